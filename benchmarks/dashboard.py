@@ -21,10 +21,10 @@ from opentelemetry.proto.trace.v1.trace_pb2 import Span
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 
-from agentcol.collector import names
-from agentcol.collector.otlp.protobuf import encode
-from agentcol.collector.records import Resource, Scope, Signal, SpanRecord
-from agentcol.collector.times import DAY, SECOND
+from agentcol.collector.agents import names
+from agentcol.collector.model.otlp.protobuf import encode
+from agentcol.collector.model.records import Resource, Scope, Signal, SpanRecord
+from agentcol.collector.model.times import DAY, SECOND
 from support.backend import eventually
 from support.collector import Subprocess
 from support.dashboard import configuration

@@ -12,7 +12,7 @@ from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 
-from agentcol.collector.hashing import Hasher
+from agentcol.collector.agents.hashing import Hasher
 from agentcol.processors.redact.config import RedactConfig
 from agentcol.processors.redact.redactor import Redactor
 from support import planted

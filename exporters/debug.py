@@ -5,13 +5,13 @@ import sys
 from collections.abc import Iterator
 from typing import Annotated, Any, Literal
 
-from ..collector.attributes import Attributes, read_value, to_json
-from ..collector.components import Exporter
 from ..collector.config.types import doc, ignored
 from ..collector.delivery.config import ExporterConfig
-from ..collector.otlp.protobuf import decode
-from ..collector.records import DataPoint, EventRecord, MetricRecord, Record, Signal, SpanRecord
-from ..collector.times import LATEST_TIME, format_time
+from ..collector.model.attributes import Attributes, read_value, to_json
+from ..collector.model.otlp.protobuf import decode
+from ..collector.model.records import DataPoint, EventRecord, MetricRecord, Record, Signal, SpanRecord
+from ..collector.model.times import LATEST_TIME, format_time
+from ..collector.plugins.components import Exporter
 
 _ITEMS = {Signal.TRACES: "spans", Signal.LOGS: "log records", Signal.METRICS: "data points"}
 _UNSAMPLED = ignored("every request is shown")

@@ -10,13 +10,13 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Annotated, BinaryIO, Literal
 
-from ..collector.components import Context, Exporter, RetryableError, StartError
 from ..collector.config.types import Settings, doc, ignored
 from ..collector.delivery.config import ExporterConfig
-from ..collector.otlp import json
-from ..collector.otlp.protobuf import LAYOUTS
-from ..collector.records import Signal
-from ..collector.storage.directory import private
+from ..collector.model.otlp import json
+from ..collector.model.otlp.protobuf import LAYOUTS
+from ..collector.model.records import Signal
+from ..collector.plugins.components import Context, Exporter, RetryableError, StartError
+from ..collector.runtime.storage.directory import private
 
 _LINE_START = b'{"resource'
 _STAMP = "%Y-%m-%dT%H-%M-%S.%f"

@@ -6,13 +6,13 @@ from typing import Annotated, NamedTuple
 
 import msgspec
 
-from ..collector.attributes import Value, stringify
+from ..collector.agents.health.record import HealthRecord, health_records
 from ..collector.config.types import doc
 from ..collector.delivery.config import ExporterConfig
-from ..collector.health.record import HealthRecord, health_records
-from ..collector.otlp import protobuf
-from ..collector.records import EventRecord, Signal
-from ..collector.times import format_time
+from ..collector.model.attributes import Value, stringify
+from ..collector.model.otlp import protobuf
+from ..collector.model.records import EventRecord, Signal
+from ..collector.model.times import format_time
 
 
 class HealthExporterConfig(ExporterConfig, frozen=True, kw_only=True):

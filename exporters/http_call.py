@@ -5,10 +5,10 @@ from collections.abc import Mapping
 import aiohttp
 from yarl import URL
 
-from ..collector.attributes import as_number
-from ..collector.components import PermanentError, RetryableError
 from ..collector.config.types import Duration
+from ..collector.model.attributes import as_number
 from ..collector.network.endpoint import is_loopback
+from ..collector.plugins.components import PermanentError, RetryableError
 
 _RETRYABLE = (408, 425, 429)
 

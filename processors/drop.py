@@ -5,12 +5,12 @@ from typing import Annotated
 
 import msgspec
 
-from ..collector.attributes import Attributes, stringify
-from ..collector.batch import Batch
-from ..collector.components import RecordProcessor
 from ..collector.config.types import Settings, doc
-from ..collector.records import EventRecord, MetricRecord, Record, Signal
-from ..collector.stats import Stat
+from ..collector.model.attributes import Attributes, stringify
+from ..collector.model.batch import Batch
+from ..collector.model.records import EventRecord, MetricRecord, Record, Signal
+from ..collector.plugins.components import RecordProcessor
+from ..collector.plugins.stats import Stat
 
 _REASON = "filtered"
 

@@ -4,12 +4,12 @@ from typing import Annotated, Literal
 
 import msgspec
 
-from ..collector import names
-from ..collector.batch import Batch
-from ..collector.components import Context, RecordProcessor
+from ..collector.agents import names
+from ..collector.agents.conventions import name_span
 from ..collector.config.types import Settings, doc
-from ..collector.conventions import name_span
-from ..collector.records import MetricRecord, Record, Resource, SpanRecord
+from ..collector.model.batch import Batch
+from ..collector.model.records import MetricRecord, Record, Resource, SpanRecord
+from ..collector.plugins.components import Context, RecordProcessor
 
 _FROM = doc("Attributes of the record or its resource. The first that has a value wins over what the runtime says.")
 

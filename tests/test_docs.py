@@ -13,8 +13,8 @@ import yaml
 
 from agentcol.collector.cli.main import main
 from agentcol.collector.config.load import loads
-from agentcol.collector.otlp.protobuf import decode
-from agentcol.collector.records import Signal
+from agentcol.collector.model.otlp.protobuf import decode
+from agentcol.collector.model.records import Signal
 from support.collector import Subprocess
 from support.shipped import ROOT
 from support.spans import numbered

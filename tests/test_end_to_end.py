@@ -9,10 +9,10 @@ from opentelemetry.exporter.otlp.proto.http.trace_exporter import OTLPSpanExport
 from opentelemetry.sdk.trace import TracerProvider
 from opentelemetry.sdk.trace.export import SimpleSpanProcessor
 
-from agentcol.collector import names
-from agentcol.collector.otlp import json as otlp_json
-from agentcol.collector.otlp import protobuf
-from agentcol.collector.records import Signal
+from agentcol.collector.agents import names
+from agentcol.collector.model.otlp import json as otlp_json
+from agentcol.collector.model.otlp import protobuf
+from agentcol.collector.model.records import Signal
 from support.collector import CHAIN
 from support.replay import KEY, RECORDINGS, otlp_requests, replay
 

@@ -8,9 +8,9 @@ import pytest
 import trustme
 from click.testing import CliRunner
 
-from agentcol.collector import names
+from agentcol.collector.agents import names
 from agentcol.collector.cli.main import main
-from agentcol.collector.records import Signal
+from agentcol.collector.model.records import Signal
 from support.collector import InProcess
 from support.replay import RECORDINGS, replay
 from support.shipped import ROOT, on_free_ports

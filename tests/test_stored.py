@@ -14,12 +14,12 @@ import msgspec
 import pytest
 from click.testing import CliRunner
 
-from agentcol.collector import names
+from agentcol.collector.agents import names
+from agentcol.collector.agents.health.record import HealthRecord
 from agentcol.collector.cli.main import main
-from agentcol.collector.components import StartError
-from agentcol.collector.health.record import HealthRecord
-from agentcol.collector.state import State
-from agentcol.collector.times import DAY, MINUTE, SECOND
+from agentcol.collector.model.times import DAY, MINUTE, SECOND
+from agentcol.collector.plugins.components import StartError
+from agentcol.collector.plugins.state import State
 from agentcol.processors.health.store import RECORDS
 from support.agent_spans import NOW, request, span
 from support.backend import eventually

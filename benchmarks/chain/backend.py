@@ -5,7 +5,7 @@ from collections.abc import Callable
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import Any
 
-from agentcol.collector.records import Signal
+from agentcol.collector.model.records import Signal
 
 
 class Backend(ThreadingHTTPServer):

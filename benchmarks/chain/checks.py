@@ -7,9 +7,9 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 
 import hyperscan
 
-from agentcol.collector import names
-from agentcol.collector.otlp.protobuf import decode
-from agentcol.collector.records import Record, Signal, SpanRecord
+from agentcol.collector.agents import names
+from agentcol.collector.model.otlp.protobuf import decode
+from agentcol.collector.model.records import Record, Signal, SpanRecord
 
 from .contenders import Job
 from .loads import Traffic

@@ -9,11 +9,11 @@ from typing import Any, cast
 import msgspec
 from google.protobuf.message import Message
 
-from agentcol.collector.framing.framer import JSON_KEYS
-from agentcol.collector.otlp.json_schema import parse_regular
-from agentcol.collector.otlp.protobuf import LAYOUTS
-from agentcol.collector.records import Signal
-from agentcol.collector.times import MINUTE
+from agentcol.collector.model.framing.framer import JSON_KEYS
+from agentcol.collector.model.otlp.json_schema import parse_regular
+from agentcol.collector.model.otlp.protobuf import LAYOUTS
+from agentcol.collector.model.records import Signal
+from agentcol.collector.model.times import MINUTE
 
 from .sessions import Author, Recording, Session
 

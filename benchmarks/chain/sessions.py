@@ -13,8 +13,8 @@ from typing import Any, cast
 
 import msgspec
 
-from agentcol.collector.framing.framer import JSON_KEYS
-from agentcol.collector.records import Signal
+from agentcol.collector.model.framing.framer import JSON_KEYS
+from agentcol.collector.model.records import Signal
 
 RECORDINGS = Path(__file__).parents[2] / "tests" / "recordings"
 

@@ -4,8 +4,8 @@ import re
 from pathlib import Path
 from urllib.parse import quote, urlsplit
 
-from ..facts import Run
-from ..storage.paths import user_path
+from ..agents.facts import Run
+from ..runtime.storage.paths import user_path
 
 _PLACEHOLDER = re.compile(r"\{(run|conversation|agent)\}")
 _MOVES = (".", "..")

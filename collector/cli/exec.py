@@ -9,13 +9,13 @@ from pathlib import Path, PurePath
 
 import click
 
-from ..components import StartError
+from ..agents.health.record import HealthState
+from ..agents.health.words import summary
 from ..config.model import type_of
 from ..config.types import Duration
-from ..health.record import HealthState
-from ..health.words import summary
 from ..launch.client import TOKEN_VARIABLE, Connection, LaunchError, client_for
-from ..registry import Group
+from ..plugins.components import StartError
+from ..plugins.registry import Group
 from .endpoint import endpoint_option
 from .options import load_or_exit
 from .terminal import printable

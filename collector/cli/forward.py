@@ -8,16 +8,16 @@ from contextlib import ExitStack
 from dataclasses import dataclass, field
 from typing import Any
 
-from ..batch import Batch
-from ..components import Context, Exporter, PermanentError, RetryableError
+from ..agents.hashing import Hasher
 from ..config.model import ComponentSpec
 from ..delivery.errors import TooLargeError, UnsupportedSignalError
 from ..delivery.requests import Request, halve, split
 from ..delivery.retry import pauses
-from ..hashing import Hasher
-from ..otlp import protobuf
-from ..records import Signal
-from ..stats import Stats
+from ..model.batch import Batch
+from ..model.otlp import protobuf
+from ..model.records import Signal
+from ..plugins.components import Context, Exporter, PermanentError, RetryableError
+from ..plugins.stats import Stats
 from .terminal import plural, printable
 
 PATIENCE_SECONDS = 10

@@ -12,8 +12,8 @@ from typing import BinaryIO, TypeVar, cast
 
 import click
 
-from ..framing.json_text import GZIP_MARK
-from ..replay import Source
+from ..model.framing.json_text import GZIP_MARK
+from ..runtime.replay import Source
 
 T = TypeVar("T")
 

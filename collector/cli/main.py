@@ -9,7 +9,7 @@ from typing import Any
 import click
 
 from ..config.problems import advice
-from ..registry import Group, available
+from ..plugins.registry import Group, available
 
 
 class _Commands(click.Group):

@@ -8,8 +8,8 @@ import click
 from ..config.load import ConfigError, load
 from ..config.model import Configuration
 from ..config.parts import Part, storage, whole
-from ..registry import Group
-from ..storage.paths import data_dir
+from ..plugins.registry import Group
+from ..runtime.storage.paths import data_dir
 
 config_option = click.option(
     "--config",

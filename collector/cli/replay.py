@@ -11,17 +11,17 @@ from typing import Any, cast
 
 import click
 
-from ..batch import Batch, Rejection
-from ..components import Exporter, StartError
 from ..config.model import ComponentSpec, Configuration
 from ..config.parts import processing
 from ..config.problems import advice
 from ..delivery.target import targets
-from ..otlp import json, protobuf
-from ..records import Signal
-from ..replay import Replay, Until, routes
-from ..stats import Stat, Stats
-from ..times import format_time
+from ..model.batch import Batch, Rejection
+from ..model.otlp import json, protobuf
+from ..model.records import Signal
+from ..model.times import format_time
+from ..plugins.components import Exporter, StartError
+from ..plugins.stats import Stat, Stats
+from ..runtime.replay import Replay, Until, routes
 from .forward import Forwarder
 from .inputs import Inputs
 from .memory import tune_for_batches

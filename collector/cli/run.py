@@ -8,10 +8,10 @@ from pathlib import Path
 
 import click
 
-from ..components import StartError
 from ..config.model import Configuration
 from ..config.types import Duration
-from ..registry import Group
+from ..plugins.components import StartError
+from ..plugins.registry import Group
 from .memory import keep_small, tune_for_batches
 from .options import config_option, load_or_exit
 
@@ -36,7 +36,7 @@ log = logging.getLogger("agentcol")
 def run(config_path: Path | None, to: str | None, ephemeral: bool, drain_timeout: Duration | None) -> None:
     """Receive telemetry, process it and send it on."""
     from ..delivery.target import with_target
-    from ..telemetry.logs import configure_logs
+    from ..runtime.telemetry.logs import configure_logs
 
     tune_for_batches()
     # gRPC's own log is noise beside ours, and may quote a peer.
@@ -57,7 +57,7 @@ def run(config_path: Path | None, to: str | None, ephemeral: bool, drain_timeout
 
 
 async def _serve(configuration: Configuration, ephemeral: bool, drain_timeout: Duration | None) -> bool:
-    from ..running import Collector
+    from ..runtime.running import Collector
     from .summary import closing, opening
 
     collector = Collector(configuration, ephemeral=ephemeral)

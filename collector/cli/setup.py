@@ -5,7 +5,7 @@ import os
 import click
 
 from ..launch.client import TOKEN_VARIABLE, Client, Connection
-from ..registry import Group, available
+from ..plugins.registry import Group, available
 from .endpoint import endpoint_option
 
 

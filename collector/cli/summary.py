@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 from typing import Any
 
-from ..components import Processor
 from ..delivery.dispatch import Undelivered
-from ..records import Payload, Signal
-from ..running import Collector
+from ..model.records import Payload, Signal
+from ..plugins.components import Processor
+from ..runtime.running import Collector
 
 _PAYLOADS = {Payload.MESSAGES: "messages", Payload.TOOLS: "tool arguments and results", Payload.REASONING: "reasoning"}
 

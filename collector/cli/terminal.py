@@ -2,7 +2,7 @@
 
 from rich.cells import cell_len, set_cell_size
 
-from ..times import HOUR, MILLISECOND, MINUTE, SECOND
+from ..model.times import HOUR, MILLISECOND, MINUTE, SECOND
 
 _JOINERS = "\N{ZERO WIDTH JOINER}\N{ZERO WIDTH NON-JOINER}"
 

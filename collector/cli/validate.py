@@ -4,7 +4,7 @@ from pathlib import Path
 
 import click
 
-from ..registry import Group
+from ..plugins.registry import Group
 from .options import config_option, load_or_exit
 
 

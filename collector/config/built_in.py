@@ -6,9 +6,9 @@ from typing import Annotated, Any
 
 import msgspec
 
-from ..components import Exporter, Receiver
 from ..delivery.config import BatchConfig, ExporterConfig
-from ..registry import Group
+from ..plugins.components import Exporter, Receiver
+from ..plugins.registry import Group
 from .model import ComponentSpec
 from .types import ByteSize, Duration, Settings, doc, ignored
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from inspect import cleandoc
 from typing import Any
 
-from ..registry import Group, available
+from ..plugins.registry import Group, available
 from .built_in import BUILT_IN
 from .types import Settings
 

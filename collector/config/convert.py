@@ -9,7 +9,7 @@ from typing import Any, TypeVar, cast
 import msgspec
 from msgspec import inspect
 
-from ..storage.paths import user_path
+from ..runtime.storage.paths import user_path
 from .document import DocumentError, Node, parse
 from .problems import Problems, advice, shown
 from .references import expand, is_reference

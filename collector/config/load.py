@@ -4,8 +4,8 @@ from collections.abc import Collection, Mapping
 from importlib.resources import files
 from pathlib import Path
 
-from ..registry import Group
-from ..storage import paths
+from ..plugins.registry import Group
+from ..runtime.storage import paths
 from .built_in import Batching, FileStorage, MemoryLimiter
 from .convert import Converter, unknown_key
 from .document import MAX_BYTES, DocumentError, Node, parse

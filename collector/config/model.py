@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any, Generic, TypeVar
 
-from ..components import Component, Context, Exporter, Extension, Processor, Receiver
-from ..hashing import Hasher
-from ..records import Signal
-from ..telemetry.config import TelemetryConfig
+from ..agents.hashing import Hasher
+from ..model.records import Signal
+from ..plugins.components import Component, Context, Exporter, Extension, Processor, Receiver
+from ..runtime.telemetry.config import TelemetryConfig
 from .types import Secret, Settings, doc
 
 T = TypeVar("T", bound=Component[Any], covariant=True)

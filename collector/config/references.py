@@ -3,7 +3,7 @@
 import os
 import re
 
-from ..storage.paths import user_path
+from ..runtime.storage.paths import user_path
 from .document import MAX_BYTES, Node
 from .problems import Problems, shown
 

@@ -2,8 +2,8 @@
 
 from typing import Any, cast
 
-from ..components import Component, Exporter, Extension, Processor, Receiver
-from ..registry import Group, available
+from ..plugins.components import Component, Exporter, Extension, Processor, Receiver
+from ..plugins.registry import Group, available
 from .built_in import BUILT_IN
 from .convert import Converter
 from .document import Node

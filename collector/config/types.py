@@ -5,7 +5,7 @@ from typing import Any, ClassVar, Self
 
 import msgspec
 
-from ..times import SECOND, format_duration, parse_duration
+from ..model.times import SECOND, format_duration, parse_duration
 
 
 class Settings(msgspec.Struct, forbid_unknown_fields=True, frozen=True):

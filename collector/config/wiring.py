@@ -3,10 +3,10 @@
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import Any
 
-from ..components import Processor
+from ..model.records import Signal
 from ..network.auth import Auth
-from ..records import Signal
-from ..registry import Group
+from ..plugins.components import Processor
+from ..plugins.registry import Group
 from .document import Node
 from .model import PipelineConfig, ServiceConfig, type_of
 from .problems import Problems, nearest, shown

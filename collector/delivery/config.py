@@ -4,8 +4,8 @@ from enum import StrEnum
 from typing import Annotated, Any, Literal
 
 from ..config.types import ByteSize, Duration, Settings, doc, ignored
-from ..records import Signal
-from ..times import MILLISECOND, SECOND
+from ..model.records import Signal
+from ..model.times import MILLISECOND, SECOND
 
 
 class Sizer(StrEnum):

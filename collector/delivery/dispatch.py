@@ -5,10 +5,10 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from ..components import Exporter
-from ..engine.thread import Engine
-from ..stats import Stat, Stats
-from ..storage.store import Store
+from ..plugins.components import Exporter
+from ..plugins.stats import Stat, Stats
+from ..runtime.engine.thread import Engine
+from ..runtime.storage.store import Store
 from .sender import Sender
 
 _REPORT_SECONDS = 1

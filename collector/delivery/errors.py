@@ -1,6 +1,6 @@
 """Permanent errors that the sender can do something about."""
 
-from ..components import PermanentError
+from ..plugins.components import PermanentError
 
 
 class TooLargeError(PermanentError):

@@ -3,7 +3,7 @@
 import sqlite3
 from collections.abc import Sequence
 
-from ..stats import Stat, Stats
+from ..plugins.stats import Stat, Stats
 from .queue import Queue
 
 

@@ -5,8 +5,8 @@ import zlib
 from contextlib import closing
 from dataclasses import dataclass, field
 
-from ..records import Signal
-from ..storage.database import DamagedError
+from ..model.records import Signal
+from ..runtime.storage.database import DamagedError
 from .config import QueueConfig, Sizer
 
 # The index holds all but the data, so that measuring a backlog does not read it.

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from ..otlp.protobuf import decode, encode
-from ..records import Record, Signal
+from ..model.otlp.protobuf import decode, encode
+from ..model.records import Record, Signal
 
 # A field's tag and length take at most this.
 _FRAMING = 6

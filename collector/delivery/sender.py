@@ -7,11 +7,11 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
-from ..components import Exporter, OverloadedError, PermanentError, RetryableError
-from ..engine.thread import Engine
-from ..records import Signal
-from ..stats import Stat
-from ..storage.store import Store
+from ..model.records import Signal
+from ..plugins.components import Exporter, OverloadedError, PermanentError, RetryableError
+from ..plugins.stats import Stat
+from ..runtime.engine.thread import Engine
+from ..runtime.storage.store import Store
 from .errors import TooLargeError, UnsupportedSignalError
 from .queue import Queue
 from .requests import Request, halve, split

@@ -6,14 +6,14 @@ from dataclasses import replace
 from typing import Any
 from urllib.parse import SplitResult, unquote, urlsplit
 
-from ..components import Exporter
 from ..config.model import ComponentSpec, Configuration
 from ..config.types import Duration, Secret
+from ..model.records import Signal
+from ..model.times import MILLISECOND
 from ..network.endpoint import Endpoint
 from ..network.tls import ClientTls
-from ..records import Signal
-from ..registry import Group, available
-from ..times import MILLISECOND
+from ..plugins.components import Exporter
+from ..plugins.registry import Group, available
 
 _DEFAULT_PORTS = {"http": 80, "https": 443, "grpc": 4317, "grpcs": 443}
 _UNSPECIFIED = {"0.0.0.0": "127.0.0.1", "::": "::1"}

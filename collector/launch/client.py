@@ -6,7 +6,7 @@ from pathlib import Path, PurePath
 from typing import ClassVar
 from urllib.parse import quote, urlencode
 
-from ..registry import Group, available
+from ..plugins.registry import Group, available
 
 DEFAULT_ENDPOINT = "http://127.0.0.1:4318"
 TOKEN_VARIABLE = "AGENTCOL_TOKEN"

@@ -7,10 +7,10 @@ from collections.abc import Awaitable, Callable
 from pathlib import Path
 from typing import NamedTuple
 
+from ..agents.health.record import HealthRecord, HealthState
 from ..config.model import Configuration
 from ..delivery.dispatch import Undelivered
-from ..health.record import HealthRecord, HealthState
-from ..running import Collector
+from ..runtime.running import Collector
 from .private import VERDICT, Verdict, make_private
 
 

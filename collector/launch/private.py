@@ -6,14 +6,14 @@ from typing import Any, TypeVar
 
 import msgspec
 
-from ..components import Component, Context, Exporter
+from ..agents.health.record import HealthRecord, health_records
 from ..config.model import ComponentSpec, Configuration, type_of
 from ..delivery.config import ExporterConfig
-from ..health.record import HealthRecord, health_records
+from ..model.otlp import protobuf
+from ..model.records import Signal
 from ..network.endpoint import Endpoint
-from ..otlp import protobuf
+from ..plugins.components import Component, Context, Exporter
 from ..receivers.otlp.config import GrpcConfig, HttpConfig, OtlpReceiverConfig, Protocols
-from ..records import Signal
 from .client import LaunchError
 
 T = TypeVar("T", bound=Component[Any])

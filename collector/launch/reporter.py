@@ -6,7 +6,7 @@ from collections.abc import Mapping
 
 import aiohttp
 
-from ..times import format_time
+from ..model.times import format_time
 from .client import TOKEN_VARIABLE, Connection
 
 # A collector that is absent must not keep the agent waiting, but one that is busy must not pass for absent.

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from urllib.parse import quote, urlsplit
 
-from .. import names
+from ..agents import names
 from ..network.endpoint import is_loopback
 from .client import Connection
 

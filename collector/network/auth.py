@@ -4,8 +4,8 @@ from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from typing import Annotated, Any
 
-from ..components import C, Context, Extension, StartError
 from ..config.types import Settings, doc
+from ..plugins.components import C, Context, Extension, StartError
 
 
 class Authenticator(Extension[C], ABC):

@@ -5,9 +5,9 @@ from collections.abc import Mapping
 from functools import cached_property
 from typing import Annotated
 
-from ..components import StartError
 from ..config.types import Secret, Settings, doc
-from ..storage.paths import user_path
+from ..plugins.components import StartError
+from ..runtime.storage.paths import user_path
 from .auth import Authenticator
 from .reloading import Reloading
 

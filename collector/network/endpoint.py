@@ -6,8 +6,8 @@ import re
 import socket
 from typing import Self
 
-from ..components import StartError
 from ..config.types import Scalar
+from ..plugins.components import StartError
 
 
 def is_loopback(host: str) -> bool:

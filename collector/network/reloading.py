@@ -4,7 +4,7 @@ import time
 from collections.abc import Callable
 from typing import Generic, TypeVar
 
-from ..components import Context, StartError
+from ..plugins.components import Context, StartError
 
 T = TypeVar("T")
 

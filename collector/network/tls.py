@@ -6,9 +6,9 @@ from collections.abc import Generator
 from contextlib import contextmanager
 from typing import Annotated, Literal, TypeAlias
 
-from ..components import StartError
 from ..config.types import Duration, Secret, Settings, doc, ignored
-from ..storage.paths import user_path
+from ..plugins.components import StartError
+from ..runtime.storage.paths import user_path
 
 # YAML reads an unquoted 1.3 as a number.
 Version: TypeAlias = Literal["1.2", "1.3"] | float

@@ -5,9 +5,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from itertools import chain
 
-from ..batch import Batch, Rejection
-from ..components import Context, Intake
-from ..stats import Stat
+from ..model.batch import Batch, Rejection
+from ..plugins.components import Context, Intake
+from ..plugins.stats import Stat
 
 _POSITION = re.compile(r"\[\d+\]| at column \d+")
 

@@ -4,10 +4,10 @@ from typing import Annotated, Literal
 
 from ...collector.config.types import ByteSize, Duration, Secret, doc
 from ...collector.delivery.config import ExporterConfig, QueueConfig
+from ...collector.model.records import Signal
+from ...collector.model.times import DAY
 from ...collector.network.endpoint import Endpoint
 from ...collector.network.tls import ServerTls
-from ...collector.records import Signal
-from ...collector.times import DAY
 
 DEFAULT_ENDPOINT = Endpoint("127.0.0.1", 4319)
 

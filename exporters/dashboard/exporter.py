@@ -8,10 +8,10 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import AsyncExitStack, suppress
 from pathlib import Path
 
-from ...collector.components import Context, Exporter, RetryableError, StartError
-from ...collector.records import Signal
-from ...collector.storage.database import is_storage_failure
-from ...collector.storage.versions import NewerFormatError
+from ...collector.model.records import Signal
+from ...collector.plugins.components import Context, Exporter, RetryableError, StartError
+from ...collector.runtime.storage.database import is_storage_failure
+from ...collector.runtime.storage.versions import NewerFormatError
 from .config import DashboardConfig
 from .store.file import StoreFile
 

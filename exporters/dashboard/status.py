@@ -2,7 +2,7 @@
 
 from enum import StrEnum
 
-from ...collector.health.record import HealthRecord, HealthState, Reason, Resolution
+from ...collector.agents.health.record import HealthRecord, HealthState, Reason, Resolution
 
 _ALERTING = (HealthState.FALSE_SUCCESS, HealthState.STUCK, HealthState.UNREACHABLE)
 

@@ -8,14 +8,14 @@ from typing import Annotated, Any, Literal, TypeVar
 
 from google.protobuf.message import DecodeError
 
-from ...collector.components import Exporter
 from ...collector.config.types import Duration, doc, ignored
 from ...collector.delivery.client import Headers, plain_headers
 from ...collector.delivery.config import ExporterConfig
+from ...collector.model.otlp.protobuf import LAYOUTS
+from ...collector.model.records import Signal
 from ...collector.network.auth import Auth
 from ...collector.network.tls import ClientTls
-from ...collector.otlp.protobuf import LAYOUTS
-from ...collector.records import Signal
+from ...collector.plugins.components import Exporter
 
 log = logging.getLogger("agentcol")
 

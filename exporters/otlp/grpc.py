@@ -9,13 +9,13 @@ from google.rpc.error_details_pb2 import RetryInfo
 from google.rpc.status_pb2 import Status
 from grpc import StatusCode
 
-from ...collector.components import Context, PermanentError, RetryableError
 from ...collector.config.types import doc
 from ...collector.delivery.client import plain_headers
 from ...collector.delivery.errors import TooLargeError, UnsupportedSignalError
+from ...collector.model.records import Signal
 from ...collector.network.endpoint import is_loopback
 from ...collector.network.reloading import Reloading
-from ...collector.records import Signal
+from ...collector.plugins.components import Context, PermanentError, RetryableError
 from .common import UNTUNED, OtlpConfig, OtlpExporter
 
 _METHODS = {

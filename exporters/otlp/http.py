@@ -16,16 +16,16 @@ from google.protobuf import json_format
 from isal.isal_zlib import compress  # pyright: ignore[reportUnknownVariableType]
 from yarl import URL
 
-from ...collector.attributes import as_number
-from ...collector.components import PermanentError, RetryableError
 from ...collector.config.types import doc, ignored
 from ...collector.delivery.client import is_http_url, plain_headers
 from ...collector.delivery.errors import TooLargeError, UnsupportedSignalError
+from ...collector.model.attributes import as_number
+from ...collector.model.otlp import json
+from ...collector.model.otlp.protobuf import LAYOUTS
+from ...collector.model.records import Signal
 from ...collector.network.endpoint import is_loopback
 from ...collector.network.reloading import Reloading
-from ...collector.otlp import json
-from ...collector.otlp.protobuf import LAYOUTS
-from ...collector.records import Signal
+from ...collector.plugins.components import PermanentError, RetryableError
 from .common import UNTUNED, OtlpConfig, OtlpExporter
 
 _LONGEST_REPLY = 4 * 2**20

@@ -2,10 +2,10 @@
 
 from ...collector.actions import templates
 from ...collector.actions.commands import CommandError, run_command
-from ...collector.components import PermanentError, RetryableError
+from ...collector.agents.facts import Run
+from ...collector.agents.health.words import summary
 from ...collector.delivery.client import plain_headers
-from ...collector.facts import Run
-from ...collector.health.words import summary
+from ...collector.plugins.components import PermanentError, RetryableError
 from ..http_call import call
 from .attempts import Attempt
 from .config import Action

@@ -6,10 +6,10 @@ from pathlib import Path
 
 import click
 
+from ...collector.agents.health.words import summary
 from ...collector.cli.options import config_option, data_dir_of
 from ...collector.cli.terminal import printable
-from ...collector.health.words import summary
-from ...collector.storage.versions import NewerFormatError
+from ...collector.runtime.storage.versions import NewerFormatError
 from .attempts import FILE, Attempt, Attempts, Stage
 
 _SHORTEST_ID = 6

@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 import msgspec
 
-from ...collector.health.record import HealthRecord
-from ...collector.storage.database import connect, migrate
-from ...collector.times import DAY
+from ...collector.agents.health.record import HealthRecord
+from ...collector.model.times import DAY
+from ...collector.runtime.storage.database import connect, migrate
 
 FILE = "recover.db"
 _MIGRATIONS = (

@@ -6,10 +6,10 @@ import msgspec
 
 from ...collector.actions.commands import check_command
 from ...collector.actions.templates import check_url
+from ...collector.agents.health.record import Response
 from ...collector.config.types import Duration, Secret, Settings, doc
 from ...collector.delivery.client import Headers, plain_headers
-from ...collector.health.record import Response
-from ...collector.times import HOUR, MINUTE
+from ...collector.model.times import HOUR, MINUTE
 from ..health_reports import HealthExporterConfig
 
 _IDS = "`{run}`, `{conversation}` and `{agent}` stand for the run's ids."

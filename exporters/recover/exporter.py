@@ -8,15 +8,15 @@ from contextlib import suppress
 
 import msgspec
 
-from ...collector import names
-from ...collector.components import Exporter, RetryableError, StartError
-from ...collector.health import incident_ids
-from ...collector.health.record import Confidence, Response, Transition
-from ...collector.health.words import summary
-from ...collector.records import Signal
-from ...collector.storage.damage import is_damage
-from ...collector.storage.versions import NewerFormatError
-from ...collector.times import SECOND
+from ...collector.agents import names
+from ...collector.agents.health import incident_ids
+from ...collector.agents.health.record import Confidence, Response, Transition
+from ...collector.agents.health.words import summary
+from ...collector.model.records import Signal
+from ...collector.model.times import SECOND
+from ...collector.plugins.components import Exporter, RetryableError, StartError
+from ...collector.runtime.storage.damage import is_damage
+from ...collector.runtime.storage.versions import NewerFormatError
 from ..health_reports import Report, read_reports
 from .actions import perform
 from .attempts import FILE, Attempt, Attempts, Stage

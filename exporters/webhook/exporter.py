@@ -10,17 +10,17 @@ from urllib.parse import urlsplit
 
 import msgspec
 
-from ...collector import names
-from ...collector.components import Exporter, PermanentError, RetryableError, StartError
+from ...collector.agents import names
+from ...collector.agents.facts import Run
+from ...collector.agents.health.record import HealthState, Reason, Transition
 from ...collector.config.types import Duration, Secret, doc
 from ...collector.delivery.client import Headers, is_http_url, plain_headers
 from ...collector.delivery.retry import LONGEST_HINT, pauses
-from ...collector.facts import Run
-from ...collector.health.record import HealthState, Reason, Transition
-from ...collector.records import Signal
-from ...collector.storage.damage import is_damage, set_aside
-from ...collector.storage.versions import NewerFormatError
-from ...collector.times import MINUTE, SECOND, parse_time
+from ...collector.model.records import Signal
+from ...collector.model.times import MINUTE, SECOND, parse_time
+from ...collector.plugins.components import Exporter, PermanentError, RetryableError, StartError
+from ...collector.runtime.storage.damage import is_damage, set_aside
+from ...collector.runtime.storage.versions import NewerFormatError
 from ..health_reports import HealthExporterConfig, Report, read_reports
 from ..http_call import call
 from .memory import FILE, Memory

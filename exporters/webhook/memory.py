@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
-from ...collector.storage.database import connect, migrate
-from ...collector.times import DAY
+from ...collector.model.times import DAY
+from ...collector.runtime.storage.database import connect, migrate
 from .notices import Notice
 
 FILE = "webhook.db"

@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 import msgspec
 
-from ...collector.health.record import Cause, HealthRecord
-from ...collector.health.words import EXPLANATIONS, OVER_COST_LIMIT, RESOLUTIONS, details
+from ...collector.agents.health.record import Cause, HealthRecord
+from ...collector.agents.health.words import EXPLANATIONS, OVER_COST_LIMIT, RESOLUTIONS, details
 from ..health_reports import Report
 
 _MENTION = re.compile(r"@(?=(?:all|channel|everyone|here)\b)", re.IGNORECASE)

@@ -4,12 +4,12 @@ from collections.abc import Iterable, Sequence
 
 from opentelemetry.proto.trace.v1.trace_pb2 import Span
 
-from ...collector import names
-from ...collector.attributes import Attributes, from_json, stringify, to_json
-from ...collector.conventions import UNKNOWN_ERROR, mark_failed, name_span
-from ...collector.facts import Decision, Fact, Kind
-from ...collector.names import Operation
-from ...collector.records import EventRecord, Record, SpanRecord
+from ...collector.agents import names
+from ...collector.agents.conventions import UNKNOWN_ERROR, mark_failed, name_span
+from ...collector.agents.facts import Decision, Fact, Kind
+from ...collector.agents.names import Operation
+from ...collector.model.attributes import Attributes, from_json, stringify, to_json
+from ...collector.model.records import EventRecord, Record, SpanRecord
 
 _OF_THE_EVENT = frozenset(("event.name", "event.timestamp", "event.sequence"))
 _CONVENTIONAL = ("gen_ai.", "agentcol.", "error.", names.USER_ID)

@@ -2,11 +2,11 @@
 
 import msgspec
 
-from ...collector import names
-from ...collector.facts import Fact, Kind, Part, Role
-from ...collector.hashing import Key
-from ...collector.records import EventRecord, SpanRecord
-from ...collector.times import MINUTE
+from ...collector.agents import names
+from ...collector.agents.facts import Fact, Kind, Part, Role
+from ...collector.agents.hashing import Key
+from ...collector.model.records import EventRecord, SpanRecord
+from ...collector.model.times import MINUTE
 from . import building, runs, turns, which_call
 from .thread import HELD, Call, Piece, remember
 from .work import Finished, Work

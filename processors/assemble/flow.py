@@ -1,7 +1,7 @@
 """Takes one thread's new and held records through the steps."""
 
-from ...collector.facts import Fact, Kind, Role
-from ...collector.records import EventRecord, SpanRecord
+from ...collector.agents.facts import Fact, Kind, Role
+from ...collector.model.records import EventRecord, SpanRecord
 from . import calls, lineage, roots, runs, tally, telling, turns, twins
 from .thread import append_hash
 from .work import Finished, Work

@@ -4,11 +4,11 @@ from enum import IntEnum
 
 import msgspec
 
-from ...collector import names
-from ...collector.facts import Fact, Kind, Run
-from ...collector.hashing import Key
-from ...collector.records import Record
-from ...collector.times import DAY
+from ...collector.agents import names
+from ...collector.agents.facts import Fact, Kind, Run
+from ...collector.agents.hashing import Key
+from ...collector.model.records import Record
+from ...collector.model.times import DAY
 from .thread import Stored
 from .work import Work
 

@@ -3,9 +3,9 @@
 from copy import copy
 from dataclasses import dataclass
 
-from ...collector import names
-from ...collector.facts import Fact, Kind, Role
-from ...collector.records import EventRecord, Record, SpanRecord
+from ...collector.agents import names
+from ...collector.agents.facts import Fact, Kind, Role
+from ...collector.model.records import EventRecord, Record, SpanRecord
 from .thread import HELD, Identity, Node, Thread, remember
 from .work import Finished, Work
 

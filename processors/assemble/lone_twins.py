@@ -5,11 +5,11 @@ A process's calls are compared across its traces only once it has sent such a lo
 
 import msgspec
 
-from ...collector.facts import Kind, Role
-from ...collector.hashing import Hasher, Key
-from ...collector.records import Resource, SpanRecord
-from ...collector.state import State
-from ...collector.times import HOUR
+from ...collector.agents.facts import Kind, Role
+from ...collector.agents.hashing import Hasher, Key
+from ...collector.model.records import Resource, SpanRecord
+from ...collector.model.times import HOUR
+from ...collector.plugins.state import State
 from . import building, twins
 from .thread import Sighting
 

@@ -2,8 +2,8 @@
 
 from itertools import islice
 
-from ...collector.facts import Kind
-from ...collector.hashing import Key
+from ...collector.agents.facts import Kind
+from ...collector.agents.hashing import Key
 from .thread import HELD, Call, Piece
 
 

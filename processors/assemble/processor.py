@@ -2,13 +2,13 @@
 
 from typing import Annotated
 
-from ...collector.batch import Batch
-from ...collector.components import Processor, Step
+from ...collector.agents.facts import Kind, Role
+from ...collector.agents.hashing import Key
 from ...collector.config.types import Duration, Settings, doc
-from ...collector.facts import Kind, Role
-from ...collector.hashing import Key
-from ...collector.records import EventRecord, SpanRecord
-from ...collector.times import DAY, HOUR
+from ...collector.model.batch import Batch
+from ...collector.model.records import EventRecord, SpanRecord
+from ...collector.model.times import DAY, HOUR
+from ...collector.plugins.components import Processor, Step
 from . import flow, lone_twins
 from .runs import own_run
 from .shelf import Shelf

@@ -2,10 +2,10 @@
 
 import msgspec
 
-from ...collector import names
-from ...collector.facts import Fact, Kind, Part, Role
-from ...collector.records import EventRecord, SpanRecord
-from ...collector.times import SECOND
+from ...collector.agents import names
+from ...collector.agents.facts import Fact, Kind, Part, Role
+from ...collector.model.records import EventRecord, SpanRecord
+from ...collector.model.times import SECOND
 from . import building, instances
 from .thread import HELD, Turn
 from .work import Finished, Work

@@ -2,11 +2,11 @@
 
 import msgspec
 
-from ...collector import names
-from ...collector.batch import Observation
-from ...collector.facts import Fact, Kind, Run
-from ...collector.hashing import Key
-from ...collector.records import EventRecord, Record, SpanRecord
+from ...collector.agents import names
+from ...collector.agents.facts import Fact, Kind, Run
+from ...collector.agents.hashing import Key
+from ...collector.model.batch import Observation
+from ...collector.model.records import EventRecord, Record, SpanRecord
 from . import instances
 from .lineage import Ancestry, held_opening, own_identity
 from .work import Work

@@ -6,8 +6,8 @@ from opentelemetry.proto.logs.v1.logs_pb2 import LogRecord
 from opentelemetry.proto.resource.v1 import resource_pb2
 from opentelemetry.proto.trace.v1.trace_pb2 import Span
 
-from ...collector.records import EventRecord, Payload, Resource, Scope, SpanRecord
-from ...collector.state import State
+from ...collector.model.records import EventRecord, Payload, Resource, Scope, SpanRecord
+from ...collector.plugins.state import State
 from .thread import Thread
 
 

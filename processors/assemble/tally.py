@@ -2,10 +2,10 @@
 
 import msgspec
 
-from ...collector import names
-from ...collector.facts import Decision, Dependency, Fact, Kind, Unanswered
-from ...collector.records import SpanRecord
-from ...collector.times import MILLISECOND
+from ...collector.agents import names
+from ...collector.agents.facts import Decision, Dependency, Fact, Kind, Unanswered
+from ...collector.model.records import SpanRecord
+from ...collector.model.times import MILLISECOND
 from . import which_call
 from .thread import Tally, Thread, remember
 from .work import Work

@@ -2,10 +2,10 @@
 
 import msgspec
 
-from ...collector.batch import Observation
-from ...collector.facts import Fact, Kind, Role
-from ...collector.records import EventRecord, SpanRecord
-from ...collector.times import SECOND
+from ...collector.agents.facts import Fact, Kind, Role
+from ...collector.model.batch import Observation
+from ...collector.model.records import EventRecord, SpanRecord
+from ...collector.model.times import SECOND
 from . import building, instances, runs, tally
 from .lineage import Ancestry
 from .work import Finished, Work

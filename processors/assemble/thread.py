@@ -4,8 +4,8 @@ from typing import TypeVar
 
 import msgspec
 
-from ...collector.facts import Fact, Kind, Part, Role, Run
-from ...collector.hashing import Key
+from ...collector.agents.facts import Fact, Kind, Part, Role, Run
+from ...collector.agents.hashing import Key
 
 K = TypeVar("K")
 V = TypeVar("V")

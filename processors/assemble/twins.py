@@ -3,11 +3,11 @@
 Of two that are both at hand the outer stays, unless only the inner has the content. Else the one that went on first.
 """
 
-from ...collector import names
-from ...collector.facts import Fact, Kind, Part, Role
-from ...collector.hashing import Hasher
-from ...collector.records import SpanRecord
-from ...collector.times import MILLISECOND
+from ...collector.agents import names
+from ...collector.agents.facts import Fact, Kind, Part, Role
+from ...collector.agents.hashing import Hasher
+from ...collector.model.records import SpanRecord
+from ...collector.model.times import MILLISECOND
 from . import building
 from .thread import Sighting
 from .work import Finished, Work

@@ -6,9 +6,9 @@ That holds only for a record that can be told from a copy of itself.
 
 from typing import TypeAlias
 
-from ...collector.facts import Fact, Kind, Role
-from ...collector.hashing import Key
-from ...collector.records import EventRecord, SpanRecord
+from ...collector.agents.facts import Fact, Kind, Role
+from ...collector.agents.hashing import Key
+from ...collector.model.records import EventRecord, SpanRecord
 from .thread import Call, append_hash
 from .work import Work
 

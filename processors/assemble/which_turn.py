@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 from itertools import islice
 
-from ...collector.facts import Fact
-from ...collector.hashing import Key
-from ...collector.records import EventRecord, SpanRecord
-from ...collector.times import SECOND
+from ...collector.agents.facts import Fact
+from ...collector.agents.hashing import Key
+from ...collector.model.records import EventRecord, SpanRecord
+from ...collector.model.times import SECOND
 from .thread import Turn
 from .work import Work
 

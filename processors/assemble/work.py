@@ -3,11 +3,11 @@
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from ...collector.batch import Batch
-from ...collector.facts import Fact
-from ...collector.hashing import Hasher, Key
-from ...collector.records import SpanRecord
-from ...collector.state import State
+from ...collector.agents.facts import Fact
+from ...collector.agents.hashing import Hasher, Key
+from ...collector.model.batch import Batch
+from ...collector.model.records import SpanRecord
+from ...collector.plugins.state import State
 from .open_calls import OpenCalls
 from .shelf import Shelf
 from .thread import Thread, Waiting

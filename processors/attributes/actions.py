@@ -7,8 +7,8 @@ import struct
 from enum import StrEnum
 from typing import Annotated, Any
 
-from ...collector.attributes import Attributes, Value, as_number, stringify
 from ...collector.config.types import Settings, doc
+from ...collector.model.attributes import Attributes, Value, as_number, stringify
 from .pattern import Pattern
 
 _WHOLE_NUMBER = re.compile(r"[-+]?\d{1,19}", re.ASCII)

@@ -4,11 +4,11 @@ import copy
 from collections.abc import Iterable
 from typing import Annotated
 
-from ...collector.attributes import Attributes
-from ...collector.batch import Batch
-from ...collector.components import Processor, RecordProcessor, Step
 from ...collector.config.types import Settings, doc
-from ...collector.records import MetricRecord, Record, Resource
+from ...collector.model.attributes import Attributes
+from ...collector.model.batch import Batch
+from ...collector.model.records import MetricRecord, Record, Resource
+from ...collector.plugins.components import Processor, RecordProcessor, Step
 from .actions import Action
 from .selection import Selection
 

@@ -6,10 +6,10 @@ from typing import Annotated, Any, Literal
 
 from opentelemetry.proto.trace.v1.trace_pb2 import Span
 
-from ...collector import names
-from ...collector.attributes import Attributes, stringify
+from ...collector.agents import names
 from ...collector.config.types import Settings, doc, ignored
-from ...collector.records import EventRecord, MetricRecord, Record, SpanRecord
+from ...collector.model.attributes import Attributes, stringify
+from ...collector.model.records import EventRecord, MetricRecord, Record, SpanRecord
 from .pattern import Pattern
 
 _KINDS = {number: name for name, number in Span.SpanKind.items()}

@@ -2,11 +2,11 @@
 
 import msgspec
 
-from ...collector import names
-from ...collector.batch import Observation
-from ...collector.facts import Decision, Dependency, Fact, Kind
-from ...collector.health.record import Outcome
-from ...collector.times import MINUTE, SECOND
+from ...collector.agents import names
+from ...collector.agents.facts import Decision, Dependency, Fact, Kind
+from ...collector.agents.health.record import Outcome
+from ...collector.model.batch import Observation
+from ...collector.model.times import MINUTE, SECOND
 from . import calls, claims, waits, window
 from .contracts import Contract
 from .evidence import Evidence, Moment, Origin, Result, Wait

@@ -2,10 +2,10 @@
 
 import msgspec
 
-from ...collector.facts import Fact, Run
-from ...collector.hashing import Key
-from ...collector.state import State
-from ...collector.times import MINUTE
+from ...collector.agents.facts import Fact, Run
+from ...collector.agents.hashing import Key
+from ...collector.model.times import MINUTE
+from ...collector.plugins.state import State
 
 _ANSWER_KEPT = 10 * MINUTE
 _MAX_RUNS = 8

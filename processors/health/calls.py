@@ -2,9 +2,9 @@
 
 from bisect import insort
 
-from ...collector import names
-from ...collector.batch import Observation
-from ...collector.facts import Fact, Kind
+from ...collector.agents import names
+from ...collector.agents.facts import Fact, Kind
+from ...collector.model.batch import Observation
 from . import claims, ledger, waits, window
 from .contracts import Contract
 from .evidence import Call, Entry, Evidence, Moment, Origin, Repeat, Wait

@@ -5,11 +5,11 @@ from collections import Counter
 import msgspec
 from opentelemetry.proto.metrics.v1.metrics_pb2 import Metric
 
-from ...collector import names
-from ...collector.attributes import Attributes
-from ...collector.health.record import RUNS_GAUGE, STATE, HealthState
-from ...collector.records import MetricRecord, Resource, Scope
-from ...collector.state import State
+from ...collector.agents import names
+from ...collector.agents.health.record import RUNS_GAUGE, STATE, HealthState
+from ...collector.model.attributes import Attributes
+from ...collector.model.records import MetricRecord, Resource, Scope
+from ...collector.plugins.state import State
 from .output import SCOPE
 
 _PREFIX = "census:"

@@ -3,10 +3,10 @@
 import asyncio
 from dataclasses import dataclass
 
-from ...collector.components import Step
-from ...collector.facts import Run
-from ...collector.health.record import Outcome
-from ...collector.times import MINUTE, SECOND
+from ...collector.agents.facts import Run
+from ...collector.agents.health.record import Outcome
+from ...collector.model.times import MINUTE, SECOND
+from ...collector.plugins.components import Step
 from . import claims, probes, window
 from .config import Counter, Predicate
 from .contracts import Contract

@@ -1,8 +1,8 @@
 """Claims of completion, and their results. Facts count in the sender's order; where times tie, in that of arrival."""
 
-from ...collector.facts import Fact
-from ...collector.health.record import Outcome
-from ...collector.times import SECOND
+from ...collector.agents.facts import Fact
+from ...collector.agents.health.record import Outcome
+from ...collector.model.times import SECOND
 from . import window
 from .contracts import Contract
 from .evidence import Evidence, Result

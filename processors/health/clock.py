@@ -2,8 +2,8 @@
 
 import msgspec
 
-from ...collector.components import Step
-from ...collector.times import SECOND
+from ...collector.model.times import SECOND
+from ...collector.plugins.components import Step
 from .evidence import Moment
 
 KEY = "clock"

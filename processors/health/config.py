@@ -7,7 +7,7 @@ import msgspec
 from ...collector.actions.commands import check_command
 from ...collector.actions.templates import check_url
 from ...collector.config.types import Duration, Secret, Settings, doc
-from ...collector.times import DAY, HOUR, MINUTE, SECOND
+from ...collector.model.times import DAY, HOUR, MINUTE, SECOND
 
 _IDS = "`{run}`, `{conversation}` and `{agent}` stand for the run's ids."
 

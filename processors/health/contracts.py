@@ -7,11 +7,11 @@ from hashlib import blake2b
 
 import msgspec
 
-from ...collector import names
-from ...collector.attributes import Value, stringify
+from ...collector.agents import names
+from ...collector.agents.facts import Run
 from ...collector.config.types import Secret
-from ...collector.facts import Run
-from ...collector.records import Record
+from ...collector.model.attributes import Value, stringify
+from ...collector.model.records import Record
 from .config import DEFAULT_CONTRACT, ContractConfig, Counter, Probe
 
 _RULE_VERSION = 1

@@ -10,8 +10,8 @@ from typing import NamedTuple
 
 import msgspec
 
-from ...collector.hashing import Key
-from ...collector.health.record import Outcome
+from ...collector.agents.hashing import Key
+from ...collector.agents.health.record import Outcome
 
 
 class Moment(NamedTuple):

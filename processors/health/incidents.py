@@ -7,7 +7,7 @@ false success and then dies has three, and its owner hears of each.
 from collections.abc import Callable
 from typing import NamedTuple
 
-from ...collector.health.record import Cause, HealthState, Resolution
+from ...collector.agents.health.record import Cause, HealthState, Resolution
 from .tracked import Incident, Tracked
 
 _CAUSES = {

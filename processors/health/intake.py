@@ -4,9 +4,9 @@ from collections import defaultdict
 
 import msgspec
 
-from ...collector.batch import Observation
-from ...collector.facts import Fact, Kind, Run
-from ...collector.records import MetricRecord
+from ...collector.agents.facts import Fact, Kind, Run
+from ...collector.model.batch import Observation
+from ...collector.model.records import MetricRecord
 from . import answers, incidents, metric_counter, waits, window
 from .absorb import absorb, opens_wait
 from .contracts import Contract, Contracts

@@ -1,10 +1,10 @@
 """One step's work on the runs: apply the rule, write the records that are owed, and set the next deadline."""
 
-from ...collector.batch import Batch
-from ...collector.components import Step
-from ...collector.hashing import Hasher
-from ...collector.health import incident_ids
-from ...collector.health.record import Cause, Resolution
+from ...collector.agents.hashing import Hasher
+from ...collector.agents.health import incident_ids
+from ...collector.agents.health.record import Cause, Resolution
+from ...collector.model.batch import Batch
+from ...collector.plugins.components import Step
 from . import census, claims, incidents, output, report, rule, window
 from .checks import Checks
 from .config import HealthConfig

@@ -6,12 +6,12 @@ from typing import NamedTuple
 
 from opentelemetry.proto.metrics.v1.metrics_pb2 import AGGREGATION_TEMPORALITY_DELTA, NumberDataPoint
 
-from ...collector import names
-from ...collector.attributes import Attributes, as_number
-from ...collector.facts import Run
-from ...collector.hashing import Key
-from ...collector.records import MetricRecord
-from ...collector.state import State
+from ...collector.agents import names
+from ...collector.agents.facts import Run
+from ...collector.agents.hashing import Key
+from ...collector.model.attributes import Attributes, as_number
+from ...collector.model.records import MetricRecord
+from ...collector.plugins.state import State
 from .evidence import Progress
 from .text import bounded
 

@@ -4,12 +4,12 @@ from opentelemetry.proto.logs.v1.logs_pb2 import SEVERITY_NUMBER_INFO, SEVERITY_
 from opentelemetry.proto.resource.v1 import resource_pb2
 from opentelemetry.proto.trace.v1.trace_pb2 import Span, Status
 
-from ...collector import names
-from ...collector.batch import Batch
-from ...collector.hashing import Hasher
-from ...collector.health.record import HealthRecord, Transition
-from ...collector.health.words import summary
-from ...collector.records import EventRecord, Resource, Scope, SpanRecord
+from ...collector.agents import names
+from ...collector.agents.hashing import Hasher
+from ...collector.agents.health.record import HealthRecord, Transition
+from ...collector.agents.health.words import summary
+from ...collector.model.batch import Batch
+from ...collector.model.records import EventRecord, Resource, Scope, SpanRecord
 from .tracked import Tracked
 
 SCOPE = "agentcol.health"

@@ -9,9 +9,9 @@ from typing import NamedTuple
 
 from ...collector.actions import templates
 from ...collector.actions.commands import CommandError, run_command
-from ...collector.attributes import as_number
-from ...collector.facts import Run
-from ...collector.health.record import Outcome
+from ...collector.agents.facts import Run
+from ...collector.agents.health.record import Outcome
+from ...collector.model.attributes import as_number
 from .config import Counter, FileProbe, HttpProbe, Predicate, Probe
 
 _MAX_BYTES = 16 * 2**20

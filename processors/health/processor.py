@@ -2,8 +2,8 @@
 
 import secrets
 
-from ...collector.batch import Batch
-from ...collector.components import Context, Processor, Step
+from ...collector.model.batch import Batch
+from ...collector.plugins.components import Context, Processor, Step
 from . import census, clock
 from .checks import Checks, OutcomeJob, ProgressJob
 from .config import HealthConfig

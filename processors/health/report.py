@@ -2,8 +2,8 @@
 
 from hashlib import blake2b
 
-from ...collector.health.record import Confidence, HealthRecord, Outcome, Reason, Transition
-from ...collector.times import SECOND, format_time
+from ...collector.agents.health.record import Confidence, HealthRecord, Outcome, Reason, Transition
+from ...collector.model.times import SECOND, format_time
 from . import incidents, ledger
 from .evidence import Moment, Wait
 from .incidents import Change

@@ -3,8 +3,8 @@
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
-from ...collector.health.record import HealthState as State
-from ...collector.health.record import Outcome, Reason, Response
+from ...collector.agents.health.record import HealthState as State
+from ...collector.agents.health.record import Outcome, Reason, Response
 from . import waits
 from .contracts import Contract
 from .evidence import Evidence, Moment, Repeat, Wait

@@ -12,15 +12,15 @@ import click
 import msgspec
 from rich.cells import cell_len
 
-from ...collector.attributes import to_json
+from ...collector.agents.health.record import HealthRecord, HealthState, Transition
+from ...collector.agents.health.words import EXPLANATIONS, OVER_COST_LIMIT, details
 from ...collector.cli.options import config_option, data_dir_of
 from ...collector.cli.terminal import plural, printable
-from ...collector.health.record import HealthRecord, HealthState, Transition
-from ...collector.health.words import EXPLANATIONS, OVER_COST_LIMIT, details
-from ...collector.state import read_all
-from ...collector.storage.database import COLLECTOR_DATABASE, connect_read_only
-from ...collector.storage.directory import is_claimed
-from ...collector.storage.versions import NewerFormatError
+from ...collector.model.attributes import to_json
+from ...collector.plugins.state import read_all
+from ...collector.runtime.storage.database import COLLECTOR_DATABASE, connect_read_only
+from ...collector.runtime.storage.directory import is_claimed
+from ...collector.runtime.storage.versions import NewerFormatError
 from . import clock, store
 from .evidence import Moment
 from .report import measure

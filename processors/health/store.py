@@ -2,10 +2,10 @@
 
 import msgspec
 
-from ...collector.facts import Run
-from ...collector.health.record import HealthRecord
-from ...collector.state import State
-from ...collector.times import SECOND
+from ...collector.agents.facts import Run
+from ...collector.agents.health.record import HealthRecord
+from ...collector.model.times import SECOND
+from ...collector.plugins.state import State
 from .tracked import Tracked
 
 RUNS = "run:"

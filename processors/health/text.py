@@ -3,7 +3,7 @@
 import re
 from hashlib import blake2b
 
-from ...collector.facts import Run
+from ...collector.agents.facts import Run
 
 _REFERENCE_LENGTH = 120
 _ID_LENGTH = 512

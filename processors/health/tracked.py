@@ -2,11 +2,11 @@
 
 import msgspec
 
-from ...collector import names
-from ...collector.batch import Observation
-from ...collector.facts import Kind, Run
-from ...collector.health.record import Cause, HealthState, Reason
-from ...collector.records import Resource, SpanRecord
+from ...collector.agents import names
+from ...collector.agents.facts import Kind, Run
+from ...collector.agents.health.record import Cause, HealthState, Reason
+from ...collector.model.batch import Observation
+from ...collector.model.records import Resource, SpanRecord
 from .evidence import Evidence, Moment
 
 _MAX_SOURCES = 8

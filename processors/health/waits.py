@@ -4,7 +4,7 @@ from collections.abc import Callable, Collection
 
 import msgspec
 
-from ...collector.hashing import Key
+from ...collector.agents.hashing import Key
 from . import window
 from .contracts import Contract
 from .evidence import Evidence, Origin, Wait

@@ -3,7 +3,7 @@ from typing import Annotated, Literal
 import msgspec
 
 from ...collector.config.types import Duration, Settings, doc
-from ...collector.times import SECOND
+from ...collector.model.times import SECOND
 
 
 class Dimension(Settings, frozen=True):

@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from ...collector import names
-from ...collector.names import Operation
-from ...collector.records import SpanRecord
-from ...collector.times import SECOND
+from ...collector.agents import names
+from ...collector.agents.names import Operation
+from ...collector.model.records import SpanRecord
+from ...collector.model.times import SECOND
 
 TOKEN_TYPE = "gen_ai.token.type"
 

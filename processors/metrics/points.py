@@ -6,9 +6,9 @@ from opentelemetry.proto.metrics.v1.metrics_pb2 import (
     Metric,
 )
 
-from ...collector import names
-from ...collector.attributes import Attributes
-from ...collector.records import MetricRecord, Resource, Scope
+from ...collector.agents import names
+from ...collector.model.attributes import Attributes
+from ...collector.model.records import MetricRecord, Resource, Scope
 from .config import MetricsConfig
 from .instruments import INSTRUMENTS, TOKEN_TYPE, Instrument
 from .series import Series, Total

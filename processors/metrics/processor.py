@@ -2,11 +2,11 @@
 
 import uuid
 
-from ...collector import names
-from ...collector.attributes import stringify
-from ...collector.batch import Batch
-from ...collector.components import Context, Processor, Step
-from ...collector.records import SpanRecord
+from ...collector.agents import names
+from ...collector.model.attributes import stringify
+from ...collector.model.batch import Batch
+from ...collector.model.records import SpanRecord
+from ...collector.plugins.components import Context, Processor, Step
 from . import rivals
 from .config import Dimension, MetricsConfig
 from .instruments import INSTRUMENTS, LABELS, measure

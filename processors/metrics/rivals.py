@@ -8,12 +8,12 @@ from collections.abc import Iterable
 
 import msgspec
 
-from ...collector import names
-from ...collector.batch import Batch
-from ...collector.components import Step
-from ...collector.otlp import protobuf
-from ...collector.records import MetricRecord, Record, Signal
-from ...collector.times import DAY, SECOND
+from ...collector.agents import names
+from ...collector.model.batch import Batch
+from ...collector.model.otlp import protobuf
+from ...collector.model.records import MetricRecord, Record, Signal
+from ...collector.model.times import DAY, SECOND
+from ...collector.plugins.components import Step
 from .config import MetricsConfig
 from .instruments import INSTRUMENTS
 from .points import SCOPE, exported_name

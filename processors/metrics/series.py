@@ -6,7 +6,7 @@ from typing import TypeAlias
 
 import msgspec
 
-from ...collector.state import State
+from ...collector.plugins.state import State
 from .config import MetricsConfig
 from .instruments import INSTRUMENTS
 

@@ -6,10 +6,10 @@ from typing import ClassVar, TypeVar
 
 from opentelemetry.proto.logs.v1.logs_pb2 import LogRecord
 
-from ...collector.attributes import Value
-from ...collector.batch import Batch
-from ...collector.hashing import Hasher
-from ...collector.records import EventRecord, Payload, RawRecord, Record, Resource, Scope, SpanRecord
+from ...collector.agents.hashing import Hasher
+from ...collector.model.attributes import Value
+from ...collector.model.batch import Batch
+from ...collector.model.records import EventRecord, Payload, RawRecord, Record, Resource, Scope, SpanRecord
 from .config import NormalizeConfig
 
 T = TypeVar("T")

@@ -5,8 +5,8 @@ from typing import Any, Literal
 
 import msgspec
 
-from ...collector import names
-from ...collector.attributes import Attributes, Value, from_json, to_json
+from ...collector.agents import names
+from ...collector.model.attributes import Attributes, Value, from_json, to_json
 from . import messages
 from .values import as_list, as_object, as_payload, as_text, first
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from typing import Any, cast
 
-from ...collector.attributes import Attributes, Value
+from ...collector.model.attributes import Attributes, Value
 from .values import as_object
 
 _DEEPEST = 12

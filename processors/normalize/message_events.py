@@ -2,10 +2,10 @@
 
 from collections.abc import Iterable, Mapping
 
-from ...collector import names
-from ...collector.attributes import Attributes, Value, from_json, read_value
-from ...collector.names import Operation
-from ...collector.records import SpanRecord
+from ...collector.agents import names
+from ...collector.agents.names import Operation
+from ...collector.model.attributes import Attributes, Value, from_json, read_value
+from ...collector.model.records import SpanRecord
 from . import messages
 from .values import as_list, as_object, as_payload, dig, first
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping
 from typing import TypeAlias
 
-from ...collector.attributes import Value, from_json, to_json
+from ...collector.model.attributes import Value, from_json, to_json
 from .values import as_list, as_object, as_text, first
 
 Fields: TypeAlias = Mapping[str, Value]

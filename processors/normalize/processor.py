@@ -2,13 +2,13 @@
 
 from collections import Counter
 
-from ...collector import names
-from ...collector.batch import Batch
-from ...collector.components import Context, Processor, Step
-from ...collector.facts import Fact, Kind
-from ...collector.records import MetricRecord, RawRecord, Record
-from ...collector.registry import Group, available
-from ...collector.stats import Stat
+from ...collector.agents import names
+from ...collector.agents.facts import Fact, Kind
+from ...collector.model.batch import Batch
+from ...collector.model.records import MetricRecord, RawRecord, Record
+from ...collector.plugins.components import Context, Processor, Step
+from ...collector.plugins.registry import Group, available
+from ...collector.plugins.stats import Stat
 from .adapter import Adapter, Arrival, BadRecordError
 from .config import NormalizeConfig
 from .cost.pricing import Pricing

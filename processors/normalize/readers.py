@@ -1,7 +1,7 @@
 """Reading a field that a user's own program has set. Each raises `ValueError` with what it expected."""
 
-from ...collector.attributes import Value, as_number
-from ...collector.times import LATEST_TIME, parse_duration, parse_time
+from ...collector.model.attributes import Value, as_number
+from ...collector.model.times import LATEST_TIME, parse_duration, parse_time
 from .values import as_count
 
 

@@ -2,11 +2,11 @@
 
 from typing import Any
 
-from ...collector import names
-from ...collector.facts import Decision, Fact, Kind, Role
-from ...collector.hashing import Key
-from ...collector.records import Record
-from ...collector.times import MILLISECOND
+from ...collector.agents import names
+from ...collector.agents.facts import Decision, Fact, Kind, Role
+from ...collector.agents.hashing import Key
+from ...collector.model.records import Record
+from ...collector.model.times import MILLISECOND
 from .adapter import Adapter
 
 

@@ -2,13 +2,13 @@
 
 from collections.abc import Callable
 
-from ...collector import names
-from ...collector.attributes import Attributes, Value, as_number, from_json
-from ...collector.conventions import has_failed, mark_failed, name_span
-from ...collector.facts import Decision, Fact, Kind
-from ...collector.hashing import Key
-from ...collector.names import Operation
-from ...collector.records import SpanRecord
+from ...collector.agents import names
+from ...collector.agents.conventions import has_failed, mark_failed, name_span
+from ...collector.agents.facts import Decision, Fact, Kind
+from ...collector.agents.hashing import Key
+from ...collector.agents.names import Operation
+from ...collector.model.attributes import Attributes, Value, as_number, from_json
+from ...collector.model.records import SpanRecord
 from .content import conform_content
 from .messages import finish_reason
 from .values import as_count, as_list

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import cast
 
-from ...collector.attributes import Value, as_number, to_json
+from ...collector.model.attributes import Value, as_number, to_json
 
 
 def as_object(value: Value) -> Mapping[str, Value]:

@@ -11,7 +11,7 @@ import click
 
 from ...collector.cli.options import config_option, load_or_exit
 from ...collector.config.parts import processing
-from ...collector.framing.json_text import other_form
+from ...collector.model.framing.json_text import other_form
 from .config import RedactConfig
 
 _WIDE_TEXT = re.compile(rb"\xff\xfe|(?:\0\0)?\xfe\xff|(?:[\t-~]\0){4}|(?:\0[\t-~]){4}")

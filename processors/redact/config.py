@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable
 from typing import Annotated
 
-from ...collector import names
+from ...collector.agents import names
 from ...collector.config.types import Settings, doc
 
 IDENTIFIERS = frozenset(

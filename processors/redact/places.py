@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from typing import Any, TypeAlias
 
-from ...collector.attributes import Pairs
-from ...collector.records import EventRecord, MetricRecord, Record, Resource, Scope, SpanRecord
+from ...collector.model.attributes import Pairs
+from ...collector.model.records import EventRecord, MetricRecord, Record, Resource, Scope, SpanRecord
 
 Owner: TypeAlias = Record | Resource | Scope
 

@@ -4,12 +4,12 @@ from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
 
-from ...collector import names
-from ...collector.attributes import Value
-from ...collector.batch import Batch
-from ...collector.components import Context, Processor, Step
-from ...collector.records import EventRecord, MetricRecord, Payload, Record
-from ...collector.stats import Stat
+from ...collector.agents import names
+from ...collector.model.attributes import Value
+from ...collector.model.batch import Batch
+from ...collector.model.records import EventRecord, MetricRecord, Payload, Record
+from ...collector.plugins.components import Context, Processor, Step
+from ...collector.plugins.stats import Stat
 from . import reasoning
 from .config import RedactConfig, is_essential
 from .keys import SCAN, KeyPolicy

@@ -3,7 +3,7 @@
 import re
 from typing import Any, cast
 
-from ...collector.attributes import from_json, to_json
+from ...collector.model.attributes import from_json, to_json
 
 NOT_STORED = "[not stored]"
 ALERT = rb"(?:reasoning|thought)(?:.?(?:content|text|details))?[\\\"'\x12]|\x09reasoning|thinking|<think>"

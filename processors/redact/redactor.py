@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from functools import cache
 from typing import NamedTuple
 
-from ...collector.hashing import Hasher
+from ...collector.agents.hashing import Hasher
 from .config import RedactConfig, wildcards
 from .finder import Finder, Finding
 from .rules import BUILT_IN

@@ -5,9 +5,9 @@ from typing import Any, cast
 
 from opentelemetry.proto.common.v1.common_pb2 import AnyValue
 
-from ...collector import names
-from ...collector.attributes import Attributes, from_json, read_value, to_json, write_value
-from ...collector.records import EventRecord, Payload, Record, SpanRecord
+from ...collector.agents import names
+from ...collector.model.attributes import Attributes, from_json, read_value, to_json, write_value
+from ...collector.model.records import EventRecord, Payload, Record, SpanRecord
 from . import reasoning
 from .config import Store, is_essential
 from .reasoning import NOT_STORED

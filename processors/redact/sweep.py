@@ -8,10 +8,10 @@ from typing import Any, NamedTuple
 
 from opentelemetry.proto.common.v1.common_pb2 import AnyValue
 
-from ...collector import names
-from ...collector.attributes import Attributes, Pairs, read_value, to_json
-from ...collector.hashing import Hasher
-from ...collector.records import EventRecord
+from ...collector.agents import names
+from ...collector.agents.hashing import Hasher
+from ...collector.model.attributes import Attributes, Pairs, read_value, to_json
+from ...collector.model.records import EventRecord
 from .keys import SCAN, Action, KeyPolicy, Verdict
 from .places import Owner, inner_attributes, own_attributes, text_fields
 from .redactor import Redactor

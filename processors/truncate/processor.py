@@ -4,12 +4,12 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import Annotated, Any
 
-from ...collector import names
-from ...collector.batch import Batch
-from ...collector.components import Processor, Step
+from ...collector.agents import names
 from ...collector.config.types import ByteSize, Settings, doc
-from ...collector.records import EventRecord, SpanRecord
-from ...collector.stats import Stat
+from ...collector.model.batch import Batch
+from ...collector.model.records import EventRecord, SpanRecord
+from ...collector.plugins.components import Processor, Step
+from ...collector.plugins.stats import Stat
 from .values import Cuttable, cuttables, is_kept_whole
 
 _LEAST_VALUE_LIMIT = 64

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple, TypeAlias, cast
 
 import msgspec
 
-from ...collector.framing.json_text import mend_surrogates
+from ...collector.model.framing.json_text import mend_surrogates
 from .text import byte_length, cut_text, may_hold_blob, note, without_blobs
 
 Note: TypeAlias = Callable[[str, Any], Any]

@@ -7,9 +7,9 @@ from typing import Any
 from opentelemetry.proto.common.v1.common_pb2 import AnyValue
 from opentelemetry.proto.trace.v1.trace_pb2 import Status
 
-from ...collector import names
-from ...collector.attributes import read_value, write_value
-from ...collector.records import EventRecord, Record, Resource, Scope, SpanRecord
+from ...collector.agents import names
+from ...collector.model.attributes import read_value, write_value
+from ...collector.model.records import EventRecord, Record, Resource, Scope, SpanRecord
 from .text import byte_length, cut_text, note
 from .tree import Fitted, Note, encode, fit, is_label, like_its_neighbours, measured, parse, strip_blobs, text_part
 

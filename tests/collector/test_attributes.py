@@ -3,7 +3,7 @@ from random import Random
 import pytest
 from opentelemetry.proto.trace.v1.trace_pb2 import Span
 
-from agentcol.collector.attributes import Attributes, read_value, write_value
+from agentcol.collector.model.attributes import Attributes, read_value, write_value
 
 
 def span_with(*pairs):

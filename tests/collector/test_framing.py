@@ -7,8 +7,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from agentcol.collector.framing import json_stream
-from agentcol.collector.framing.framer import read_values
+from agentcol.collector.model.framing import json_stream
+from agentcol.collector.model.framing.framer import read_values
 
 EVENTS = [{"n": 1, "text": 'a "[{,\\'}, {"n": 2, "list": [{"x": []}, {}]}, {"n": 3}]
 LINES = "\n".join(map(json.dumps, EVENTS))

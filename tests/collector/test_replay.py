@@ -6,13 +6,13 @@ from dataclasses import replace
 
 import pytest
 
-from agentcol.collector.components import Processor
 from agentcol.collector.config.load import loads
 from agentcol.collector.config.model import ComponentSpec
 from agentcol.collector.config.types import Settings
-from agentcol.collector.replay import Replay, Source, Until
-from agentcol.collector.stats import Stats
-from agentcol.collector.times import SECOND
+from agentcol.collector.model.times import SECOND
+from agentcol.collector.plugins.components import Processor
+from agentcol.collector.plugins.stats import Stats
+from agentcol.collector.runtime.replay import Replay, Source, Until
 from support.otlp_values import START, gauge, log, span
 from support.replay import complete, replay
 

@@ -14,7 +14,7 @@ from contextlib import suppress
 import grpc
 import pytest
 
-from agentcol.collector import names
+from agentcol.collector.agents import names
 from support.backend import Reply, eventually
 from support.collector import CHAIN, SCRAPED, Subprocess
 from support.ledger import RAW_VALUES, Ledger

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from agentcol.collector.health.record import HealthRecord
+from agentcol.collector.agents.health.record import HealthRecord
 from support.collector import AGENTCOL
 from support.health import chain
 from support.replay import replay

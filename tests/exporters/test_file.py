@@ -1,9 +1,9 @@
 import pytest
 
-from agentcol.collector.components import StartError
-from agentcol.collector.otlp import json
-from agentcol.collector.records import Signal
-from agentcol.collector.stats import Stat
+from agentcol.collector.model.otlp import json
+from agentcol.collector.model.records import Signal
+from agentcol.collector.plugins.components import StartError
+from agentcol.collector.plugins.stats import Stat
 from support.backend import eventually
 from support.spans import numbered, numbers
 

@@ -6,8 +6,8 @@ from email.utils import formatdate
 
 import pytest
 
-from agentcol.collector.components import StartError
-from agentcol.collector.stats import Stat
+from agentcol.collector.plugins.components import StartError
+from agentcol.collector.plugins.stats import Stat
 from support.backend import Backend, Reply, eventually
 from support.certificates import Authority
 from support.sending import sending

@@ -4,7 +4,7 @@ import logging
 import pytest
 from click.testing import CliRunner
 
-from agentcol.collector.health.record import HealthRecord
+from agentcol.collector.agents.health.record import HealthRecord
 from agentcol.exporters.recover.approve import approve
 from support.backend import eventually
 from support.health import chain

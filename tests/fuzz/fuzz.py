@@ -15,9 +15,9 @@ TESTS = Path(__file__).parents[1]
 sys.path.insert(0, str(TESTS))
 
 with atheris.instrument_imports(include=["agentcol"]):
-    from agentcol.collector.framing.framer import otlp_signals
-    from agentcol.collector.otlp import json as otlp_json
-    from agentcol.collector.otlp import protobuf
+    from agentcol.collector.model.framing.framer import otlp_signals
+    from agentcol.collector.model.otlp import json as otlp_json
+    from agentcol.collector.model.otlp import protobuf
     from support import fuzzing
 
     # Processors and adapters are imported at their first use, which must fall within this block.

@@ -1,7 +1,7 @@
 import pytest
 
 from agentcol.collector.config.load import ConfigError
-from agentcol.collector.stats import Stat
+from agentcol.collector.plugins.stats import Stat
 from support.otlp_values import gauge, log, span
 from support.replay import replay
 

@@ -1,6 +1,6 @@
 import re
 
-from agentcol.collector import names
+from agentcol.collector.agents import names
 from support.replay import replay
 
 

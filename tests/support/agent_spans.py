@@ -1,6 +1,6 @@
 """Small traces of an agent as OTLP/JSON. Ids are numbers, and times are seconds after `NOW`."""
 
-from agentcol.collector import names
+from agentcol.collector.agents import names
 from support.otlp_values import pairs, value
 
 NOW = 1_798_200_000 * 10**9

@@ -14,8 +14,8 @@ import grpc
 from google.protobuf import any_pb2, json_format
 from google.rpc import error_details_pb2, status_pb2
 
-from agentcol.collector.otlp import json, protobuf
-from agentcol.collector.records import Signal
+from agentcol.collector.model.otlp import json, protobuf
+from agentcol.collector.model.records import Signal
 
 _GRPC_CODES = {
     400: grpc.StatusCode.INVALID_ARGUMENT,

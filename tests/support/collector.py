@@ -19,7 +19,7 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from agentcol.collector.config.load import loads
 from agentcol.collector.config.model import ComponentSpec
-from agentcol.collector.running import Collector
+from agentcol.collector.runtime.running import Collector
 from support.backend import eventually
 from support.loopback import ask, get
 from support.replay import otlp_requests

@@ -7,7 +7,7 @@ import secrets
 import time
 from functools import cache
 
-from agentcol.collector.framing.framer import otlp_signals
+from agentcol.collector.model.framing.framer import otlp_signals
 from support.replay import RECORDINGS
 from support.truth import truth_of
 

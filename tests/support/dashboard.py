@@ -7,7 +7,7 @@ from contextlib import suppress
 from html import unescape
 from urllib.parse import urlsplit
 
-from agentcol.collector.stats import Stat
+from agentcol.collector.plugins.stats import Stat
 from support.backend import eventually
 from support.collector import CHAIN
 from support.loopback import ask

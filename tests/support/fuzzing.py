@@ -7,15 +7,15 @@ from functools import cache
 from google.protobuf.message import DecodeError
 
 from agentcol.collector.config.load import load
-from agentcol.collector.framing import json_text
-from agentcol.collector.framing.framer import read_values
-from agentcol.collector.otlp import json as otlp_json
-from agentcol.collector.otlp import protobuf, salvage, wire
-from agentcol.collector.otlp.json_lenient import read_request
-from agentcol.collector.otlp.json_schema import parse_regular
-from agentcol.collector.records import Signal
-from agentcol.collector.replay import Replay, Source, Until
-from agentcol.collector.stats import Stats
+from agentcol.collector.model.framing import json_text
+from agentcol.collector.model.framing.framer import read_values
+from agentcol.collector.model.otlp import json as otlp_json
+from agentcol.collector.model.otlp import protobuf, salvage, wire
+from agentcol.collector.model.otlp.json_lenient import read_request
+from agentcol.collector.model.otlp.json_schema import parse_regular
+from agentcol.collector.model.records import Signal
+from agentcol.collector.plugins.stats import Stats
+from agentcol.collector.runtime.replay import Replay, Source, Until
 
 
 def otlp_json_holds(data):

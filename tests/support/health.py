@@ -6,16 +6,16 @@ import json
 
 import yaml
 
-from agentcol.collector.components import Context
+from agentcol.collector.agents.hashing import Hasher
+from agentcol.collector.agents.health.record import health_records
 from agentcol.collector.config.load import loads
-from agentcol.collector.framing.framer import read_values
-from agentcol.collector.hashing import Hasher
-from agentcol.collector.health.record import health_records
-from agentcol.collector.pipeline import Pipeline
-from agentcol.collector.state import create_state_table
-from agentcol.collector.stats import Stats
-from agentcol.collector.storage.database import connect
-from agentcol.collector.times import SECOND
+from agentcol.collector.model.framing.framer import read_values
+from agentcol.collector.model.times import SECOND
+from agentcol.collector.plugins.components import Context
+from agentcol.collector.plugins.state import create_state_table
+from agentcol.collector.plugins.stats import Stats
+from agentcol.collector.runtime.pipeline import Pipeline
+from agentcol.collector.runtime.storage.database import connect
 from support.replay import complete
 
 START = 1_800_000_000

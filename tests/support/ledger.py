@@ -8,9 +8,9 @@ from contextlib import contextmanager
 
 import grpc
 
-from agentcol.collector import names
-from agentcol.collector.otlp.protobuf import LAYOUTS
-from agentcol.collector.records import Signal
+from agentcol.collector.agents import names
+from agentcol.collector.model.otlp.protobuf import LAYOUTS
+from agentcol.collector.model.records import Signal
 from support.backend import eventually
 
 RAW_VALUES = ("ledger.keeper@example.com", "AKIAIOSFODNN7EXAMPLE", "4111 1111 1111 1111")

@@ -10,11 +10,11 @@ import yaml
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2_grpc import TraceServiceStub
 
-from agentcol.collector.batch import Batch
-from agentcol.collector.components import Context, OverloadedError
+from agentcol.collector.agents.hashing import Hasher
 from agentcol.collector.config.load import loads
-from agentcol.collector.hashing import Hasher
-from agentcol.collector.stats import Stat, Stats
+from agentcol.collector.model.batch import Batch
+from agentcol.collector.plugins.components import Context, OverloadedError
+from agentcol.collector.plugins.stats import Stat, Stats
 from support.loopback import ask
 
 PROTOBUF = {"Content-Type": "application/x-protobuf"}

@@ -5,13 +5,13 @@ from functools import cache
 
 import msgspec
 
-from agentcol.collector.attributes import write_value
-from agentcol.collector.batch import Batch
-from agentcol.collector.components import Context
+from agentcol.collector.agents.hashing import Hasher
 from agentcol.collector.config.load import loads
-from agentcol.collector.hashing import Hasher
-from agentcol.collector.records import EventRecord, LogRecord, Resource, Scope, Span, SpanRecord
-from agentcol.collector.stats import Stats
+from agentcol.collector.model.attributes import write_value
+from agentcol.collector.model.batch import Batch
+from agentcol.collector.model.records import EventRecord, LogRecord, Resource, Scope, Span, SpanRecord
+from agentcol.collector.plugins.components import Context
+from agentcol.collector.plugins.stats import Stats
 from agentcol.processors.redact.config import RedactConfig
 from agentcol.processors.redact.redactor import Redactor
 from support.replay import KEY, complete

@@ -12,16 +12,16 @@ from pathlib import Path
 import msgspec
 import yaml
 
-from agentcol.collector import names
-from agentcol.collector.attributes import read_value
+from agentcol.collector.agents import names
 from agentcol.collector.config.load import load, loads
 from agentcol.collector.config.types import Secret
-from agentcol.collector.framing.framer import otlp_signals
-from agentcol.collector.otlp import json as otlp_json
-from agentcol.collector.otlp import protobuf
-from agentcol.collector.records import Signal
-from agentcol.collector.replay import Replay, Source, Until
-from agentcol.collector.stats import Stats
+from agentcol.collector.model.attributes import read_value
+from agentcol.collector.model.framing.framer import otlp_signals
+from agentcol.collector.model.otlp import json as otlp_json
+from agentcol.collector.model.otlp import protobuf
+from agentcol.collector.model.records import Signal
+from agentcol.collector.plugins.stats import Stats
+from agentcol.collector.runtime.replay import Replay, Source, Until
 
 RECORDINGS = Path(__file__).parents[1] / "recordings"
 KEY = "the fixed key of the tests"

@@ -8,7 +8,7 @@ from pathlib import Path
 import jsonschema
 import pytest
 
-from agentcol.collector import names
+from agentcol.collector.agents import names
 
 FOLDER = Path(os.environ.get("AGENTCOL_SEMCONV") or Path(__file__).parents[3] / "shared" / "semconv")
 needs_semconv = pytest.mark.skipif(not FOLDER.is_dir(), reason="set AGENTCOL_SEMCONV to the conventions' data")

@@ -1,7 +1,7 @@
 """Requests whose spans are told apart by a number."""
 
-from agentcol.collector.otlp.protobuf import LAYOUTS
-from agentcol.collector.records import Signal
+from agentcol.collector.model.otlp.protobuf import LAYOUTS
+from agentcol.collector.model.records import Signal
 
 
 def numbered(numbers, text="", name="work"):

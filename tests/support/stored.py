@@ -9,8 +9,8 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from unittest import mock
 
-from agentcol.collector import names
-from agentcol.collector.stats import Stat
+from agentcol.collector.agents import names
+from agentcol.collector.plugins.stats import Stat
 from support.agent_spans import NOW, chat, request, span, together
 from support.backend import Backend, Reply, eventually
 from support.collector import CHAIN, InProcess

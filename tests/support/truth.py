@@ -3,7 +3,7 @@
 import json
 from collections import Counter
 
-from agentcol.collector import names
+from agentcol.collector.agents import names
 
 CALLS = (*names.MODEL_OPERATIONS, "execute_tool")
 

@@ -3,13 +3,13 @@
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
-from ... import names
-from ...attributes import Attributes, Value, stringify
-from ...conventions import UNKNOWN_ERROR
-from ...health.record import HealthRecord
-from ...health.words import summary
-from ...names import Operation
-from ...records import SpanRecord
+from ...agents import names
+from ...agents.conventions import UNKNOWN_ERROR
+from ...agents.health.record import HealthRecord
+from ...agents.health.words import summary
+from ...agents.names import Operation
+from ...model.attributes import Attributes, Value, stringify
+from ...model.records import SpanRecord
 from ..terminal import printable
 
 _DEEPEST_INDENT = 12

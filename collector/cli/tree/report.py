@@ -6,11 +6,11 @@ from dataclasses import dataclass, field
 
 from click import style
 
-from ...batch import Batch
-from ...health.record import HealthRecord, HealthState, Transition, health_records
-from ...health.words import EXPLANATIONS, summary
-from ...names import MODEL_OPERATIONS, Operation
-from ...stats import Stat, Stats
+from ...agents.health.record import HealthRecord, HealthState, Transition, health_records
+from ...agents.health.words import EXPLANATIONS, summary
+from ...agents.names import MODEL_OPERATIONS, Operation
+from ...model.batch import Batch
+from ...plugins.stats import Stat, Stats
 from ..terminal import dollars, plural, printable
 from .calls import Call, Usage, agents_work
 from .traces import clock, trace_lines

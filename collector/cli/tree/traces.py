@@ -5,9 +5,9 @@ from collections.abc import Iterable, Iterator, Sequence
 from click import style
 from rich.cells import cell_len
 
-from ... import names
-from ...names import MODEL_OPERATIONS, Operation
-from ...times import format_time
+from ...agents import names
+from ...agents.names import MODEL_OPERATIONS, Operation
+from ...model.times import format_time
 from ..terminal import dollars, duration, printable
 from .calls import Call, Usage, trees
 

@@ -3,7 +3,7 @@
 from typing import Annotated, Literal
 
 from ...config.types import Duration, Settings, doc
-from ...times import MILLISECOND
+from ...model.times import MILLISECOND
 
 
 class Table(Settings, frozen=True):

@@ -10,7 +10,7 @@ from pathlib import Path
 import msgspec
 from msgspec.structs import replace
 
-from ...framing.framer import Framer
+from ...model.framing.framer import Framer
 from .config import FilelogConfig
 from .position import Position, read_on
 from .source import Portion, matching, stamp, without

@@ -7,10 +7,10 @@ from typing import BinaryIO, Self
 
 import msgspec
 
-from ...attributes import Value
-from ...batch import Batch, Rejection
-from ...framing import json_stream
-from ...framing.framer import Framer
+from ...model.attributes import Value
+from ...model.batch import Batch, Rejection
+from ...model.framing import json_stream
+from ...model.framing.framer import Framer
 from .source import PORTION_BYTES, PORTION_LINES, digest
 
 _SAMPLE_BYTES = 1024

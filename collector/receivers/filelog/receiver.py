@@ -6,10 +6,10 @@ from functools import partial
 
 import msgspec
 
-from ...batch import Batch
-from ...components import Context, OverloadedError, Receiver, StartError
-from ...stats import Stat
-from ...storage.versions import NewerFormatError, check_version
+from ...model.batch import Batch
+from ...plugins.components import Context, OverloadedError, Receiver, StartError
+from ...plugins.stats import Stat
+from ...runtime.storage.versions import NewerFormatError, check_version
 from ..submit import submit
 from .config import FilelogConfig
 from .files import Files

@@ -9,10 +9,10 @@ from typing import Any
 
 import msgspec
 
-from ...attributes import Value
-from ...batch import Batch, Rejection
-from ...framing.framer import Framer
-from ...framing.json_stream import MAX_VALUE_BYTES
+from ...model.attributes import Value
+from ...model.batch import Batch, Rejection
+from ...model.framing.framer import Framer
+from ...model.framing.json_stream import MAX_VALUE_BYTES
 from ..compression import CompressionError, TooLargeError, decompress
 from .config import Table
 from .source import PORTION_BYTES, PORTION_LINES, digest

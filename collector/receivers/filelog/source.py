@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Protocol
 
-from ...batch import Batch
+from ...model.batch import Batch
 
 PORTION_BYTES = 2**20
 PORTION_LINES = 1000

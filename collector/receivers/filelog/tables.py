@@ -7,7 +7,7 @@ from contextlib import closing, contextmanager
 
 import msgspec
 
-from ...framing.framer import Framer
+from ...model.framing.framer import Framer
 from .config import FilelogConfig, Table
 from .rows import Marks, Rows
 from .source import Portion, matching, stamp, without

@@ -7,12 +7,12 @@ from itertools import islice
 
 from google.protobuf.message import DecodeError
 
-from ...batch import Batch, Rejection
-from ...framing import json_stream
-from ...framing.framer import JSON_KEYS, Framer, otlp_signals
-from ...otlp import json as otlp_json
-from ...otlp import salvage, wire
-from ...records import Signal
+from ...model.batch import Batch, Rejection
+from ...model.framing import json_stream
+from ...model.framing.framer import JSON_KEYS, Framer, otlp_signals
+from ...model.otlp import json as otlp_json
+from ...model.otlp import salvage, wire
+from ...model.records import Signal
 from .config import EVENTS_PATH
 from .refusal import Reason, RefusalError
 

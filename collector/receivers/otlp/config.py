@@ -5,10 +5,10 @@ from typing import Annotated, Literal
 from msgspec import field
 
 from ...config.types import ByteSize, Duration, Secret, Settings, doc, ignored
+from ...model.records import Signal
 from ...network.auth import Auth
 from ...network.endpoint import Endpoint
 from ...network.tls import ServerTls
-from ...records import Signal
 
 EVENTS_PATH = "/v1/events"
 Compression = Literal["", "identity", "gzip", "zlib", "deflate", "zstd", "snappy", "x-snappy-framed", "lz4"]

@@ -7,12 +7,12 @@ from typing import Any
 
 from google.protobuf.message import DecodeError, Message
 
-from ...batch import Batch
-from ...components import Context, Intake, OverloadedError
+from ...model.batch import Batch
+from ...model.otlp.protobuf import LAYOUTS
+from ...model.records import Signal
 from ...network.auth import Authenticator
-from ...otlp.protobuf import LAYOUTS
-from ...records import Signal
-from ...stats import Stat
+from ...plugins.components import Context, Intake, OverloadedError
+from ...plugins.stats import Stat
 from ..submit import Outcome, submit, without_position
 from .refusal import Reason, RefusalError
 

@@ -7,13 +7,13 @@ from typing import Any
 
 import grpc
 
-from ...components import StartError
+from ...model.otlp.protobuf import LAYOUTS
+from ...model.records import Signal
+from ...model.times import MILLISECOND
 from ...network.endpoint import Endpoint
 from ...network.reloading import Reloading
 from ...network.tls import ServerTls
-from ...otlp.protobuf import LAYOUTS
-from ...records import Signal
-from ...times import MILLISECOND
+from ...plugins.components import StartError
 from . import bodies
 from .config import GrpcConfig
 from .gate import Gate, authenticate, export_response

@@ -9,11 +9,11 @@ from aiohttp import HttpVersion11, web
 from aiohttp.http import HttpProcessingError
 from google.rpc.status_pb2 import Status
 
-from ...batch import Batch
 from ...config.types import ByteSize, Duration
-from ...framing.json_text import GZIP_MARK
-from ...otlp import json as otlp_json
-from ...records import Signal
+from ...model.batch import Batch
+from ...model.framing.json_text import GZIP_MARK
+from ...model.otlp import json as otlp_json
+from ...model.records import Signal
 from ..compression import ENCODINGS, CompressionError, TooLargeError, decompress
 from ..submit import Outcome
 from . import bodies, origins

@@ -3,8 +3,8 @@
 import asyncio
 from typing import Protocol
 
-from ...components import Context, Receiver
 from ...network.endpoint import Endpoint
+from ...plugins.components import Context, Receiver
 from .config import GrpcConfig, HttpConfig, OtlpReceiverConfig
 from .gate import Gate
 

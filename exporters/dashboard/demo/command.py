@@ -11,11 +11,11 @@ from tempfile import TemporaryDirectory
 import click
 import msgspec
 
-from ....collector.components import StartError
 from ....collector.config.load import loads
 from ....collector.config.model import Configuration
+from ....collector.model.times import SECOND
 from ....collector.network.endpoint import Endpoint
-from ....collector.times import SECOND
+from ....collector.plugins.components import StartError
 from ..config import DEFAULT_ENDPOINT
 from .script import script
 
@@ -54,7 +54,7 @@ def _usual_or_free() -> Endpoint:
 
 
 async def _serve(configuration: Configuration) -> None:
-    from ....collector.running import Collector
+    from ....collector.runtime.running import Collector
 
     collector = Collector(configuration)
     stopping = asyncio.Event()

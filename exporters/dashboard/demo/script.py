@@ -4,7 +4,7 @@ import re
 from importlib.resources import files
 from typing import NamedTuple
 
-from ....collector.times import SECOND, format_time, parse_time
+from ....collector.model.times import SECOND, format_time, parse_time
 
 _TIME = re.compile(r'((?:UnixNano|unix_nano|"time"|"event.timestamp","value":\{"stringValue")"?:")([1-9][^"]+)')
 _BETWEEN_STARTS = SECOND

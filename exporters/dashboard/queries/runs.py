@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import msgspec
 
-from ....collector.health.record import HealthRecord
+from ....collector.agents.health.record import HealthRecord
 from ..status import NEEDS_ATTENTION, NEEDS_ATTENTION_SQL, Status
 from .selection import Filter, Page, Window
 

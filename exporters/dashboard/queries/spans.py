@@ -7,7 +7,7 @@ from functools import cached_property
 from opentelemetry.proto.resource.v1.resource_pb2 import Resource
 from opentelemetry.proto.trace.v1 import trace_pb2
 
-from ....collector.attributes import Attributes
+from ....collector.model.attributes import Attributes
 
 _IN_ORDER = "ORDER BY started, ended DESC, role, id"
 

@@ -5,12 +5,12 @@ from collections.abc import Callable, Generator
 from contextlib import contextmanager
 from pathlib import Path
 
-from ....collector import names
-from ....collector.health.record import health_records
-from ....collector.otlp.protobuf import decode
-from ....collector.records import Signal
-from ....collector.storage.damage import is_damage, set_aside
-from ....collector.storage.database import connect, is_disk_failure, is_storage_failure, migrate, savepoint
+from ....collector.agents import names
+from ....collector.agents.health.record import health_records
+from ....collector.model.otlp.protobuf import decode
+from ....collector.model.records import Signal
+from ....collector.runtime.storage.damage import is_damage, set_aside
+from ....collector.runtime.storage.database import connect, is_disk_failure, is_storage_failure, migrate, savepoint
 from ..config import DashboardConfig
 from .health import add_health
 from .prompts import add_prompts

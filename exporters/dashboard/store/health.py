@@ -4,9 +4,9 @@ import sqlite3
 
 import msgspec
 
-from ....collector.health.record import HealthRecord
-from ....collector.records import EventRecord
-from ....collector.times import SECOND
+from ....collector.agents.health.record import HealthRecord
+from ....collector.model.records import EventRecord
+from ....collector.model.times import SECOND
 from ..status import Status
 from .schema import UNNAMED, stored_name, stored_time
 

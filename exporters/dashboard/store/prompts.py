@@ -5,9 +5,9 @@ from collections.abc import Iterable
 
 from opentelemetry.proto.trace.v1.trace_pb2 import Span
 
-from ....collector import names
-from ....collector.attributes import Attributes
-from ....collector.records import EventRecord
+from ....collector.agents import names
+from ....collector.model.attributes import Attributes
+from ....collector.model.records import EventRecord
 from .schema import stored_time
 
 

@@ -7,7 +7,7 @@
 
 from hashlib import blake2b
 
-from ....collector.times import LATEST_TIME
+from ....collector.model.times import LATEST_TIME
 
 FORMAT = "dashboard"
 

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from enum import StrEnum
 from itertools import chain
 
-from ....collector import names
-from ....collector.conventions import has_failed
-from ....collector.names import Operation
-from ....collector.records import Resource, SpanRecord
+from ....collector.agents import names
+from ....collector.agents.conventions import has_failed
+from ....collector.agents.names import Operation
+from ....collector.model.records import Resource, SpanRecord
 from .schema import UNNAMED, stored_name, stored_time
 
 

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from ....collector.times import DAY
+from ....collector.model.times import DAY
 from ..queries.usage import Activity, Usage
 from ..status import Status
 from .chart import Axis, Chart, chart

@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
-from ....collector.times import DAY, HOUR, MINUTE, SECOND
+from ....collector.model.times import DAY, HOUR, MINUTE, SECOND
 from .formats import local
 
 _STEPS = (

@@ -2,7 +2,7 @@
 
 from datetime import datetime
 
-from ....collector.times import DAY, HOUR, MILLISECOND, MINUTE, SECOND
+from ....collector.model.times import DAY, HOUR, MILLISECOND, MINUTE, SECOND
 
 NOTHING = "\N{EN DASH}"
 

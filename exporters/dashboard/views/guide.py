@@ -4,10 +4,10 @@ import re
 from collections.abc import Collection
 from typing import NamedTuple
 
-from ....collector.components import Context
 from ....collector.launch.client import DEFAULT_ENDPOINT
-from ....collector.registry import Group, available
-from ....collector.stats import Stat
+from ....collector.plugins.components import Context
+from ....collector.plugins.registry import Group, available
+from ....collector.plugins.stats import Stat
 
 
 class Guide(NamedTuple):

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
-from ....collector.health.record import HealthRecord, Outcome, Reason
-from ....collector.health.words import EXPLANATIONS, OVER_COST_LIMIT, Explanation, details
-from ....collector.times import SECOND, parse_time
+from ....collector.agents.health.record import HealthRecord, Outcome, Reason
+from ....collector.agents.health.words import EXPLANATIONS, OVER_COST_LIMIT, Explanation, details
+from ....collector.model.times import SECOND, parse_time
 from ..queries.runs import Change, Run
 from ..status import NEEDS_ATTENTION, Status
 from .formats import ago, compact, dollars, number, period, plural

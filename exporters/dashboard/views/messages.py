@@ -3,9 +3,9 @@
 from collections.abc import Mapping
 from typing import TypeAlias
 
-from ....collector import names
-from ....collector.attributes import Value, stringify
-from ....collector.conventions import UNKNOWN_ERROR
+from ....collector.agents import names
+from ....collector.agents.conventions import UNKNOWN_ERROR
+from ....collector.model.attributes import Value, stringify
 from ..queries.spans import Span
 from .text import line
 

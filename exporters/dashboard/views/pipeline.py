@@ -3,8 +3,8 @@
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from ....collector.stats import Problem, Stat, Stats
-from ....collector.times import SECOND
+from ....collector.model.times import SECOND
+from ....collector.plugins.stats import Problem, Stat, Stats
 
 
 class Tally(NamedTuple):

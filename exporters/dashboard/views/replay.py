@@ -5,9 +5,9 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
-from ....collector import names
-from ....collector.attributes import Value, stringify
-from ....collector.health.record import Reason
+from ....collector.agents import names
+from ....collector.agents.health.record import Reason
+from ....collector.model.attributes import Value, stringify
 from ..queries.runs import Change
 from ..queries.spans import Span
 from ..store.spans import Role

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 import msgspec
 from markupsafe import Markup, escape
 
-from ....collector.attributes import Value, from_json, stringify, to_json
+from ....collector.model.attributes import Value, from_json, stringify, to_json
 
 _MARKS = re.compile(
     r"(?P<redacted>\[[a-z][a-z0-9_]{0,31}:[0-9a-f]{8}\])"

@@ -3,8 +3,8 @@
 from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
-from ....collector import names
-from ....collector.attributes import Value
+from ....collector.agents import names
+from ....collector.model.attributes import Value
 from ..queries.spans import Span
 from ..store.spans import Role
 from . import messages

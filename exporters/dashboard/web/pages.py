@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from typing import NamedTuple, TypeAlias
 
-from ....collector.stats import Stat
+from ....collector.plugins.stats import Stat
 from .. import queries
 from ..queries.runs import Change, Run
 from ..queries.selection import Window

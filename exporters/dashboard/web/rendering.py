@@ -4,7 +4,7 @@ from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from ....collector import names
+from ....collector.agents import names
 from ..status import Status
 from ..views import formats, health, messages, text
 from . import links

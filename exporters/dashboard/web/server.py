@@ -10,9 +10,9 @@ from urllib.parse import parse_qsl
 
 from aiohttp import web
 
-from ....collector.components import Context
 from ....collector.network.endpoint import Endpoint
 from ....collector.network.page import SILENT_LOG
+from ....collector.plugins.components import Context
 from ..config import DashboardConfig
 from .access import Access
 

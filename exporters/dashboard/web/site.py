@@ -7,8 +7,8 @@ from contextlib import closing
 from pathlib import Path
 from typing import NamedTuple
 
-from ....collector.components import Context
-from ....collector.storage.database import connect_read_only, is_storage_failure
+from ....collector.plugins.components import Context
+from ....collector.runtime.storage.database import connect_read_only, is_storage_failure
 from ..config import DashboardConfig
 from ..queries import runs, traces
 from .pages import PAGES

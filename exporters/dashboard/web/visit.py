@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import TypeVar
 
-from ....collector.components import Context
-from ....collector.times import parse_duration
+from ....collector.model.times import parse_duration
+from ....collector.plugins.components import Context
 from ..config import DashboardConfig
 from ..queries.selection import Filter, Window
 from ..status import Status

@@ -5,13 +5,13 @@ from typing import TypeVar
 
 from opentelemetry.proto.logs.v1.logs_pb2 import SEVERITY_NUMBER_ERROR, SEVERITY_NUMBER_INFO
 
-from ....collector import names
-from ....collector.attributes import Attributes, Value
-from ....collector.conventions import UNKNOWN_ERROR
-from ....collector.facts import Fact, Kind, Role
-from ....collector.hashing import Key
-from ....collector.records import EventRecord, Payload, RawRecord, Record
-from ....collector.times import MILLISECOND, parse_time
+from ....collector.agents import names
+from ....collector.agents.conventions import UNKNOWN_ERROR
+from ....collector.agents.facts import Fact, Kind, Role
+from ....collector.agents.hashing import Key
+from ....collector.model.attributes import Attributes, Value
+from ....collector.model.records import EventRecord, Payload, RawRecord, Record
+from ....collector.model.times import MILLISECOND, parse_time
 from .. import messages
 from ..adapter import Adapter, Arrival, BadRecordError, declare_payloads, required
 from ..readers import read_amount, read_count, read_due, read_flag, read_name, read_number

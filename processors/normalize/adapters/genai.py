@@ -2,12 +2,12 @@
 
 from collections.abc import Iterable, Mapping
 
-from ....collector import names
-from ....collector.attributes import Value, from_json, read_value
-from ....collector.conventions import has_failed
-from ....collector.facts import Fact, Kind, Part, Role
-from ....collector.names import Operation
-from ....collector.records import EventRecord, Payload, Record, SpanRecord
+from ....collector.agents import names
+from ....collector.agents.conventions import has_failed
+from ....collector.agents.facts import Fact, Kind, Part, Role
+from ....collector.agents.names import Operation
+from ....collector.model.attributes import Value, from_json, read_value
+from ....collector.model.records import EventRecord, Payload, Record, SpanRecord
 from .. import message_events
 from ..adapter import Adapter, Arrival, declare_payloads
 from ..message_events import CHOICE, DETAILS, ROLES

@@ -2,8 +2,8 @@
 
 from collections.abc import Mapping
 
-from ....collector import names
-from ....collector.attributes import Value, from_json
+from ....collector.agents import names
+from ....collector.model.attributes import Value, from_json
 from .. import messages
 from ..values import as_list, as_object, as_payload, as_text, first
 

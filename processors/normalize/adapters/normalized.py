@@ -2,9 +2,9 @@
 
 from contextlib import suppress
 
-from ....collector import names
-from ....collector.facts import Kind
-from ....collector.records import EventRecord, Record, SpanRecord
+from ....collector.agents import names
+from ....collector.agents.facts import Kind
+from ....collector.model.records import EventRecord, Record, SpanRecord
 from ..adapter import Adapter, Arrival
 from ..spans import describe
 from .events import signal_of

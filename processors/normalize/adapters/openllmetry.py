@@ -2,11 +2,11 @@
 
 from urllib.parse import urlsplit
 
-from ....collector import names
-from ....collector.attributes import Attributes, Value, from_json, to_json
-from ....collector.conventions import mark_failed
-from ....collector.names import Operation
-from ....collector.records import Record, SpanRecord
+from ....collector.agents import names
+from ....collector.agents.conventions import mark_failed
+from ....collector.agents.names import Operation
+from ....collector.model.attributes import Attributes, Value, from_json, to_json
+from ....collector.model.records import Record, SpanRecord
 from .. import messages
 from ..adapter import Arrival
 from ..content import tool_definitions

@@ -4,12 +4,12 @@ from collections.abc import Mapping
 
 from opentelemetry.proto.trace.v1.trace_pb2 import Status
 
-from ....collector import names
-from ....collector.attributes import Attributes, Value, to_json
-from ....collector.conventions import has_failed
-from ....collector.facts import Decision
-from ....collector.names import Operation
-from ....collector.records import Payload, Record, SpanRecord
+from ....collector.agents import names
+from ....collector.agents.conventions import has_failed
+from ....collector.agents.facts import Decision
+from ....collector.agents.names import Operation
+from ....collector.model.attributes import Attributes, Value, to_json
+from ....collector.model.records import Payload, Record, SpanRecord
 from .. import message_events, messages
 from ..adapter import Arrival, declare_payloads
 from ..content import tool_definitions

@@ -2,10 +2,10 @@
 
 import re
 
-from ....collector import names
-from ....collector.conventions import mark_failed
-from ....collector.names import Operation
-from ....collector.records import Payload, Record, SpanRecord
+from ....collector.agents import names
+from ....collector.agents.conventions import mark_failed
+from ....collector.agents.names import Operation
+from ....collector.model.records import Payload, Record, SpanRecord
 from ..adapter import Arrival
 from ..message_events import tool_result
 from ..spans import complete_usage

@@ -5,9 +5,9 @@ from fnmatch import fnmatchcase
 from functools import lru_cache
 from typing import TYPE_CHECKING, Annotated
 
-from ....collector import names
+from ....collector.agents import names
 from ....collector.config.types import Settings, doc
-from ....collector.records import Record
+from ....collector.model.records import Record
 from .rates import Rates, Usage
 
 if TYPE_CHECKING:

@@ -2,8 +2,8 @@
 
 from typing import NamedTuple, Self
 
-from ....collector import names
-from ....collector.attributes import Attributes
+from ....collector.agents import names
+from ....collector.model.attributes import Attributes
 
 _COUNTS = (
     names.INPUT_TOKENS,

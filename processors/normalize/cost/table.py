@@ -8,7 +8,7 @@ from genai_prices.data import providers
 from genai_prices.data_snapshot import DataSnapshot
 from genai_prices.types import ModelInfo, TieredPrices
 
-from ....collector.times import LATEST_TIME, SECOND
+from ....collector.model.times import LATEST_TIME, SECOND
 from .rates import Rates, Usage
 
 # Where the table would not know the conventional name, or would take it for another's.

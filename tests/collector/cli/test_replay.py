@@ -13,7 +13,7 @@ from click.testing import CliRunner
 
 from agentcol.collector.cli import forward
 from agentcol.collector.cli.main import main
-from agentcol.collector.records import Signal
+from agentcol.collector.model.records import Signal
 from support.backend import Reply
 from support.collector import AGENTCOL
 from support.otlp_values import log, span

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 import yaml
 
-from agentcol.collector import names
+from agentcol.collector.agents import names
 from support.backend import Reply, eventually
 from support.collector import CHAIN, Subprocess
 from support.loopback import get

@@ -3,9 +3,9 @@ import json
 import click
 
 from agentcol.collector.cli.tree.report import Report
-from agentcol.collector.otlp import json as otlp_json
-from agentcol.collector.records import Signal
-from agentcol.collector.stats import Stats
+from agentcol.collector.model.otlp import json as otlp_json
+from agentcol.collector.model.records import Signal
+from agentcol.collector.plugins.stats import Stats
 from support.otlp_values import span
 
 

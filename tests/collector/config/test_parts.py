@@ -4,7 +4,7 @@ from click.testing import CliRunner
 from agentcol.collector.cli.main import main
 from agentcol.collector.config.load import ConfigError, loads
 from agentcol.collector.config.parts import processing, storage
-from agentcol.collector.storage.paths import data_dir
+from agentcol.collector.runtime.storage.paths import data_dir
 
 SERVICE = """
 extensions:

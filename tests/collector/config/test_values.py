@@ -12,8 +12,8 @@ from agentcol.collector.config.convert import Converter
 from agentcol.collector.config.document import parse
 from agentcol.collector.config.problems import ConfigError, Problems
 from agentcol.collector.config.types import ByteSize, Duration, Secret, Settings, doc, ignored
-from agentcol.collector.records import Signal
-from agentcol.collector.times import MINUTE
+from agentcol.collector.model.records import Signal
+from agentcol.collector.model.times import MINUTE
 
 
 class Inner(Settings, frozen=True):

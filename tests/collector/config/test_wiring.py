@@ -4,11 +4,11 @@ from pathlib import Path
 
 import pytest
 
-from agentcol.collector import registry
 from agentcol.collector.config.load import ConfigError, load, loads
-from agentcol.collector.records import Signal
-from agentcol.collector.registry import Group
-from agentcol.collector.times import SECOND
+from agentcol.collector.model.records import Signal
+from agentcol.collector.model.times import SECOND
+from agentcol.collector.plugins import registry
+from agentcol.collector.plugins.registry import Group
 
 SERVING = (Group.RECEIVERS, Group.EXPORTERS)
 PLAIN_COLLECTOR = Path(__file__).with_name("plain-collector.yaml")

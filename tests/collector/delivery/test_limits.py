@@ -1,8 +1,8 @@
 import pytest
 
-from agentcol.collector.otlp.protobuf import decode, encode
-from agentcol.collector.records import Signal
-from agentcol.collector.stats import Stat
+from agentcol.collector.model.otlp.protobuf import decode, encode
+from agentcol.collector.model.records import Signal
+from agentcol.collector.plugins.stats import Stat
 from support.backend import Backend, eventually
 from support.sending import exporter, sending
 from support.spans import numbered, numbers, one_log

@@ -2,8 +2,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from agentcol.collector.delivery.requests import Request, halve, split
-from agentcol.collector.otlp.protobuf import LAYOUTS, decode
-from agentcol.collector.records import Signal
+from agentcol.collector.model.otlp.protobuf import LAYOUTS, decode
+from agentcol.collector.model.records import Signal
 from support.spans import numbered
 
 

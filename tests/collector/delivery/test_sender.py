@@ -7,7 +7,7 @@ from agentcol.collector.config.types import Duration
 from agentcol.collector.delivery import sender
 from agentcol.collector.delivery.config import RetryConfig
 from agentcol.collector.delivery.retry import gives_up, pauses
-from agentcol.collector.stats import Stat
+from agentcol.collector.plugins.stats import Stat
 from support.backend import Backend, Reply, eventually
 from support.sending import exporter, sending
 from support.spans import numbered, numbers, one_log, one_metric

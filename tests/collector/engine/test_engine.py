@@ -7,12 +7,12 @@ from contextlib import closing, nullcontext, suppress
 
 import pytest
 
-from agentcol.collector.batch import Batch
-from agentcol.collector.components import OverloadedError, Processor
-from agentcol.collector.otlp.protobuf import decode
-from agentcol.collector.records import Signal
-from agentcol.collector.stats import Stat
-from agentcol.collector.times import HOUR, MILLISECOND
+from agentcol.collector.model.batch import Batch
+from agentcol.collector.model.otlp.protobuf import decode
+from agentcol.collector.model.records import Signal
+from agentcol.collector.model.times import HOUR, MILLISECOND
+from agentcol.collector.plugins.components import OverloadedError, Processor
+from agentcol.collector.plugins.stats import Stat
 from support.backend import eventually
 from support.spans import numbered, numbers
 

@@ -1,7 +1,7 @@
 import json
 
-from agentcol.collector.components import RecordProcessor
-from agentcol.collector.stats import Stat
+from agentcol.collector.plugins.components import RecordProcessor
+from agentcol.collector.plugins.stats import Stat
 from support.backend import Backend
 from support.spans import numbered, numbers, one_log, one_metric
 

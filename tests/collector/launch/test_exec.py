@@ -10,7 +10,7 @@ import time
 import pytest
 from click.testing import CliRunner
 
-from agentcol.collector import names
+from agentcol.collector.agents import names
 from agentcol.collector.cli.main import main
 from agentcol.collector.launch.client import Connection
 from agentcol.collector.launch.variables import run_variables

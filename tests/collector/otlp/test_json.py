@@ -7,13 +7,13 @@ import pytest
 from google.protobuf import json_format
 from google.protobuf.message import DecodeError
 
-from agentcol.collector.batch import Rejection
-from agentcol.collector.framing.framer import otlp_signals
-from agentcol.collector.otlp import json as otlp_json
-from agentcol.collector.otlp import protobuf
-from agentcol.collector.otlp.json_lenient import read_request
-from agentcol.collector.otlp.json_schema import parse_regular
-from agentcol.collector.records import Signal
+from agentcol.collector.model.batch import Rejection
+from agentcol.collector.model.framing.framer import otlp_signals
+from agentcol.collector.model.otlp import json as otlp_json
+from agentcol.collector.model.otlp import protobuf
+from agentcol.collector.model.otlp.json_lenient import read_request
+from agentcol.collector.model.otlp.json_schema import parse_regular
+from agentcol.collector.model.records import Signal
 from support.receiving import traces
 from support.replay import RECORDINGS
 

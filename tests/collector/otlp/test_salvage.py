@@ -1,8 +1,8 @@
 import pytest
 from google.protobuf.message import DecodeError
 
-from agentcol.collector.otlp import salvage, wire
-from agentcol.collector.records import Signal
+from agentcol.collector.model.otlp import salvage, wire
+from agentcol.collector.model.records import Signal
 from support.receiving import traces
 
 

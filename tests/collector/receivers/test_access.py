@@ -6,12 +6,12 @@ import grpc
 import pytest
 import trustme
 
-from agentcol.collector.components import StartError
 from agentcol.collector.config.load import ConfigError
 from agentcol.collector.config.types import Secret
 from agentcol.collector.network import bearer_token
 from agentcol.collector.network.endpoint import Endpoint
 from agentcol.collector.network.tls import ClientTls
+from agentcol.collector.plugins.components import StartError
 from support.backend import eventually
 from support.receiving import serving, traces
 

@@ -9,8 +9,8 @@ from opentelemetry.sdk.metrics.export import PeriodicExportingMetricReader
 from opentelemetry.sdk.trace import TracerProvider
 from opentelemetry.sdk.trace.export import SimpleSpanProcessor
 
-from agentcol.collector.components import StartError
 from agentcol.collector.config.load import ConfigError
+from agentcol.collector.plugins.components import StartError
 from support.backend import eventually
 from support.receiving import build, serving, traces
 

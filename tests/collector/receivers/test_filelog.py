@@ -9,9 +9,9 @@ import cramjam
 import msgspec
 import pytest
 
-from agentcol.collector.batch import Batch
-from agentcol.collector.components import StartError
-from agentcol.collector.framing import json_stream
+from agentcol.collector.model.batch import Batch
+from agentcol.collector.model.framing import json_stream
+from agentcol.collector.plugins.components import StartError
 from agentcol.collector.receivers.filelog import files
 from support.receiving import KeepingIntake, build, problems
 

@@ -7,7 +7,7 @@ import pytest
 from google.rpc.status_pb2 import Status
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceResponse
 
-from agentcol.collector.otlp import json as otlp_json
+from agentcol.collector.model.otlp import json as otlp_json
 from support.receiving import JSON, PROTOBUF, serving, traces
 
 BODY = traces("a").SerializeToString()

@@ -4,8 +4,8 @@ from contextlib import closing
 
 import pytest
 
-from agentcol.collector.components import Processor, StartError
-from agentcol.collector.stats import Stat
+from agentcol.collector.plugins.components import Processor, StartError
+from agentcol.collector.plugins.stats import Stat
 from support.backend import Backend, eventually
 from support.collector import InProcess
 from support.sending import sending

@@ -2,8 +2,8 @@ import shutil
 
 import pytest
 
-from agentcol.collector.components import StartError
-from agentcol.collector.storage.directory import pseudonym_key
+from agentcol.collector.plugins.components import StartError
+from agentcol.collector.runtime.storage.directory import pseudonym_key
 from support.collector import InProcess
 from support.sending import sending
 from support.spans import numbered

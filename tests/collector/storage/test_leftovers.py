@@ -1,9 +1,9 @@
 import sqlite3
 from contextlib import closing
 
-from agentcol.collector.components import Processor
-from agentcol.collector.stats import Stat
-from agentcol.collector.times import DAY
+from agentcol.collector.model.times import DAY
+from agentcol.collector.plugins.components import Processor
+from agentcol.collector.plugins.stats import Stat
 from support.sending import sending
 from support.spans import numbered, numbers
 

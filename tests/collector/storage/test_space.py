@@ -1,6 +1,6 @@
 import os
 
-from agentcol.collector.stats import Stat
+from agentcol.collector.plugins.stats import Stat
 from support.backend import eventually
 from support.sending import sending
 from support.spans import numbered, numbers

@@ -3,8 +3,8 @@ import logging
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
-from agentcol.collector.components import StartError
-from agentcol.collector.stats import Stat
+from agentcol.collector.plugins.components import StartError
+from agentcol.collector.plugins.stats import Stat
 from support.backend import Backend, Reply, eventually
 from support.certificates import Authority
 from support.collector import SCRAPED

@@ -6,9 +6,9 @@ import time
 from importlib.resources import files
 from urllib.request import ProxyHandler, build_opener
 
-from agentcol.collector import names
-from agentcol.collector.health.record import HealthState
-from agentcol.collector.times import MINUTE, format_time
+from agentcol.collector.agents import names
+from agentcol.collector.agents.health.record import HealthState
+from agentcol.collector.model.times import MINUTE, format_time
 from agentcol.exporters.dashboard.demo.script import script
 from support.backend import eventually
 from support.collector import AGENTCOL

@@ -5,12 +5,12 @@ from contextlib import closing
 import pytest
 from opentelemetry.proto.trace.v1.trace_pb2 import Span
 
-from agentcol.collector import names
-from agentcol.collector.components import StartError
+from agentcol.collector.agents import names
 from agentcol.collector.config.types import ByteSize
-from agentcol.collector.otlp.protobuf import encode
-from agentcol.collector.records import Resource, Scope, Signal, SpanRecord
-from agentcol.collector.times import DAY
+from agentcol.collector.model.otlp.protobuf import encode
+from agentcol.collector.model.records import Resource, Scope, Signal, SpanRecord
+from agentcol.collector.model.times import DAY
+from agentcol.collector.plugins.components import StartError
 from agentcol.exporters.dashboard.config import DashboardConfig
 from agentcol.exporters.dashboard.store.file import StoreFile
 from support.dashboard import Visitor, configuration, looping

@@ -1,6 +1,6 @@
 import pytest
 
-from agentcol.collector import names
+from agentcol.collector.agents import names
 from support.backend import eventually
 from support.collector import CHAIN, Subprocess
 from support.conversations import Conversation, conversations

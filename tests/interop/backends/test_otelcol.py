@@ -4,9 +4,9 @@ from collections import Counter
 
 import pytest
 
-from agentcol.collector.otlp import json
-from agentcol.collector.records import Signal
-from agentcol.collector.stats import Stat
+from agentcol.collector.model.otlp import json
+from agentcol.collector.model.records import Signal
+from agentcol.collector.plugins.stats import Stat
 from support.backend import eventually
 from support.certificates import Authority
 from support.collector import InProcess

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from agentcol.collector import names
+from agentcol.collector.agents import names
 from support.backend import eventually
 from support.collector import CHAIN
 from support.conversations import Conversation, conversations

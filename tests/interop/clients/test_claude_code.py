@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from agentcol.collector import names
+from agentcol.collector.agents import names
 from support.anthropic_api import CACHED_TOKENS, INPUT_TOKENS, AnthropicApi
 from support.collector import AGENTCOL
 

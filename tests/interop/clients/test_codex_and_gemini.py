@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from agentcol.collector import names
+from agentcol.collector.agents import names
 from support.collector import AGENTCOL, InProcess, complete
 from support.model_apis import INPUT_TOKENS, OUTPUT_TOKENS, GeminiApi, ResponsesApi
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from agentcol.collector import names
+from agentcol.collector.agents import names
 from support.backend import eventually
 
 PATIENCE = 40

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from agentcol.collector import names
+from agentcol.collector.agents import names
 from support import semconv
 from support.chat_api import INPUT_TOKENS, OUTPUT_TOKENS, ChatApi
 from support.collector import InProcess

@@ -5,7 +5,7 @@ from collections import Counter
 
 import pytest
 
-from agentcol.collector import names
+from agentcol.collector.agents import names
 from support.replay import path_of, replay
 from support.truth import CALLS, final_records, turn_of
 from support.variations import one_record_each, rewritten, spans_in

@@ -4,7 +4,7 @@ import random
 
 import pytest
 
-from agentcol.collector import names
+from agentcol.collector.agents import names
 from support.replay import RECORDINGS, replay
 from support.truth import CALLS, assert_totals, totals, truth_of
 from support.variations import one_record_each

@@ -1,5 +1,5 @@
-from agentcol.collector.hashing import Hasher
-from agentcol.collector.state import read_all
+from agentcol.collector.agents.hashing import Hasher
+from agentcol.collector.plugins.state import read_all
 from agentcol.processors.assemble.thread import REMEMBERED, Thread, append_hash
 from support.health import Live
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from agentcol.collector import names
+from agentcol.collector.agents import names
 from support.agent_spans import chat, request, span, together
 from support.replay import replay
 

@@ -6,7 +6,7 @@ from functools import cache
 
 import pytest
 
-from agentcol.collector import names
+from agentcol.collector.agents import names
 from support.replay import path_of, replay
 from support.truth import CALLS, final_records, final_states, totals
 from support.variations import events_alone, one_record_each, requests_of, rewritten, slowed

@@ -3,10 +3,10 @@
 import pytest
 from opentelemetry.proto.logs.v1.logs_pb2 import LogRecord
 
-from agentcol.collector.batch import Batch, Observation
+from agentcol.collector.agents.facts import Decision, Dependency, Fact, Kind, Run
 from agentcol.collector.config.load import ConfigError
-from agentcol.collector.facts import Decision, Dependency, Fact, Kind, Run
-from agentcol.collector.records import EventRecord, Resource, Scope
+from agentcol.collector.model.batch import Batch, Observation
+from agentcol.collector.model.records import EventRecord, Resource, Scope
 from support.health import Live
 
 FIRST, SECOND = Run("bot", "first"), Run("bot", "second")

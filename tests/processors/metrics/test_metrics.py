@@ -5,18 +5,18 @@ from collections import Counter
 import pytest
 from opentelemetry.proto.metrics.v1.metrics_pb2 import AGGREGATION_TEMPORALITY_CUMULATIVE, AGGREGATION_TEMPORALITY_DELTA
 
-from agentcol.collector import names
-from agentcol.collector.components import Context
+from agentcol.collector.agents import names
+from agentcol.collector.agents.hashing import Hasher
 from agentcol.collector.config.load import loads
 from agentcol.collector.config.problems import ConfigError
-from agentcol.collector.framing.framer import read_values
-from agentcol.collector.hashing import Hasher
-from agentcol.collector.otlp import protobuf
-from agentcol.collector.pipeline import Pipeline
-from agentcol.collector.records import Signal
-from agentcol.collector.state import create_state_table
-from agentcol.collector.stats import Stats
-from agentcol.collector.storage.database import connect
+from agentcol.collector.model.framing.framer import read_values
+from agentcol.collector.model.otlp import protobuf
+from agentcol.collector.model.records import Signal
+from agentcol.collector.plugins.components import Context
+from agentcol.collector.plugins.state import create_state_table
+from agentcol.collector.plugins.stats import Stats
+from agentcol.collector.runtime.pipeline import Pipeline
+from agentcol.collector.runtime.storage.database import connect
 from support.agent_spans import NOW, chat, request, span
 from support.backend import eventually
 from support.collector import InProcess

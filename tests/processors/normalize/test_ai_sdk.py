@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from agentcol.collector import names
+from agentcol.collector.agents import names
 from support.replay import RECORDINGS, recorded, replay
 from support.truth import CALLS, final_states, truth_of
 from support.variations import changed, one_by_one, requests_of, spans_in

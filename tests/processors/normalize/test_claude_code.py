@@ -3,7 +3,7 @@ from functools import cache
 
 import pytest
 
-from agentcol.collector import names
+from agentcol.collector.agents import names
 from support.replay import RECORDINGS, recorded, replay
 from support.truth import CALLS, totals
 

@@ -6,7 +6,7 @@ from functools import cache
 
 import pytest
 
-from agentcol.collector import names
+from agentcol.collector.agents import names
 from support.replay import RECORDINGS, replay
 from support.truth import assert_private, final_states, truth_of
 from support.variations import requests_of

@@ -5,7 +5,7 @@ from functools import cache
 
 import pytest
 
-from agentcol.collector import names
+from agentcol.collector.agents import names
 from support.replay import RECORDINGS, replay
 from support.truth import CALLS, assert_private, assert_totals, final_states, truth_of
 from support.variations import changed, one_by_one, requests_of, spans_in

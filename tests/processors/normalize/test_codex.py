@@ -4,7 +4,7 @@ from itertools import count
 
 import pytest
 
-from agentcol.collector import names
+from agentcol.collector.agents import names
 from agentcol.collector.launch.client import Connection, Launch, LaunchError, client_for
 from support import otlp_json as otlp
 from support.replay import RECORDINGS, replay

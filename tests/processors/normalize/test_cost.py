@@ -7,7 +7,7 @@ import genai_prices
 import pytest
 from genai_prices.data import providers
 
-from agentcol.collector import names
+from agentcol.collector.agents import names
 from agentcol.collector.config.load import loads
 from agentcol.collector.config.problems import ConfigError
 from agentcol.processors.normalize.cost.rates import Usage

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from agentcol.collector import names
+from agentcol.collector.agents import names
 from support.replay import replay
 
 START = 1784894400

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from agentcol.collector import names
+from agentcol.collector.agents import names
 from support.replay import RECORDINGS, path_of, recorded, replay
 from support.truth import CALLS, assert_private, assert_totals, truth_of
 from support.variations import one_record_each

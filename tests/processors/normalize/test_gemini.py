@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from agentcol.collector import names
+from agentcol.collector.agents import names
 from agentcol.collector.launch.client import Connection, client_for
 from support import otlp_json as otlp
 from support.replay import RECORDINGS, replay

@@ -5,7 +5,7 @@ import random
 
 import pytest
 
-from agentcol.collector import names
+from agentcol.collector.agents import names
 from support.agent_spans import chat, log, request, span
 from support.otlp_values import value
 from support.replay import RECORDINGS, replay

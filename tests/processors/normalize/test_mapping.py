@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from agentcol.collector import names
+from agentcol.collector.agents import names
 from agentcol.collector.config.load import loads
 from agentcol.collector.config.problems import ConfigError
 from support.otlp_values import at, log, pairs, span

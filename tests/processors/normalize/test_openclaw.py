@@ -6,8 +6,8 @@ from contextlib import closing
 import cramjam
 import pytest
 
-from agentcol.collector import names
-from agentcol.collector.times import format_time
+from agentcol.collector.agents import names
+from agentcol.collector.model.times import format_time
 from support import otlp_json as otlp
 from support.backend import eventually
 from support.collector import InProcess

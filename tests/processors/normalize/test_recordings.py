@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 import pytest
 from opentelemetry.proto.trace.v1.trace_pb2 import Span
 
-from agentcol.collector import names
+from agentcol.collector.agents import names
 from support import semconv
 from support.replay import RECORDINGS, path_of, recorded, replay
 from support.truth import CALLS, assert_private, assert_totals, truth_of

@@ -6,11 +6,11 @@ from opentelemetry.proto.logs.v1.logs_pb2 import LogsData
 from opentelemetry.proto.metrics.v1.metrics_pb2 import Metric, MetricsData
 from opentelemetry.proto.trace.v1.trace_pb2 import TracesData
 
-from agentcol.collector import names
-from agentcol.collector.attributes import Attributes, read_value
-from agentcol.collector.otlp import protobuf
-from agentcol.collector.records import MetricRecord, Payload, Resource, Scope, Signal
-from agentcol.collector.stats import Stat
+from agentcol.collector.agents import names
+from agentcol.collector.model.attributes import Attributes, read_value
+from agentcol.collector.model.otlp import protobuf
+from agentcol.collector.model.records import MetricRecord, Payload, Resource, Scope, Signal
+from agentcol.collector.plugins.stats import Stat
 from agentcol.processors.redact.redactor import Redactor
 from support.redacting import HASHER, build, event, fill, run, span, untagged
 

@@ -7,9 +7,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from agentcol.collector import names
-from agentcol.collector.attributes import read_value
-from agentcol.collector.stats import Stat
+from agentcol.collector.agents import names
+from agentcol.collector.model.attributes import read_value
+from agentcol.collector.plugins.stats import Stat
 from agentcol.processors.truncate.processor import Truncate, TruncateConfig
 from support import planted, semconv
 from support.redacting import build, event, run, span

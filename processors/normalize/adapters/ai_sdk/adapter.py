@@ -1,9 +1,9 @@
-from .....collector import names
-from .....collector.attributes import Attributes
-from .....collector.conventions import has_failed
-from .....collector.facts import Fact, Kind
-from .....collector.names import Operation
-from .....collector.records import Record, SpanRecord
+from .....collector.agents import names
+from .....collector.agents.conventions import has_failed
+from .....collector.agents.facts import Fact, Kind
+from .....collector.agents.names import Operation
+from .....collector.model.attributes import Attributes
+from .....collector.model.records import Record, SpanRecord
 from ...adapter import Adapter, Arrival, declare_payloads
 from ...spans import conform, describe
 from . import approvals, endings, legacy

@@ -2,8 +2,8 @@
 
 import msgspec
 
-from .....collector import names
-from .....collector.attributes import Attributes
+from .....collector.agents import names
+from .....collector.model.attributes import Attributes
 
 
 class _Part(msgspec.Struct, gc=False):

@@ -1,9 +1,9 @@
 """How a model call or a turn of the AI SDK ended. Cloudflare's wrapper of the SDK ends its spans alike."""
 
-from .....collector import names
-from .....collector.conventions import has_failed, mark_failed
-from .....collector.facts import Fact, Unanswered
-from .....collector.records import SpanRecord
+from .....collector.agents import names
+from .....collector.agents.conventions import has_failed, mark_failed
+from .....collector.agents.facts import Fact, Unanswered
+from .....collector.model.records import SpanRecord
 from ...messages import finish_reason
 from ...values import as_list, as_text
 

@@ -2,10 +2,10 @@
 
 from collections.abc import Mapping
 
-from .....collector import names
-from .....collector.attributes import Attributes, Value, from_json
-from .....collector.names import Operation
-from .....collector.records import Payload, SpanRecord
+from .....collector.agents import names
+from .....collector.agents.names import Operation
+from .....collector.model.attributes import Attributes, Value, from_json
+from .....collector.model.records import Payload, SpanRecord
 from ... import messages
 from ...adapter import Adapter
 from ...content import tool_definitions

@@ -1,4 +1,4 @@
-from .....collector.records import EventRecord, RawRecord, Record, SpanRecord
+from .....collector.model.records import EventRecord, RawRecord, Record, SpanRecord
 from ...adapter import Adapter, Arrival
 from .events import Event
 from .hooks import read_hook

@@ -2,10 +2,10 @@
 
 from collections.abc import Callable
 
-from .....collector import names
-from .....collector.attributes import from_json
-from .....collector.facts import Decision, Fact, Kind, Part, Role
-from .....collector.records import EventRecord, Payload
+from .....collector.agents import names
+from .....collector.agents.facts import Decision, Fact, Kind, Part, Role
+from .....collector.model.attributes import from_json
+from .....collector.model.records import EventRecord, Payload
 from ... import messages
 from ...adapter import Adapter, declare_payloads
 from ...content import tool_definitions

@@ -5,11 +5,11 @@ A hook carries full content whatever the user's privacy settings say, so by defa
 
 from collections.abc import Callable, Mapping
 
-from .....collector import names
-from .....collector.attributes import Value
-from .....collector.facts import Kind, Part, Role
-from .....collector.records import RawRecord, Record
-from .....collector.times import parse_time
+from .....collector.agents import names
+from .....collector.agents.facts import Kind, Part, Role
+from .....collector.model.attributes import Value
+from .....collector.model.records import RawRecord, Record
+from .....collector.model.times import parse_time
 from ... import messages
 from ...adapter import Adapter, Arrival, BadRecordError
 from ...values import as_count, as_list, as_object, as_payload, as_text

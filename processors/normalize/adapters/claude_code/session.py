@@ -3,12 +3,12 @@
 from collections.abc import Callable
 from typing import Any
 
-from .....collector import names
-from .....collector.attributes import Attributes
-from .....collector.facts import Dependency, Fact, Kind, Unanswered
-from .....collector.hashing import Key
-from .....collector.records import Record
-from .....collector.times import MILLISECOND
+from .....collector.agents import names
+from .....collector.agents.facts import Dependency, Fact, Kind, Unanswered
+from .....collector.agents.hashing import Key
+from .....collector.model.attributes import Attributes
+from .....collector.model.records import Record
+from .....collector.model.times import MILLISECOND
 
 SERVICE = "claude-code"
 QUESTION_TOOL = "AskUserQuestion"

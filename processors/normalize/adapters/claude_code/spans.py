@@ -3,12 +3,12 @@
 from collections.abc import Callable
 from typing import Any
 
-from .....collector import names
-from .....collector.attributes import Attributes
-from .....collector.conventions import has_failed
-from .....collector.facts import Decision, Fact, Kind, Part, Role
-from .....collector.names import Operation
-from .....collector.records import Payload, SpanRecord
+from .....collector.agents import names
+from .....collector.agents.conventions import has_failed
+from .....collector.agents.facts import Decision, Fact, Kind, Part, Role
+from .....collector.agents.names import Operation
+from .....collector.model.attributes import Attributes
+from .....collector.model.records import Payload, SpanRecord
 from ... import messages
 from ...adapter import Adapter, Arrival, declare_payloads
 from ...spans import conform, hash_payloads

@@ -1,4 +1,4 @@
-from .....collector.records import RawRecord, Record, SpanRecord
+from .....collector.model.records import RawRecord, Record, SpanRecord
 from ...adapter import Adapter, Arrival
 from ...values import as_object
 from . import invocation, spans, stream, tail

@@ -14,8 +14,8 @@ from opentelemetry.proto.logs.v1.logs_pb2 import SEVERITY_NUMBER_INFO as INFO
 from opentelemetry.proto.logs.v1.logs_pb2 import SEVERITY_NUMBER_WARN as WARN
 from opentelemetry.proto.logs.v1.logs_pb2 import SeverityNumber
 
-from .....collector.attributes import Value
-from .....collector.facts import Dependency
+from .....collector.agents.facts import Dependency
+from .....collector.model.attributes import Value
 from ...values import as_text, first
 
 

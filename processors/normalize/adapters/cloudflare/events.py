@@ -5,12 +5,12 @@ from typing import TypeAlias
 
 from opentelemetry.proto.logs.v1.logs_pb2 import SEVERITY_NUMBER_ERROR
 
-from .....collector import names
-from .....collector.attributes import Value, stringify
-from .....collector.facts import Dependency, Fact, Kind, Part, Role
-from .....collector.hashing import Key
-from .....collector.records import EventRecord, Payload, RawRecord
-from .....collector.times import LATEST_TIME, MILLISECOND, MINUTE, parse_time
+from .....collector.agents import names
+from .....collector.agents.facts import Dependency, Fact, Kind, Part, Role
+from .....collector.agents.hashing import Key
+from .....collector.model.attributes import Value, stringify
+from .....collector.model.records import EventRecord, Payload, RawRecord
+from .....collector.model.times import LATEST_TIME, MILLISECOND, MINUTE, parse_time
 from ...adapter import Adapter, Arrival, declare_payloads, required
 from ...readers import read_name
 from ...values import as_count, as_object, as_text, first

@@ -4,13 +4,13 @@ from collections import defaultdict
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from .....collector import names
-from .....collector.batch import Batch
-from .....collector.conventions import has_failed
-from .....collector.facts import Decision, Kind
-from .....collector.hashing import Key
-from .....collector.names import Operation
-from .....collector.records import SpanRecord
+from .....collector.agents import names
+from .....collector.agents.conventions import has_failed
+from .....collector.agents.facts import Decision, Kind
+from .....collector.agents.hashing import Key
+from .....collector.agents.names import Operation
+from .....collector.model.batch import Batch
+from .....collector.model.records import SpanRecord
 from ...config import CloudflareSettings
 from .spans import is_internal, unmake_tool_call
 

@@ -2,12 +2,12 @@
 
 from collections.abc import Callable
 
-from .....collector import names
-from .....collector.conventions import has_failed, mark_failed
-from .....collector.facts import Decision, Fact, Kind
-from .....collector.hashing import Key
-from .....collector.names import Operation
-from .....collector.records import SpanRecord
+from .....collector.agents import names
+from .....collector.agents.conventions import has_failed, mark_failed
+from .....collector.agents.facts import Decision, Fact, Kind
+from .....collector.agents.hashing import Key
+from .....collector.agents.names import Operation
+from .....collector.model.records import SpanRecord
 from ...spans import conform, describe
 from ..ai_sdk import endings
 

@@ -4,8 +4,8 @@ from dataclasses import dataclass, field
 
 from opentelemetry.proto.trace.v1.trace_pb2 import Span, Status
 
-from .....collector.records import RawRecord, Record, Resource, Scope, SpanRecord
-from .....collector.times import parse_time
+from .....collector.model.records import RawRecord, Record, Resource, Scope, SpanRecord
+from .....collector.model.times import parse_time
 from ...adapter import Adapter, Arrival, BadRecordError, required
 from ...values import as_list, as_object, as_text, dig
 from . import tail

@@ -4,10 +4,10 @@ from contextlib import suppress
 
 from opentelemetry.proto.logs.v1.logs_pb2 import SEVERITY_NUMBER_ERROR
 
-from .....collector import names
-from .....collector.attributes import Value
-from .....collector.records import RawRecord, Record
-from .....collector.times import parse_time
+from .....collector.agents import names
+from .....collector.model.attributes import Value
+from .....collector.model.records import RawRecord, Record
+from .....collector.model.times import parse_time
 from ...adapter import Adapter, Arrival, BadRecordError
 from ...values import as_list, as_object, as_text
 from .events import SCOPE, Fields, read_event

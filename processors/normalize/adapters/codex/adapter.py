@@ -1,5 +1,5 @@
-from .....collector.facts import Kind, Role
-from .....collector.records import EventRecord, Record, SpanRecord
+from .....collector.agents.facts import Kind, Role
+from .....collector.model.records import EventRecord, Record, SpanRecord
 from ...adapter import Adapter, Arrival
 from ...sessions import SessionRecord, set_apart
 from .events import Event

@@ -3,10 +3,10 @@
 from collections.abc import Callable
 from contextlib import suppress
 
-from .....collector import names
-from .....collector.facts import Decision, Fact, Kind, Part, Role
-from .....collector.records import EventRecord, Payload
-from .....collector.times import parse_time
+from .....collector.agents import names
+from .....collector.agents.facts import Decision, Fact, Kind, Part, Role
+from .....collector.model.records import EventRecord, Payload
+from .....collector.model.times import parse_time
 from ... import messages
 from ...adapter import Adapter
 from ...sessions import SessionRecord, set_apart

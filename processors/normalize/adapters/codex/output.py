@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass
 
-from .....collector.attributes import from_json
+from .....collector.model.attributes import from_json
 from ...values import as_object, as_text, dig
 
 _SHELLS = frozenset(("exec_command", "write_stdin", "shell", "shell_command", "local_shell", "apply_patch"))

@@ -1,5 +1,5 @@
-from .....collector import names
-from .....collector.records import EventRecord, Record, SpanRecord
+from .....collector.agents import names
+from .....collector.model.records import EventRecord, Record, SpanRecord
 from ...adapter import Adapter, Arrival
 from .events import Event
 from .spans import NativeSpan

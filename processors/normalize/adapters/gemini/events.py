@@ -2,12 +2,12 @@
 
 from collections.abc import Callable
 
-from .....collector import names
-from .....collector.attributes import Value, from_json
-from .....collector.facts import Decision, Fact, Kind, Part, Role
-from .....collector.hashing import Key
-from .....collector.names import Operation
-from .....collector.records import EventRecord, Payload
+from .....collector.agents import names
+from .....collector.agents.facts import Decision, Fact, Kind, Part, Role
+from .....collector.agents.hashing import Key
+from .....collector.agents.names import Operation
+from .....collector.model.attributes import Value, from_json
+from .....collector.model.records import EventRecord, Payload
 from ... import messages
 from ...adapter import Adapter, declare_payloads
 from ...sessions import SessionRecord

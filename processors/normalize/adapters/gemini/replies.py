@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from .....collector.attributes import Value
+from .....collector.model.attributes import Value
 from ...values import as_list, as_object, as_text, dig
 
 

@@ -4,12 +4,12 @@ import re
 from collections.abc import Callable
 from typing import Any
 
-from .....collector import names
-from .....collector.attributes import Value, from_json
-from .....collector.conventions import has_failed
-from .....collector.facts import Fact, Kind, Part
-from .....collector.names import Operation
-from .....collector.records import Payload, SpanRecord
+from .....collector.agents import names
+from .....collector.agents.conventions import has_failed
+from .....collector.agents.facts import Fact, Kind, Part
+from .....collector.agents.names import Operation
+from .....collector.model.attributes import Value, from_json
+from .....collector.model.records import Payload, SpanRecord
 from ... import messages
 from ...adapter import Adapter, declare_payloads
 from ...content import tool_definitions

@@ -6,9 +6,9 @@ from typing import Any
 
 from opentelemetry.proto.logs.v1.logs_pb2 import SEVERITY_NUMBER_ERROR, SEVERITY_NUMBER_INFO
 
-from .....collector.attributes import Attributes
-from .....collector.hashing import Hasher
-from .....collector.records import MetricRecord, Payload, RawRecord, Record, SpanRecord
+from .....collector.agents.hashing import Hasher
+from .....collector.model.attributes import Attributes
+from .....collector.model.records import MetricRecord, Payload, RawRecord, Record, SpanRecord
 from ...adapter import Adapter, Arrival, declare_payloads
 from ...config import NormalizeConfig
 from ...values import as_object

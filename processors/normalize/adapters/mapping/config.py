@@ -3,9 +3,9 @@ from typing import Annotated, Any, Literal, TypeAlias
 
 import msgspec
 
-from .....collector import names
+from .....collector.agents import names
 from .....collector.config.types import Settings, doc
-from .....collector.records import Payload
+from .....collector.model.records import Payload
 from .paths import steps_of
 
 

@@ -3,12 +3,12 @@
 from collections.abc import Callable
 from typing import Any
 
-from .....collector import names
-from .....collector.conventions import UNKNOWN_ERROR, mark_failed
-from .....collector.facts import Decision, Dependency, Fact, Kind, Role
-from .....collector.hashing import Key
-from .....collector.names import Operation
-from .....collector.records import Record, SpanRecord
+from .....collector.agents import names
+from .....collector.agents.conventions import UNKNOWN_ERROR, mark_failed
+from .....collector.agents.facts import Decision, Dependency, Fact, Kind, Role
+from .....collector.agents.hashing import Key
+from .....collector.agents.names import Operation
+from .....collector.model.records import Record, SpanRecord
 from ...spans import conform, conform_attributes, describe, hash_payloads
 from ..events import SIGNALS, read_signal
 from .config import Rule

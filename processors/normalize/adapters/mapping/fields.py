@@ -4,11 +4,11 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import datetime
 
-from .....collector import names
-from .....collector.attributes import Value, as_number, from_json, stringify
-from .....collector.facts import Decision
-from .....collector.records import Payload
-from .....collector.times import parse_duration, parse_time
+from .....collector.agents import names
+from .....collector.agents.facts import Decision
+from .....collector.model.attributes import Value, as_number, from_json, stringify
+from .....collector.model.records import Payload
+from .....collector.model.times import parse_duration, parse_time
 from ...adapter import BadRecordError
 from ...readers import read_amount, read_count, read_flag, read_name, read_number
 from ...values import as_payload

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import cache
 from typing import TypeAlias
 
-from .....collector.attributes import Attributes, Value, from_json
+from .....collector.model.attributes import Attributes, Value, from_json
 from ...values import as_list, as_object
 
 Steps: TypeAlias = tuple[str | int, ...]

@@ -3,8 +3,8 @@
 from collections.abc import Mapping
 from fnmatch import fnmatchcase
 
-from .....collector.attributes import Attributes, Value, read_value, stringify
-from .....collector.records import EventRecord, RawRecord, Record, SpanRecord
+from .....collector.model.attributes import Attributes, Value, read_value, stringify
+from .....collector.model.records import EventRecord, RawRecord, Record, SpanRecord
 from ...values import as_object
 from .config import Form
 from .paths import Found, Walker, steps_of

@@ -4,8 +4,8 @@ import re
 
 from opentelemetry.proto.logs.v1.logs_pb2 import SeverityNumber
 
-from .....collector.attributes import from_json
-from .....collector.records import EventRecord, Payload, RawRecord, Record
+from .....collector.model.attributes import from_json
+from .....collector.model.records import EventRecord, Payload, RawRecord, Record
 from ...adapter import Adapter, Arrival, declare_payloads
 from ...sessions import set_apart
 from ...values import as_list, as_object, as_text, dig

@@ -7,11 +7,11 @@ trajectory's own lines of a tool call are a further account of it, with other ti
 from collections.abc import Mapping
 from typing import TypeAlias
 
-from .....collector import names
-from .....collector.attributes import Value, as_number
-from .....collector.facts import Dependency, Fact, Kind, Part, Role
-from .....collector.records import RawRecord, Record
-from .....collector.times import parse_time
+from .....collector.agents import names
+from .....collector.agents.facts import Dependency, Fact, Kind, Part, Role
+from .....collector.model.attributes import Value, as_number
+from .....collector.model.records import RawRecord, Record
+from .....collector.model.times import parse_time
 from ... import messages
 from ...adapter import Adapter, Arrival, BadRecordError
 from ...sessions import SessionRecord

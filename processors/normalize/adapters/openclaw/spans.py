@@ -1,10 +1,10 @@
 """The spans of OpenClaw's OTLP plugin. They name no agent and no session, so each turn's trace is a run."""
 
-from .....collector import names
-from .....collector.conventions import mark_failed
-from .....collector.facts import Decision
-from .....collector.names import Operation
-from .....collector.records import Payload, SpanRecord
+from .....collector.agents import names
+from .....collector.agents.conventions import mark_failed
+from .....collector.agents.facts import Decision
+from .....collector.agents.names import Operation
+from .....collector.model.records import Payload, SpanRecord
 from ...adapter import Adapter
 from ...sessions import set_apart
 from ...spans import conform, conform_attributes, describe

@@ -1,10 +1,10 @@
 """A session's trajectory: the steps of each run. Its model calls are only in the history that a run ends with."""
 
-from .....collector import names
-from .....collector.attributes import Value
-from .....collector.facts import Kind, Part, Role
-from .....collector.records import RawRecord, Record
-from .....collector.times import MILLISECOND
+from .....collector.agents import names
+from .....collector.agents.facts import Kind, Part, Role
+from .....collector.model.attributes import Value
+from .....collector.model.records import RawRecord, Record
+from .....collector.model.times import MILLISECOND
 from ... import messages
 from ...adapter import Adapter, Arrival, BadRecordError
 from ...values import as_count, as_list, as_object, as_text, dig

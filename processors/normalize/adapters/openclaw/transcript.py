@@ -2,8 +2,8 @@
 
 import re
 
-from .....collector.facts import Part, Role
-from .....collector.records import RawRecord, Record
+from .....collector.agents.facts import Part, Role
+from .....collector.model.records import RawRecord, Record
 from ...adapter import Adapter, Arrival
 from ...values import as_object, as_text
 from .runlog import SERVICE, Line, RunLog, time_of

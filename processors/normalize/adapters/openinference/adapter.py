@@ -1,10 +1,10 @@
 from collections.abc import Mapping
 
-from .....collector import names
-from .....collector.attributes import Value, from_json, to_json
-from .....collector.conventions import mark_failed
-from .....collector.names import Operation
-from .....collector.records import Payload, Record, SpanRecord
+from .....collector.agents import names
+from .....collector.agents.conventions import mark_failed
+from .....collector.agents.names import Operation
+from .....collector.model.attributes import Value, from_json, to_json
+from .....collector.model.records import Payload, Record, SpanRecord
 from ... import messages
 from ...adapter import Arrival, declare_payloads
 from ...values import as_object, as_payload, as_text

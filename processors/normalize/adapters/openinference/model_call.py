@@ -5,9 +5,9 @@ from contextlib import suppress
 
 import msgspec
 
-from .....collector import names
-from .....collector.attributes import Attributes, Value, from_json, to_json
-from .....collector.records import SpanRecord
+from .....collector.agents import names
+from .....collector.model.attributes import Attributes, Value, from_json, to_json
+from .....collector.model.records import SpanRecord
 from ... import messages
 from ...content import tool_definitions
 from ...flattened import numbered, unflatten

@@ -1,0 +1,1 @@
+"""The agent domain: the conventions, the facts that adapters report, and the health record."""

@@ -1,0 +1,95 @@
+"""A batch: what one request brought, in any mix of signals. Processors change it in place."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import chain
+
+import msgspec
+
+from ..agents.facts import Fact, Run
+from .records import EventRecord, MetricRecord, RawRecord, Record, Signal, SpanRecord
+
+
+@dataclass(slots=True, frozen=True)
+class Rejection:
+    """Input that was refused. The sender is told, so the reason names a field and never quotes a value."""
+
+    reason: str
+    line: int = 0
+    count: int = 1
+
+    def __str__(self) -> str:
+        return f"line {self.line}: {self.reason}" if self.line else self.reason
+
+
+@dataclass(slots=True)
+class Observation:
+    """What `assemble` tells `health` and `metrics`: each call once, with the run that it counts toward."""
+
+    fact: Fact
+    run: Run
+    record: SpanRecord | EventRecord
+    """Where to read text, usage and ids. Of a call, it is the finished span, unless the fact is to `tell_at_once`."""
+    replaces: Run | None = None
+    """The same run, as it was known before this record named it."""
+    held: bool = False
+    """The record was held, and was told as contact when it arrived."""
+
+
+class Batch(msgspec.Struct):
+    spans: list[SpanRecord] = []
+    events: list[EventRecord] = []
+    metrics: list[MetricRecord] = []
+    raw: list[RawRecord] = []
+    observations: list[Observation] = []
+    rejections: list[Rejection] = []
+    drops: list[tuple[Record, str]] = []
+
+    def __bool__(self) -> bool:
+        return bool(self.spans or self.events or self.metrics or self.raw or self.observations)
+
+    def records(self) -> Iterator[Record]:
+        return chain(self.spans, self.events, self.metrics)
+
+    def of_signal(self, signal: Signal) -> Sequence[Record]:
+        return {Signal.TRACES: self.spans, Signal.LOGS: self.events, Signal.METRICS: self.metrics}[signal]
+
+    def add(self, record: Record) -> None:
+        if isinstance(record, SpanRecord):
+            self.spans.append(record)
+        elif isinstance(record, EventRecord):
+            self.events.append(record)
+        elif isinstance(record, MetricRecord):
+            self.metrics.append(record)
+
+    def extend(self, other: "Batch") -> None:
+        self.spans += other.spans
+        self.events += other.events
+        self.metrics += other.metrics
+        self.raw += other.raw
+        self.rejections += other.rejections
+
+    def drop(self, record: Record, reason: str) -> None:
+        """Leave a record out once this processor returns. The reason is a counter's label: one short word."""
+        record.dropped = True
+        self.drops.append((record, reason))
+
+    def reject(self, record: Record | RawRecord, reason: str) -> None:
+        """Drop a record as bad input, and tell its sender why."""
+        if isinstance(record, RawRecord):
+            self.rejections.append(Rejection(reason, record.line))
+        else:
+            self.rejections.append(Rejection(reason, count=record.count))
+            self.drop(record, "rejected")
+
+    def sweep(self) -> list[tuple[Record, str]]:
+        """Remove the dropped records, and return them with their reasons."""
+        drops, self.drops = self.drops, []
+        if drops:
+            self.spans = [record for record in self.spans if not record.dropped]
+            self.events = [record for record in self.events if not record.dropped]
+            self.metrics = [record for record in self.metrics if not record.dropped]
+        return drops
+
+    def latest_time(self) -> int:
+        return max((record.time for record in self.records()), default=0)

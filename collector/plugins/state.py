@@ -1,0 +1,160 @@
+"""The processors' memory: one SQLite table, so that timeouts, expiry and rollback come from one place.
+
+Values are msgspec structs, stored as MessagePack maps. A stored struct may gain a field with a default, or lose one;
+any other change needs a migration.
+"""
+
+import sqlite3
+import zlib
+from collections.abc import Generator, Iterator
+from contextlib import contextmanager
+from typing import Any, TypeVar
+
+import msgspec
+
+from ..runtime.storage.database import DamagedError, is_storage_failure, migrate, savepoint, stored_version
+
+T = TypeVar("T")
+
+_MIGRATIONS = (
+    """
+    CREATE TABLE state (
+        owner TEXT NOT NULL, key TEXT NOT NULL, due INTEGER, value BLOB NOT NULL, checksum INTEGER NOT NULL,
+        UNIQUE (owner, key)
+    );
+    CREATE INDEX state_due ON state (owner, due) WHERE due IS NOT NULL
+    """,
+)
+_LAST_CHARACTER = "\U0010ffff"
+_LATEST = 2**63 - 1
+
+
+class State:
+    """One processor's keys. Within a step `get` returns the same object each time, and `put` is written once."""
+
+    def __init__(self, connection: sqlite3.Connection, owner: str) -> None:
+        self._connection = connection
+        self._cursor = connection.cursor()
+        self._owner = owner
+        self._values: dict[str, Any] = {}
+        self._changed: dict[str, int | None] = {}
+        self._failure: sqlite3.Error | None = None
+
+    def get(self, key: str, type: type[T]) -> T | None:
+        if key not in self._values:
+            rows = self._run("SELECT value, checksum FROM state WHERE owner = ? AND key = ?", (self._owner, key))
+            if rows and not is_intact(*rows[0]):
+                self._failure = DamagedError()
+                raise self._failure
+            self._values[key] = msgspec.msgpack.decode(rows[0][0], type=type) if rows else None
+        return self._values[key]
+
+    def put(self, key: str, value: object, due: int | None = None) -> None:
+        """Keep a value, with the time from which `due` returns its key."""
+        self._values[key] = value
+        self._changed[key] = None if due is None else min(due, _LATEST)
+
+    def delete(self, key: str) -> None:
+        self.put(key, None)
+
+    def due(self, now: int, limit: int = -1) -> list[str]:
+        """The keys whose time has come, earliest first. Each stays due until it is put again or deleted."""
+        self._write()
+        rows = self._run(
+            "SELECT key FROM state WHERE owner = ? AND due <= ? ORDER BY due LIMIT ?",
+            (self._owner, min(now, _LATEST), limit),
+        )
+        return [key for (key,) in rows]
+
+    def next_due(self) -> int | None:
+        self._write()
+        query = "SELECT min(due) FROM state WHERE owner = ? AND due IS NOT NULL"
+        return self._run(query, (self._owner,))[0][0]
+
+    def keys(self, prefix: str = "") -> list[str]:
+        self._write()
+        rows = self._run(
+            "SELECT key FROM state WHERE owner = ? AND key >= ? AND key < ? ORDER BY key",
+            (self._owner, prefix, prefix + _LAST_CHARACTER),
+        )
+        return [key for (key,) in rows]
+
+    def reschedule(self, key: str, due: int | None) -> int | None:
+        """Change a key's time without reading its value, and return the time that it had."""
+        self._write()
+        where, place = "WHERE owner = ? AND key = ?", (self._owner, key)
+        [(before,)] = self._run(f"SELECT due FROM state {where}", place) or [(None,)]
+        self._run(f"UPDATE state SET due = ? {where}", (due, *place))
+        return before
+
+    @contextmanager
+    def attempt(self) -> Generator[None]:
+        """A step whose changes are saved, or after an exception undone."""
+        try:
+            with savepoint(self._connection):
+                try:
+                    yield
+                    self.save()
+                finally:
+                    # A processor that guards against its own bugs must not hide a failing disk or a damaged file.
+                    if self._failure:
+                        raise self._failure
+        except BaseException:
+            self.discard()
+            raise
+
+    def save(self) -> None:
+        """End the step: write its changes into the open transaction."""
+        self._write()
+        self._values.clear()
+
+    def discard(self) -> None:
+        """End a step that failed. The caller rolls the transaction back."""
+        self._changed.clear()
+        self._values.clear()
+        self._failure = None
+
+    def _run(self, statement: str, parameters: tuple[object, ...]) -> list[Any]:
+        if self._failure:
+            raise self._failure
+        try:
+            return self._cursor.execute(statement, parameters).fetchall()
+        except sqlite3.Error as error:
+            if is_storage_failure(error):
+                self._failure = error
+            raise
+
+    def _write(self) -> None:
+        for key, due in self._changed.items():
+            value = self._values[key]
+            if value is None:
+                self._run("DELETE FROM state WHERE owner = ? AND key = ?", (self._owner, key))
+            else:
+                self._store(key, due, msgspec.msgpack.encode(value))
+        self._changed.clear()
+
+    def _store(self, key: str, due: int | None, data: bytes) -> None:
+        """Without `OR FAIL`, which an upsert cannot have, SQLite copies each page to undo that one statement."""
+        row = (self._owner, key, due, data, zlib.crc32(data))
+        self._run("UPDATE OR FAIL state SET due = ?3, value = ?4, checksum = ?5 WHERE owner = ?1 AND key = ?2", row)
+        if not self._cursor.rowcount:
+            self._run("INSERT OR FAIL INTO state VALUES (?, ?, ?, ?, ?)", row)
+
+
+def is_intact(value: object, checksum: object) -> bool:
+    """SQLite checks the structure of its pages, but not what they hold."""
+    return isinstance(value, bytes) and checksum == zlib.crc32(value)
+
+
+def create_state_table(connection: sqlite3.Connection) -> None:
+    migrate(connection, "state", _MIGRATIONS)
+
+
+def read_all(connection: sqlite3.Connection, processor_type: str, prefix: str, type: type[T]) -> Iterator[T]:
+    """The values that every processor of one type keeps under a key prefix, for a command that only reads."""
+    stored_version(connection, "state", _MIGRATIONS)
+    rows = connection.execute(
+        "SELECT value FROM state WHERE (owner GLOB ?1 || ' *' OR owner GLOB ?1 || '/*') AND key >= ?2 AND key < ?3",
+        (processor_type, prefix, prefix + _LAST_CHARACTER),
+    )
+    return (msgspec.msgpack.decode(value, type=type) for (value,) in rows)

@@ -1,0 +1,63 @@
+"""Which pipeline gets which part of a batch."""
+
+from collections.abc import Sequence
+from copy import deepcopy
+from dataclasses import dataclass
+from typing import Any
+
+from ...delivery.queue import Queue
+from ...model.batch import Batch
+from ...model.otlp.protobuf import decode, encode
+from ...model.records import Signal
+from ...plugins.components import Processor
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Route:
+    """A pipeline, with its ends."""
+
+    name: str
+    receivers: Sequence[str]
+    signals: Sequence[Signal]
+    processors: Sequence[Processor[Any]]
+    queues: Sequence[Queue]
+
+
+def count_items(batch: Batch) -> dict[Signal, int]:
+    """Of the signals that are present. A raw record is a log record."""
+    counts = {Signal.TRACES: len(batch.spans), Signal.LOGS: len(batch.events) + len(batch.raw)}
+    present = {signal: count for signal, count in counts.items() if count}
+    if batch.metrics:
+        present[Signal.METRICS] = sum(metric.count for metric in batch.metrics)
+    return present
+
+
+def share_out(batch: Batch, routes: Sequence[Route]) -> list[tuple[Route, Batch]]:
+    """Processors change records in place, so only the first taker of a signal gets the originals."""
+    taken: set[Signal] = set()
+    shares: list[tuple[Route, Batch]] = []
+    for route in routes:
+        share = Batch()
+        for signal in route.signals:
+            part = _part(batch, signal)
+            share.extend(_copy(part, signal) if signal in taken else part)
+            taken.add(signal)
+        if share:
+            shares.append((route, share))
+    return shares
+
+
+def _part(batch: Batch, signal: Signal) -> Batch:
+    match signal:
+        case Signal.TRACES:
+            return Batch(spans=batch.spans)
+        case Signal.LOGS:
+            return Batch(events=batch.events, raw=batch.raw)
+        case Signal.METRICS:
+            return Batch(metrics=batch.metrics)
+
+
+def _copy(part: Batch, signal: Signal) -> Batch:
+    copy = decode(signal, encode(signal, part.of_signal(signal)))
+    copy.raw = deepcopy(part.raw)
+    return copy

@@ -1,0 +1,191 @@
+"""The engine's thread. Requests that arrive while it is busy share the next commit."""
+
+import asyncio
+import sqlite3
+import threading
+import time
+from collections import deque
+from collections.abc import Callable, Generator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from queue import Empty, SimpleQueue
+from typing import Any, TypeVar
+
+from ...delivery.limits import shed
+from ...model.times import MILLISECOND, SECOND
+from ...plugins.stats import Stats
+from ..storage.damage import is_damage
+from ..storage.database import is_storage_failure
+from ..storage.space import reclaim
+from ..storage.store import Store
+from .work import RefusedError, RoutedJob, Work
+
+T = TypeVar("T")
+
+_LONGEST_TRANSACTION = 25 * MILLISECOND
+_BETWEEN_TICKS = 50 * MILLISECOND
+_BETWEEN_CHORES = SECOND
+
+
+@dataclass(slots=True)
+class _Task:
+    call: Callable[[], Any]
+    future: "asyncio.Future[Any]"
+    writes: bool
+    result: Any = None
+    error: RefusedError | None = None
+
+
+class Engine:
+    def __init__(self, store: Store, work: Work, stats: Stats, committed: Callable[[list[RoutedJob]], None]) -> None:
+        """`committed` is called on the event loop after each commit, with the jobs that were asked for."""
+        self._store = store
+        self._work = work
+        self._stats = stats
+        self._committed = committed
+        self._loop = asyncio.get_running_loop()
+        self._inbox = SimpleQueue[_Task | None]()
+        self._writes = deque[_Task]()
+        self._thread = threading.Thread(target=self._run, name="agentcol-engine", daemon=True)
+        self._open = True
+        self._damaged = False
+        self._busy = False
+        self._due: int | None = 0
+        self._next_tick = self._next_chores = self._rebuilt = 0
+
+    def start(self) -> None:
+        self._thread.start()
+
+    async def stop(self) -> None:
+        """What has been handed in is still done."""
+        self._open = False
+        self._inbox.put(None)
+        await asyncio.to_thread(self._thread.join)
+
+    async def write(self, call: Callable[[], T]) -> T:
+        """Run `call` in a transaction, and return once that is committed. Raises `RefusedError`."""
+        return await self._submit(call, writes=True)
+
+    async def read(self, call: Callable[[], T]) -> T:
+        """Run `call` between transactions. Raises `RefusedError`."""
+        return await self._submit(call, writes=False)
+
+    def _submit(self, call: Callable[[], T], *, writes: bool) -> "asyncio.Future[T]":
+        if not self._open:
+            raise RefusedError("stopping", "the collector is stopping")
+        task = _Task(call, self._loop.create_future(), writes)
+        self._inbox.put(task)
+        return task.future
+
+    def _run(self) -> None:
+        running = True
+        while running or self._writes:
+            for task in self._arrivals():
+                if task is None:
+                    running = False
+                elif task.writes:
+                    self._writes.append(task)
+                else:
+                    with self._surviving([task]):
+                        task.result = task.call()
+                    self._loop.call_soon_threadsafe(_resolve, [task])
+            if self._writes or self._until_tick() <= 0:
+                self._commit()
+            with self._surviving([]):
+                self._tidy()
+
+    def _arrivals(self) -> list[_Task | None]:
+        # The wait is short, so that a jump of the wall clock is noticed.
+        wait = 0 if self._writes else min(self._until_tick(), self._next_chores - time.monotonic_ns())
+        arrivals: list[_Task | None] = []
+        with suppress(Empty):
+            arrivals.append(self._inbox.get(timeout=max(wait, 0) / SECOND))
+        return arrivals + [self._inbox.get() for _ in range(self._inbox.qsize())]
+
+    def _until_tick(self) -> int:
+        if self._due is None:
+            return _BETWEEN_CHORES
+        return max(self._due - time.time_ns(), self._next_tick - time.monotonic_ns())
+
+    def _commit(self) -> None:
+        # The first is taken before anything can fail, so that a failing disk empties the line too.
+        tasks = [self._writes.popleft()] if self._writes else []
+        jobs: list[RoutedJob] = []
+        with self._surviving(tasks):
+            with self._store.transaction():
+                self._fill(tasks)
+                due = self._work.next_due()
+            jobs, self._due = self._work.jobs, due
+            self._busy = self._busy or any(task.error is None for task in tasks)
+        self._work.jobs = []
+        with self._surviving([]):
+            shed(self._store.queues, self._store.connection, self._stats)
+        self._loop.call_soon_threadsafe(self._announce, tasks, jobs)
+
+    def _fill(self, tasks: list[_Task]) -> None:
+        end = time.monotonic_ns() + _LONGEST_TRANSACTION
+        for task in tasks:
+            try:
+                task.result = task.call()
+            except RefusedError as error:
+                task.error = error
+            except Exception as error:
+                if is_storage_failure(error):
+                    raise
+                self._stats.fault("engine", error)
+                task.error = RefusedError("failed", "the request could not be processed")
+            if self._writes and time.monotonic_ns() < end:
+                tasks.append(self._writes.popleft())
+        if self._until_tick() <= 0:
+            self._work.tick(time.time_ns())
+            # A processor that leaves a key due must not take the whole thread.
+            self._next_tick = time.monotonic_ns() + _BETWEEN_TICKS
+
+    def _announce(self, tasks: list[_Task], jobs: list[RoutedJob]) -> None:
+        self._committed(jobs)
+        _resolve(tasks)
+
+    def _tidy(self) -> None:
+        if time.monotonic_ns() >= self._next_chores:
+            self._next_chores = time.monotonic_ns() + _BETWEEN_CHORES
+            busy, self._busy = self._busy, False
+            if self._damaged:
+                self._rebuild()
+            if reclaim(self._store.connection, self._store.path, busy=busy):
+                self._next_chores = 0
+        if any(queue.needs_trim for queue in self._store.queues):
+            self._store.trim()
+
+    def _rebuild(self) -> None:
+        self._rebuilt = time.monotonic_ns()
+        self._store.rebuild()
+        self._work.attach()
+        self._damaged = False
+        self._due = 0
+
+    @contextmanager
+    def _surviving(self, tasks: list[_Task]) -> Generator[None]:
+        """Whatever goes wrong, the thread goes on, and those who wait for `tasks` are told to try again."""
+        try:
+            yield
+        except Exception as error:
+            self._next_tick = time.monotonic_ns() + _BETWEEN_CHORES
+            if is_damage(error):
+                self._damaged = True
+                self._next_chores = min(self._next_chores, self._rebuilt + _BETWEEN_CHORES)
+            elif isinstance(error, sqlite3.Error | OSError):
+                self._stats.problem("storage", f"cannot use {self._store.path}: {error}")
+            else:
+                self._stats.fault("engine", error)
+            for task in tasks:
+                task.error = RefusedError("storage", "the request could not be stored")
+
+
+def _resolve(tasks: list[_Task]) -> None:
+    for task in tasks:
+        if task.future.cancelled():
+            continue
+        if task.error is None:
+            task.future.set_result(task.result)
+        else:
+            task.future.set_exception(task.error)

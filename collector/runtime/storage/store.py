@@ -1,0 +1,187 @@
+"""The collector's database: the queues, the processors' state and the receivers' checkpoints, under one commit."""
+
+import sqlite3
+from collections.abc import Generator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from ...delivery.queue import MIGRATIONS, Load, Queue
+from ...plugins.components import StartError
+from ...plugins.state import create_state_table
+from ...plugins.stats import Reading, Stat, Stats
+from .census import begin_census, census
+from .damage import is_damage, salvage, set_aside
+from .database import COLLECTOR_DATABASE, connect, migrate, savepoint
+from .space import has_room, hold_room, release_room
+from .tally import Counts, Drop, Tally
+from .versions import NewerFormatError
+
+_CHECKPOINT_MIGRATIONS = (
+    "CREATE TABLE checkpoints (receiver TEXT NOT NULL, key TEXT NOT NULL, value BLOB NOT NULL, UNIQUE (receiver, key))",
+)
+
+
+class Store:
+    """Used by one thread at a time."""
+
+    connection: sqlite3.Connection
+
+    def __init__(self, directory: Path, queues: Sequence[Queue], stats: Stats, *, fsync: bool) -> None:
+        """Raises `StartError`."""
+        self.path = directory / COLLECTOR_DATABASE
+        self.queues = queues
+        self._stats = stats
+        self._fsync = fsync
+        self._last_id = 0
+        self._entries: dict[str, int] = {}
+        self._uncommitted: list[tuple[Queue, Load, int]] = []
+        self._tally = Tally(directory / "tally.json")
+        try:
+            release_room(self.path)
+            self._start(self._tally.read())
+        except (OSError, sqlite3.Error, NewerFormatError) as error:
+            hint = "" if has_room(self.path, 0) else "; the disk is full"
+            raise StartError(f"cannot open {self.path}: {error}{hint}") from None
+
+    @property
+    def uncommitted_bytes(self) -> int:
+        return sum(load.bytes for _, load, _ in self._uncommitted)
+
+    @contextmanager
+    def transaction(self) -> Generator[None]:
+        try:
+            self.connection.execute("BEGIN IMMEDIATE")
+            yield
+            entries = census(self.connection)
+            if any(entries[owner] < before for owner, before in self._entries.items()):
+                self._entries = {owner: min(entries[owner], before) for owner, before in self._entries.items()}
+                self._write_tally()
+            self.connection.execute("COMMIT")
+            self._entries = entries
+            for queue, load, now in self._uncommitted:
+                queue.grow(load, now)
+            self._write_tally()
+        finally:
+            self._uncommitted.clear()
+            self.connection.rollback()
+
+    @contextmanager
+    def savepoint(self) -> Generator[None]:
+        rows = len(self._uncommitted)
+        try:
+            with savepoint(self.connection):
+                yield
+        except BaseException:
+            del self._uncommitted[rows:]
+            raise
+
+    def push(self, queue: Queue, now: int, items: int, data: bytes) -> None:
+        # SQLite would reuse the ids of deleted rows, which lie behind the queue's mark.
+        self._last_id += 1
+        queue.insert(self.connection, self._last_id, now, items, data)
+        self._uncommitted.append((queue, Load(1, items, len(data)), now))
+
+    def trim(self) -> None:
+        self._write_tally()
+        for queue in self.queues:
+            if queue.needs_trim:
+                queue.trim(self.connection)
+
+    def checkpoint(self, receiver: str) -> dict[str, bytes]:
+        return dict(self.connection.execute("SELECT key, value FROM checkpoints WHERE receiver = ?", (receiver,)))
+
+    def update_checkpoint(self, receiver: str, entries: Mapping[str, bytes | None]) -> None:
+        for key, value in entries.items():
+            if value is None:
+                self.connection.execute("DELETE FROM checkpoints WHERE receiver = ? AND key = ?", (receiver, key))
+            else:
+                self.connection.execute("REPLACE INTO checkpoints VALUES (?, ?, ?)", (receiver, key, value))
+
+    def rebuild(self) -> None:
+        """Replace a damaged database with what can be read of it. `connection` is a new one afterwards."""
+        expected = self._counts()
+        self._replace(expected)
+        self._count_missing(expected)
+
+    def close(self) -> None:
+        with suppress(sqlite3.Error):
+            self.trim()
+        self._tally.write(self._counts())
+        self.connection.close()
+        self._tally.close()
+        if any(queue.waiting.requests for queue in self.queues):
+            hold_room(self.path)
+
+    def _start(self, before: Counts) -> None:
+        for drop in before.dropped:
+            self._stats.count(Stat.DROPPED, drop.items, **drop.labels)
+        try:
+            self._open()
+            self._measure()
+        except Exception as error:
+            if not is_damage(error):
+                raise
+            self._replace(before)
+        self._count_missing(before)
+
+    def _open(self) -> None:
+        self.connection = connect(self.path)
+        self.connection.executescript(
+            f"""
+            PRAGMA synchronous = {"FULL" if self._fsync else "NORMAL"};
+            PRAGMA journal_size_limit = {8 * 2**20};
+            PRAGMA temp_store = MEMORY;
+            PRAGMA secure_delete = OFF;
+            PRAGMA cell_size_check = ON;
+            """
+        )
+        create_state_table(self.connection)
+        migrate(self.connection, "queue", MIGRATIONS)
+        migrate(self.connection, "checkpoints", _CHECKPOINT_MIGRATIONS)
+        begin_census(self.connection)
+
+    def _measure(self) -> None:
+        (last_id,) = self.connection.execute("SELECT coalesce(max(id), 0) FROM queue").fetchone()
+        self._last_id = max(self._last_id, last_id)
+        self._entries = census(self.connection)
+        for queue in self.queues:
+            queue.measure(self.connection)
+
+    def _replace(self, expected: Counts) -> None:
+        if hasattr(self, "connection"):
+            self.connection.close()
+        damaged = set_aside(self.path)
+        self._stats.problem("storage", f"the database is damaged: it is now {damaged}, and what can be read goes on")
+        self._open()
+        try:
+            salvage(damaged, self.connection)
+        except sqlite3.Error as error:
+            self.connection.rollback()
+            self._stats.problem("storage", f"cannot copy from the damaged database: {error}")
+        # A processor's entries refer to one another, so it keeps all or none.
+        for owner, entries in census(self.connection).items():
+            if entries < expected.state.get(owner, 0):
+                self.connection.execute("DELETE FROM state WHERE owner = ?", (owner,))
+        self._measure()
+
+    def _counts(self, drops: Sequence[Reading] = ()) -> Counts:
+        queued: dict[str, dict[str, int]] = {}
+        for queue in self.queues:
+            queued.setdefault(queue.exporter, {})[queue.signal.value] = queue.waiting.items
+        return Counts(queued, self._entries, [Drop(drop.labels, int(drop.value)) for drop in drops])
+
+    def _count_missing(self, expected: Counts) -> None:
+        for queue in self.queues:
+            missing = expected.queued.get(queue.exporter, {}).get(queue.signal, 0) - queue.waiting.items
+            self._count_damage(queue.exporter, queue.signal, missing)
+        for owner, entries in expected.state.items():
+            self._count_damage(owner.partition(" ")[0], "state", entries - self._entries.get(owner, 0))
+        self._write_tally()
+
+    def _count_damage(self, component: str, signal: str, missing: int) -> None:
+        if missing > 0:
+            self._stats.count(Stat.DROPPED, missing, component=component, signal=signal, reason="damaged")
+            self._stats.problem(component, f"damage lost {missing} items of {signal}")
+
+    def _write_tally(self) -> None:
+        self._tally.write(self._counts(self._stats.readings(Stat.DROPPED)))
