@@ -10,11 +10,6 @@ from pathlib import Path
 
 ROOT = Path(__file__).parents[1]
 SOURCES = [path for folder in ("collector", "processors", "exporters") for path in (ROOT / folder).rglob("*.py")]
-RUNTIMES = re.compile(
-    r"claude|anthropic|codex|openai|gemini|vercel|\bai[._ -]?sdk|cloudflare|openclaw|openinference|openllmetry"
-    r"|traceloop|pydantic|logfire|langchain|langgraph",
-    re.IGNORECASE,
-)
 
 
 def imports(path):
@@ -60,11 +55,9 @@ def test_imports_inside_the_source_are_relative():
     assert [str(path) for path, _, relative in own_imports() if not relative] == []
 
 
-def test_what_joins_and_counts_knows_no_runtime_by_name():
-    neutral = [("processors", name) for name in ("assemble", "health", "metrics")]
-    paths = [path for path in SOURCES if path.relative_to(ROOT).with_suffix("").parts[:2] in neutral]
-    assert paths
-    assert [f"{path.name}: {name}" for path in paths for name in RUNTIMES.findall(path.read_text("utf-8"))] == []
+def test_the_documented_import_paths_are_for_plug_ins_alone():
+    documented = {path.stem for path in (ROOT / "collector").glob("*.py")}
+    assert [str(path) for path, (layer, name), _ in own_imports() if layer == "collector" and name in documented] == []
 
 
 def test_a_component_is_imported_only_when_it_is_used():

@@ -17,7 +17,7 @@ from agentcol.collector.model.records import Signal
 from support.receiving import traces
 from support.replay import RECORDINGS
 
-EXAMPLES = Path(__file__).parents[4] / "shared" / "otlp-examples"
+EXAMPLES = Path(__file__).parents[5] / "shared" / "otlp-examples"
 
 
 def with_base64_ids(fields):

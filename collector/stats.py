@@ -1,0 +1,3 @@
+"""A documented import path. The code is in `plugins/stats.py`."""
+
+from .plugins.stats import *  # noqa: F403
