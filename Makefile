@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo docs run test lint
+.PHONY: demo docs golden run test lint
 
 run: .venv/.run
 	$(BIN)/agentcol run $(ARGS)
@@ -11,6 +11,9 @@ demo: .venv/.run
 
 test: .venv/.test
 	$(BIN)/pytest -q -n auto $(ARGS)
+
+golden: .venv/.test
+	REWRITE_GOLDEN=1 $(BIN)/pytest -q -n auto tests/test_golden.py $(ARGS)
 
 lint: .venv/.lint
 	$(BIN)/ruff check .
