@@ -41,6 +41,14 @@ SESSION_ID = "session.id"
 USER_ID = "user.id"
 SERVICE_NAME = "service.name"
 
+TEAM = "team"
+HOST = "host.name"
+REPOSITORY = "vcs.repository.name"
+REPOSITORY_URL = "vcs.repository.url.full"
+BRANCH = "vcs.ref.head.name"
+WHO = (USER_ID, TEAM, HOST, REPOSITORY)
+"""Who did something, and where. Each is on the record or else on its resource."""
+
 INPUT_TOKENS = "gen_ai.usage.input_tokens"
 OUTPUT_TOKENS = "gen_ai.usage.output_tokens"
 CACHE_READ_TOKENS = "gen_ai.usage.cache_read.input_tokens"

@@ -64,5 +64,4 @@ def test_each_call_counts_once_and_toward_its_agent(instrumentation, scenario, a
     assert output.total(names.OUTPUT_TOKENS) == api.calls * OUTPUT_TOKENS
     assert all(names.INPUT_MESSAGES in call and names.COST in call for call in output.of("chat"))
     assert "mara.quill" not in output.text
-    if semconv.FOLDER.is_dir():
-        assert [fault for span in output.spans for fault in semconv.faults(span)] == []
+    assert [fault for span in output.spans for fault in semconv.faults(span)] == []

@@ -145,7 +145,6 @@ def test_its_spans_have_the_conventional_shape(name):
     ] == []
 
 
-@semconv.needs_semconv
 def test_its_attributes_have_the_conventional_types_and_schemas(name):
     assert [(span.name, fault) for span in recorded(name).spans for fault in semconv.faults(span)] == []
 
@@ -175,7 +174,6 @@ def test_a_second_pass_changes_nothing(name):
     assert measured(twice) == pytest.approx(measured(once))
 
 
-@semconv.needs_semconv
 def test_the_check_of_the_conventions_finds_the_faults_of_a_source():
     raw = replay(path_of("otel-genai/strands"), path_of("pydantic-ai/openai"), config="processors: {identity: }")
     found = {fault.partition(" at ")[0] for span in raw.spans for fault in semconv.faults(span)}

@@ -90,7 +90,6 @@ def test_json_stays_json_of_its_type_within_the_limit(tree, limit):
     assert type(read_value(structured)) is type(tree)
 
 
-@semconv.needs_semconv
 @settings(quick, max_examples=40)
 @given(MESSAGES, LIMITS)
 def test_a_cut_list_of_messages_fits_its_schema(messages, limit):
@@ -175,7 +174,6 @@ def test_no_planted_value_survives_wherever_the_cut_falls():
         assert not case.leaves_a_piece(left), case
 
 
-@semconv.needs_semconv
 @pytest.mark.parametrize("name", ["openinference/openai-agents-long", "claude-code/raw-bodies"])
 def test_the_shipped_configuration_fits_a_backend_that_cuts_at_2048_bytes(name, monkeypatch):
     monkeypatch.setenv("BACKEND_URL", "http://127.0.0.1:1")
