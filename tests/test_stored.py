@@ -28,7 +28,7 @@ from support.loopback import Hook
 from support.stored import FOLLOWED, clock_at, collector_in, leave_work_unfinished, post, restore
 
 SAMPLES = sorted((Path(__file__).parent / "stored").iterdir())
-RETIRED_FIELDS = set()
+RETIRED_FIELDS = {"process", "down"}
 """Of stored structs. Name one here when it is dropped on purpose; a renamed one needs a migration."""
 
 

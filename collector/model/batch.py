@@ -7,7 +7,7 @@ from itertools import chain
 import msgspec
 
 from ..agents.facts import Fact, Run
-from .records import EventRecord, MetricRecord, RawRecord, Record, Signal, SpanRecord
+from .records import EventRecord, MetricRecord, RawRecord, Record, Signal, SpanOrEvent, SpanRecord
 
 
 @dataclass(slots=True, frozen=True)
@@ -28,7 +28,7 @@ class Observation:
 
     fact: Fact
     run: Run
-    record: SpanRecord | EventRecord
+    record: SpanOrEvent
     """Where to read text, usage and ids. Of a call, it is the finished span, unless the fact is to `tell_at_once`."""
     replaces: Run | None = None
     """The same run, as it was known before this record named it."""
@@ -68,6 +68,16 @@ class Batch(msgspec.Struct):
         self.metrics += other.metrics
         self.raw += other.raw
         self.rejections += other.rejections
+
+    def merge(self, other: "Batch") -> None:
+        """Like `extend`, and also take its observations and drops."""
+        self.extend(other)
+        self.observations += other.observations
+        self.drops += other.drops
+
+    def clear(self) -> None:
+        """Forget all but the rejections."""
+        self.spans, self.events, self.metrics, self.raw, self.observations, self.drops = [], [], [], [], [], []
 
     def drop(self, record: Record, reason: str) -> None:
         """Leave a record out once this processor returns. The reason is a counter's label: one short word."""

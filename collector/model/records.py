@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
-from typing import Any, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 from opentelemetry.proto.common.v1.common_pb2 import InstrumentationScope
 from opentelemetry.proto.logs.v1.logs_pb2 import LogRecord
@@ -160,6 +160,13 @@ class EventRecord(Record):
     @property
     def time(self) -> int:
         return self.message.time_unix_nano or self.message.observed_time_unix_nano
+
+
+if TYPE_CHECKING:
+    SpanOrEvent: TypeAlias = SpanRecord | EventRecord
+else:
+    # For the fields of observations and messages: msgspec cannot decode a union of classes that are not its own.
+    SpanOrEvent = Record
 
 
 class MetricRecord(Record):

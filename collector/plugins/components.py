@@ -1,14 +1,17 @@
 """The contracts of the components. The built-in ones use nothing that a user's own cannot."""
 
+import zlib
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, ClassVar, Generic, Protocol, TypeVar
+from typing import Any, ClassVar, Generic, NamedTuple, Protocol, TypeVar
+
+import msgspec
 
 from ..agents.hashing import Hasher
 from ..config.types import Settings
-from ..model.batch import Batch
+from ..model.batch import Batch, Observation
 from ..model.records import Payload, Record, Signal
 from .state import State
 from .stats import Stats
@@ -126,6 +129,25 @@ class Job(Protocol):
     async def __call__(self) -> object: ...
 
 
+class Partition(NamedTuple):
+    """One of the shares into which the keys are divided. A collector on its own has one."""
+
+    number: int = 0
+    of: int = 1
+
+    def owner_of(self, key: str | bytes) -> int:
+        """The number of the partition that has this key. State is stored by it, so it may never change."""
+        return zlib.crc32(key.encode() if isinstance(key, str) else key) % self.of
+
+
+@dataclass(slots=True)
+class Pages:
+    """How far a closing processor has come through its keys."""
+
+    size: int = 200
+    last_keys: dict[str, str] = field(default_factory=dict[str, str])
+
+
 @dataclass(slots=True)
 class Step:
     """All that a processor knows of the world."""
@@ -138,9 +160,33 @@ class Step:
     closing: bool = False
     """Nothing more will arrive: release what is held and write final records. It may come more than once."""
     jobs: list[Job] = field(default_factory=list[Job])
+    clock: int = 0
+    """The partition's own clock, for timeouts, in nanoseconds. It stands still while nothing could have arrived, and
+    never goes back. Two partitions' clocks differ, so a time in a message means nothing without the sender's clock."""
+    partition: Partition = field(default_factory=Partition)
+    sent: list[tuple[str | bytes, msgspec.Struct]] = field(default_factory=list[tuple[str | bytes, msgspec.Struct]])
+    pages: Pages = field(default_factory=Pages)
 
     def ask(self, job: Job) -> None:
         self.jobs.append(job)
+
+    def send(self, key: str | bytes, message: msgspec.Struct) -> None:
+        """Have this processor `receive` a message in the partition that owns `key`. Do not change it afterwards.
+
+        In this partition that is as soon as the current call returns, and in the same transaction. In another it is
+        later, once, and in the order of sending.
+        """
+        self.sent.append((key, message))
+
+    def owns(self, key: str | bytes) -> bool:
+        return self.partition.owner_of(key) == self.partition.number
+
+    def page(self, prefix: str) -> list[str]:
+        """To close in bounded memory: the next keys under `prefix`. `tick` is called again until none is left."""
+        keys = self.state.keys(prefix, after=self.pages.last_keys.get(prefix), limit=self.pages.size)
+        if keys:
+            self.pages.last_keys[prefix] = keys[-1]
+        return keys
 
 
 class Processor(Component[C], ABC):
@@ -153,9 +199,31 @@ class Processor(Component[C], ABC):
     """The types of the processors that must come before it."""
     follows: ClassVar[tuple[str, ...]] = ()
     """The types of the processors that should come before it, where the pipeline has them."""
+    safe_to_repeat: ClassVar[bool] = False
+    """It can be run again on records that it has changed, so they need not be copied in case it fails."""
+    uses_clock: ClassVar[bool] = False
+    """The due times in its state are on `step.clock`, not on `step.now`."""
+    messages: ClassVar[tuple[type[msgspec.Struct], ...]] = ()
+    """The types that it sends. Their fields may hold observations, and records: `SpanOrEvent` or one record class."""
+    state_version: ClassVar[int] = 1
+    """Raise it when stored values change in a way that needs `migrate`."""
 
     @abstractmethod
     def process(self, batch: Batch, step: Step) -> None: ...
+
+    def key_of(self, item: Record | Observation) -> str | bytes | None:
+        """Of a processor that remembers: whose state an item concerns, told from the item alone.
+
+        The item is processed in the partition that owns the key, and None means that any will do. To reach the state
+        of another key, use `step.send`. By default all items have one key, so the state stays whole.
+        """
+        return ""
+
+    def receive(self, messages: list[Any], batch: Batch, step: Step) -> None:
+        """Take what it sent with `step.send`. What it adds to the batch goes on to the next processor."""
+
+    def migrate(self, version: int, step: Step) -> None:
+        """Bring a state of an earlier `state_version` up to date. It is called once, at the start."""
 
     def warm_up(self) -> None:
         """Do now what would slow the first request. `run` calls it once it is ready, and `replay` never."""
@@ -173,6 +241,8 @@ class Processor(Component[C], ABC):
 
 class RecordProcessor(Processor[C]):
     """A processor that looks at one record at a time. A record that makes it fail is dropped, and no other."""
+
+    safe_to_repeat = True  # Its `process` never fails, so it is never repeated.
 
     def process(self, batch: Batch, step: Step) -> None:
         for record in batch.records():

@@ -1,7 +1,7 @@
 """The processors' memory: one SQLite table, so that timeouts, expiry and rollback come from one place.
 
 Values are msgspec structs, stored as MessagePack maps. A stored struct may gain a field with a default, or lose one;
-any other change needs a migration.
+any other change needs a migration: see `Processor.migrate`.
 """
 
 import sqlite3
@@ -24,9 +24,23 @@ _MIGRATIONS = (
     );
     CREATE INDEX state_due ON state (owner, due) WHERE due IS NOT NULL
     """,
+    # The table is the same, but the first release would misread headers and migrated values, and must refuse them.
+    "SELECT 1",
 )
 _LAST_CHARACTER = "\U0010ffff"
 _LATEST = 2**63 - 1
+
+HEADER = _LAST_CHARACTER + "header"
+"""The key of a processor's `Header`. It sorts after all that `State.keys` lists."""
+
+
+class Header(msgspec.Struct, gc=False):
+    """What the core keeps with a processor's state, so that the two are never parted."""
+
+    version: int
+    clock: int
+    wall: int
+    """The wall clock's time when the partition's clock showed `clock`."""
 
 
 class State:
@@ -71,20 +85,23 @@ class State:
         query = "SELECT min(due) FROM state WHERE owner = ? AND due IS NOT NULL"
         return self._run(query, (self._owner,))[0][0]
 
-    def keys(self, prefix: str = "") -> list[str]:
+    def keys(self, prefix: str = "", *, after: str | None = None, limit: int = -1) -> list[str]:
         self._write()
         rows = self._run(
-            "SELECT key FROM state WHERE owner = ? AND key >= ? AND key < ? ORDER BY key",
-            (self._owner, prefix, prefix + _LAST_CHARACTER),
+            "SELECT key FROM state WHERE owner = ? AND key >= ? AND key < ? ORDER BY key LIMIT ?",
+            (self._owner, prefix if after is None else after + "\0", prefix + _LAST_CHARACTER, limit),
         )
         return [key for (key,) in rows]
 
+    def due_of(self, key: str) -> int | None:
+        self._write()
+        [(due,)] = self._run("SELECT due FROM state WHERE owner = ? AND key = ?", (self._owner, key)) or [(None,)]
+        return due
+
     def reschedule(self, key: str, due: int | None) -> int | None:
         """Change a key's time without reading its value, and return the time that it had."""
-        self._write()
-        where, place = "WHERE owner = ? AND key = ?", (self._owner, key)
-        [(before,)] = self._run(f"SELECT due FROM state {where}", place) or [(None,)]
-        self._run(f"UPDATE state SET due = ? {where}", (due, *place))
+        before = self.due_of(key)
+        self._run("UPDATE state SET due = ? WHERE owner = ? AND key = ?", (due, self._owner, key))
         return before
 
     @contextmanager

@@ -1,40 +1,62 @@
-"""Keeping a processor's bug small: it costs the record or the stored key that set it off, and nothing else."""
+"""Keeping a processor's bug small: it costs the record, message or stored key that set it off, and nothing else."""
 
 from collections.abc import Callable
+from copy import deepcopy
 from dataclasses import replace
 from typing import Any
 
+import msgspec
+
+from ..model import parcel
 from ..model.batch import Batch
-from ..plugins.components import Processor, Step
+from ..model.parcel import Parcel
+from ..model.records import Resource, Scope
+from ..plugins.components import OverloadedError, Processor, Step
 from .storage.database import is_storage_failure
 
 
 def process(processor: Processor[Any], batch: Batch, step: Step) -> None:
-    before = Batch()
-    _merge(before, batch)
+    """After a failure the records are tried one by one, as they were before it."""
+    original = _keep(processor, batch, [])
+    rejections = len(batch.rejections)
     if _succeeds(processor, step, lambda: processor.process(batch, step)):
         return
-    for name in ("spans", "events", "metrics", "raw", "observations", "drops"):
-        setattr(batch, name, [])
-    batch.rejections[:] = before.rejections
-    for single in _singles(before):
-        result = Batch()
-        _merge(result, single)
+    batch.clear()
+    del batch.rejections[rejections:]
+    for single in _singles(original().batch):
+        # Each gets a resource and a scope of its own, or those would be changed once for each record.
+        result = _keep(processor, single, [])().batch
         if _succeeds(processor, step, lambda result=result: processor.process(result, step)):
-            _merge(batch, result)
+            batch.merge(result)
             continue
         for record in single.records():
             batch.drop(record, "failed")
         for raw in single.raw:
             batch.reject(raw, f"`{processor.context.id}` failed on it")
+    _share_origins(batch)
+
+
+def receive(processor: Processor[Any], messages: list[msgspec.Struct], batch: Batch, step: Step) -> None:
+    """After a failure the messages are tried one by one."""
+    original = _keep(processor, Batch(), messages)
+    if _adds(processor, batch, step, lambda added, step: processor.receive(messages, added, step)):
+        return
+    for each in original().messages:
+        if not _adds(processor, batch, step, lambda added, step, each=each: processor.receive([each], added, step)):
+            processor.context.stats.problem(processor.context.id, "dropped a message on which it failed")
 
 
 def tick(processor: Processor[Any], batch: Batch, step: Step) -> None:
-    """After a failure the due keys are tried one by one, and one that fails alone is deleted."""
+    """After a failure the keys are tried one by one, and a due one that fails alone is deleted."""
+    pages, last_keys = step.pages, dict(step.pages.last_keys)
     if _adds(processor, batch, step, processor.tick):
         return
+    if pages.last_keys != last_keys and pages.size > 1:
+        pages.last_keys, pages.size = last_keys, 1
+        tick(processor, batch, step)
+        return
     state, ordinary = step.state, replace(step, closing=False)
-    keys = state.due(step.now)
+    keys = state.due(step.clock if processor.uses_clock else step.now)
     times = [state.reschedule(key, None) for key in keys]
     for key, due in zip(keys, times, strict=True):
         state.reschedule(key, due)
@@ -48,16 +70,32 @@ def finish(processor: Processor[Any], result: object, batch: Batch, step: Step) 
     _adds(processor, batch, step, lambda added, step: processor.finish(result, added, step))
 
 
+def _keep(processor: Processor[Any], batch: Batch, messages: list[msgspec.Struct]) -> Callable[[], Parcel]:
+    """A way back to what a processor is about to be handed. The wire form is the cheapest full copy."""
+    if processor.safe_to_repeat:
+        same = Parcel("", "", Batch(), list(messages))
+        same.batch.merge(batch)
+        return lambda: same
+    data, raw = parcel.encode(Parcel("", "", batch, messages)), deepcopy(batch.raw)
+
+    def restore() -> Parcel:
+        copy = parcel.decode(data, lambda *_: processor.messages)
+        copy.batch.raw = raw
+        return copy
+
+    return restore
+
+
 def _adds(processor: Processor[Any], batch: Batch, step: Step, call: Callable[[Batch, Step], None]) -> bool:
     added = Batch()
     if succeeded := _succeeds(processor, step, lambda: call(added, step)):
-        _merge(batch, added)
+        batch.merge(added)
     return succeeded
 
 
 def _succeeds(processor: Processor[Any], step: Step, call: Callable[[], None]) -> bool:
-    """A failed call leaves no trace in the state or the jobs. A failing disk is not the processor's fault."""
-    jobs = len(step.jobs)
+    """A failed call leaves no trace in the state, jobs or messages. A failing disk is not the processor's fault."""
+    jobs, sent = len(step.jobs), len(step.sent)
     try:
         if processor.remembers:
             with step.state.attempt():
@@ -65,9 +103,9 @@ def _succeeds(processor: Processor[Any], step: Step, call: Callable[[], None]) -
         else:
             call()
     except Exception as error:
-        if is_storage_failure(error):
+        if is_storage_failure(error) or isinstance(error, OverloadedError):
             raise
-        del step.jobs[jobs:]
+        del step.jobs[jobs:], step.sent[sent:]
         processor.context.stats.fault(processor.context.id, error)
         return False
     return True
@@ -84,7 +122,11 @@ def _singles(batch: Batch) -> list[Batch]:
     return [*singles.values(), *(Batch(raw=[raw]) for raw in batch.raw)]
 
 
-def _merge(batch: Batch, other: Batch) -> None:
-    batch.extend(other)
-    batch.observations += other.observations
-    batch.drops += other.drops
+def _share_origins(batch: Batch) -> None:
+    """Records whose resources and scopes came out equal share them again."""
+    resources: dict[tuple[bytes, str], Resource] = {}
+    scopes: dict[tuple[bytes, str], Scope] = {}
+    for record in batch.records():
+        resource, scope = record.resource, record.scope
+        record.resource = resources.setdefault((resource.message.SerializeToString(), resource.schema_url), resource)
+        record.scope = scopes.setdefault((scope.message.SerializeToString(), scope.schema_url), scope)

@@ -107,7 +107,7 @@ class Replay:
                     yield batch
             yield from self._advance(self._now + until.after if until.time is None else until.time)
             for pipeline in self._pipelines:
-                yield self._tick(pipeline, closing=True)
+                yield from pipeline.close(self._now)
 
     def _pipeline(self, name: str, specs: Iterable[ComponentSpec[Processor[Any]]], stats: Stats) -> Pipeline:
         processors = [spec.build(Context(spec.id, stats, self._hasher)) for spec in specs]
@@ -129,6 +129,8 @@ class Replay:
             arrivals.append(self._prepared(source.name, chain(opening, batches)))
         self.began = min(times, default=0)
         self._now = self.began or time.time_ns()
+        for pipeline in self._pipelines:
+            pipeline.start(self._now)
         return arrivals
 
     def _prepared(self, source: str, batches: Iterable[Batch]) -> Iterator[_Arrival]:
@@ -149,13 +151,10 @@ class Replay:
             if first is None or dues[first] > max(to, self._now):
                 break
             self._now = max(self._now, dues[first])
-            yield self._tick(first)
+            batch = first.tick(self._now)
+            first.save()
+            yield batch
         self._now = max(self._now, to)
-
-    def _tick(self, pipeline: Pipeline, *, closing: bool = False) -> Batch:
-        batch = pipeline.tick(self._now, closing=closing)
-        pipeline.save()
-        return batch
 
     def _report(self, source: str, batch: Batch) -> None:
         for rejection in batch.rejections:

@@ -23,6 +23,7 @@ class Metrics(Processor[MetricsConfig]):
     """Derives one set of token, duration, error and cost metrics from the calls of every runtime."""
 
     Config = MetricsConfig
+    safe_to_repeat = True
     remembers = True
     needs = ("assemble",)
 

@@ -22,6 +22,7 @@ class Normalize(Processor[NormalizeConfig]):
     """Rewrites each runtime's telemetry in the GenAI semantic conventions."""
 
     Config = NormalizeConfig
+    safe_to_repeat = True
 
     def __init__(self, config: NormalizeConfig, context: Context) -> None:
         super().__init__(config, context)

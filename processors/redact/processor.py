@@ -28,6 +28,7 @@ class Redact(Processor[RedactConfig]):
     """Replaces personal data and secrets with pseudonyms, and drops the content that is not to be stored."""
 
     Config = RedactConfig
+    safe_to_repeat = True
     redacts = True
     follows = ("normalize", "identity")
 

@@ -38,6 +38,7 @@ class Truncate(Processor[TruncateConfig]):
     """Cuts values and records to a size, so that JSON stays valid and each cut says how much went."""
 
     Config = TruncateConfig
+    safe_to_repeat = True
     follows = ("redact", "assemble")
 
     def process(self, batch: Batch, step: Step) -> None:

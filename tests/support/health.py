@@ -69,6 +69,7 @@ class Live:
         specs = loads(self._config).processors
         processors = [spec.build(Context(id, self.stats, Hasher(b"test"))) for id, spec in specs.items()]
         self.pipeline = Pipeline("agents", processors, self.connection, live=True)
+        self.pipeline.start(self.now)
         self.jobs = []
 
     def send(self, type, *, ago=0, **fields):
@@ -98,7 +99,8 @@ class Live:
         self.now = end
 
     def close(self):
-        self._commit(self.pipeline.tick(self.now, closing=True))
+        for batch in list(self.pipeline.close(self.now)):
+            self._commit(batch)
 
     def run_jobs(self):
         jobs, self.jobs = self.jobs, []

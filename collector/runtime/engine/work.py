@@ -1,5 +1,6 @@
 """What the engine's thread does inside a transaction: run a pipeline, and queue what comes out."""
 
+import time
 from collections.abc import Generator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -41,9 +42,11 @@ class Work:
         self.attach()
 
     def attach(self) -> None:
-        """To the store's connection, at first and whenever that is replaced."""
+        """To the store's connection, at first and whenever that is replaced. Raises `StartError`."""
         connection = self._store.connection
         self._pipelines = {r: Pipeline(r.name, r.processors, connection, live=True) for r in self._routes}
+        for pipeline in self._pipelines.values():
+            pipeline.start(time.time_ns())
 
     def accept(self, receiver: str, batch: Batch, checkpoint: Mapping[str, bytes | None], now: int) -> list[Rejection]:
         """Raises `RefusedError`, and has then changed nothing."""
@@ -64,7 +67,8 @@ class Work:
     def tick(self, now: int, *, closing: bool = False) -> None:
         for route, pipeline in self._pipelines.items():
             with self._step():
-                self._push(route, pipeline.tick(now, closing=closing), now)
+                for batch in pipeline.close(now) if closing else [pipeline.tick(now)]:
+                    self._push(route, batch, now)
 
     def finish(self, routed: RoutedJob, result: object, now: int) -> None:
         with self._step():

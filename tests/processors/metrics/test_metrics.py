@@ -70,6 +70,7 @@ class Live:
         specs = loads(complete(config(**settings))).processors.values()
         processors = [spec.build(Context(spec.id, Stats(), Hasher(b"key"))) for spec in specs]
         self._pipeline = Pipeline("agents", processors, self._connection, live=True)
+        self._pipeline.start(self.now)
 
     def send(self, value):
         [batch] = read_values(io.BytesIO(json.dumps(value).encode()), arrived=lambda: self.now, file="")
