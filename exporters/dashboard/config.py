@@ -31,10 +31,17 @@ class DashboardConfig(ExporterConfig, frozen=True, kw_only=True):
         tuple[str, ...], doc("Further host names under which the pages may be asked for, such as a proxy's.")
     ] = ()
     tls: Annotated[ServerTls | None, doc("Serve HTTPS. The certificate is read once, at the start.")] = None
-    retention: Annotated[Duration, doc("How long a trace or a run is kept after its last record arrived.")] = Duration(
-        7 * DAY
+    usage_retention: Annotated[
+        Duration | None, doc("How long a call's names, tokens and cost are kept. Unset: `retention`, else 400 days.")
+    ] = None
+    content_retention: Annotated[
+        Duration | None,
+        doc("How long a trace or a run is kept after its last record arrived. Unset: `retention`, else 7 days."),
+    ] = None
+    retention: Annotated[Duration | None, doc("One limit for both usage and content.")] = None
+    max_size: Annotated[ByteSize, doc("Past this size of the file, the oldest data goes, content first.")] = ByteSize(
+        2**30
     )
-    max_size: Annotated[ByteSize, doc("Past this size of the file, the oldest data goes.")] = ByteSize(2**30)
     signals: Annotated[
         tuple[Signal, ...], doc("The signals to take. Of logs, it keeps health records and prompts.")
     ] = (
@@ -43,9 +50,20 @@ class DashboardConfig(ExporterConfig, frozen=True, kw_only=True):
     )
     sending_queue: Annotated[DashboardQueueConfig, doc("The queue on disk.")] = DashboardQueueConfig()  # pyright: ignore[reportIncompatibleVariableOverride]
 
+    @property
+    def keeps_usage_for(self) -> int:
+        return min(filter(None, (self.usage_retention, self.retention)), default=400 * DAY)
+
+    @property
+    def keeps_content_for(self) -> int:
+        """A span holds its usage too, so it cannot outlast that."""
+        chosen = min(filter(None, (self.content_retention, self.retention)), default=7 * DAY)
+        return min(chosen, self.keeps_usage_for)
+
     def __post_init__(self) -> None:
-        if not self.retention:
-            raise ValueError("`retention` must be more than 0")
+        for name in ("retention", "usage_retention", "content_retention"):
+            if getattr(self, name) == 0:
+                raise ValueError(f"`{name}` must be more than 0")
         if self.max_size < _SMALLEST_SIZE:
             raise ValueError("`max_size` must be 1MiB or more")
         if self.token is not None and len(self.token.reveal().strip()) < _SHORTEST_TOKEN:

@@ -9,17 +9,18 @@ from contextlib import AsyncExitStack, suppress
 from pathlib import Path
 
 from ...collector.model.records import Signal
+from ...collector.model.times import SECOND
 from ...collector.plugins.components import Context, Exporter, RetryableError, StartError
 from ...collector.runtime.storage.database import is_storage_failure
 from ...collector.runtime.storage.versions import NewerFormatError
 from .config import DashboardConfig
-from .store.file import StoreFile
+from .store.file import StoreFile, file_of
 
 _TRIM_EVERY_SECONDS = 60
 
 
 class Dashboard(Exporter[DashboardConfig]):
-    """Keeps recent traces and health records in a SQLite file of its own, and serves them as web pages."""
+    """Keeps the history of calls, recent traces and health records in a SQLite file, and serves them as web pages."""
 
     Config = DashboardConfig
 
@@ -27,7 +28,7 @@ class Dashboard(Exporter[DashboardConfig]):
         super().__init__(config, context)
         self.url = f"http://{config.endpoint}"
         """Once started, it has the port that was really bound."""
-        self.path = (context.data_dir or Path()) / f"{context.id.replace('/', '-')}.db"
+        self.path = file_of(context.data_dir or Path(), context.id)
         self._file = StoreFile(self.path, config, lambda message: context.stats.problem(context.id, message))
         self._writer = ThreadPoolExecutor(1, "dashboard-store")
         self._cleanup = AsyncExitStack()
@@ -40,7 +41,10 @@ class Dashboard(Exporter[DashboardConfig]):
             cleanup.push_async_callback(self._write, self._file.close)
             try:
                 await self._write(self._file.open)
-            except (RetryableError, NewerFormatError) as error:
+            except RetryableError as error:
+                # On a full disk, the other exporters' queues must still drain. Each write tries again.
+                self.context.stats.problem(self.context.id, str(error))
+            except NewerFormatError as error:
                 raise StartError(f"cannot use {self.path}: {error}") from None
             server = Server(self.config, self.context, self.path)
             cleanup.push_async_callback(server.stop)
@@ -63,7 +67,7 @@ class Dashboard(Exporter[DashboardConfig]):
         while True:
             with suppress(RetryableError):
                 await self._write(lambda: self._file.trim(time.time_ns()))
-            await asyncio.sleep(min(_TRIM_EVERY_SECONDS, max(self.config.retention.seconds, 1)))
+            await asyncio.sleep(min(_TRIM_EVERY_SECONDS, max(self.config.keeps_content_for / SECOND, 1)))
 
     async def _write(self, work: Callable[[], None]) -> None:
         try:

@@ -1,5 +1,5 @@
-"""Reading the dashboard's file. No query returns more than a page shows."""
+"""Reading the dashboard's file, for its pages, the commands and the JSON API."""
 
-from . import runs, spans, traces, usage
+from . import report, runs, search, spans, traces, usage
 
-__all__ = ["runs", "spans", "traces", "usage"]
+__all__ = ["report", "runs", "search", "spans", "traces", "usage"]

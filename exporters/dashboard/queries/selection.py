@@ -1,10 +1,12 @@
 """What a visitor has asked to see: the filters, and one page of a list."""
 
+import json
 import sqlite3
 from dataclasses import asdict, dataclass, replace
 from typing import Generic, TypeVar
 
 from ..status import Status
+from .calls import Selection
 
 T = TypeVar("T")
 
@@ -51,6 +53,11 @@ class Filter:
             return self
         query = f"SELECT json_group_array(agent) FROM (SELECT agent FROM runs WHERE {self.on_runs()} GROUP BY agent)"
         return replace(self, status=None, among=db.execute(query, self.values).fetchone()[0])
+
+    def on_calls(self) -> Selection:
+        """After `by_agents`."""
+        agents = json.loads(self.among) if self.among else [self.agent] if self.agent else None
+        return Selection(self.since, names={} if agents is None else {"agent": agents})
 
     def on_agents(self, agent: str, time: str = "ended") -> str:
         return _all_of(

@@ -10,21 +10,45 @@ from ....collector.agents.health.record import health_records
 from ....collector.model.otlp.protobuf import decode
 from ....collector.model.records import Signal
 from ....collector.runtime.storage.damage import is_damage, set_aside
-from ....collector.runtime.storage.database import connect, is_disk_failure, is_storage_failure, migrate, savepoint
+from ....collector.runtime.storage.database import connect, is_disk_failure, is_storage_failure, migrate
 from ..config import DashboardConfig
+from .backlog import work_off_backlog
+from .calls import CREATE_INCOMING
 from .health import add_health
 from .prompts import add_prompts
 from .retention import expire, shrink
+from .rows import Step
 from .schema import FORMAT, MIGRATIONS
 from .spans import add_spans
+from .statements import transaction
 
 _LOGS_OF_INTEREST = (names.HEALTH_EVENT.encode(), names.INPUT_MESSAGES.encode())
 _CACHE_KIB = 8 * 1024
 _LARGEST_JOURNAL = 8 * 2**20
 
 
+def file_of(data_dir: Path, exporter_id: str) -> Path:
+    return data_dir / f"{exporter_id.replace('/', '-')}.db"
+
+
+def open_for_writing(path: Path) -> sqlite3.Connection:
+    """Raises `NewerFormatError`."""
+    connection = connect(path)
+    try:
+        connection.execute("PRAGMA synchronous = NORMAL")
+        connection.execute(f"PRAGMA cache_size = -{_CACHE_KIB}")
+        connection.execute(f"PRAGMA journal_size_limit = {_LARGEST_JOURNAL}")
+        connection.execute("PRAGMA temp_store = MEMORY")
+        migrate(connection, FORMAT, MIGRATIONS)
+        connection.execute(CREATE_INCOMING)
+    except BaseException:
+        connection.close()
+        raise
+    return connection
+
+
 class StoreFile:
-    """It holds only a copy of recent output, so a damaged file is set aside, and a new one begun."""
+    """The collector must go on, so a damaged file is set aside, and a new one begun."""
 
     def __init__(self, path: Path, config: DashboardConfig, report: Callable[[str], None]) -> None:
         self._path = path
@@ -52,20 +76,30 @@ class StoreFile:
         ):
             return
         batch = decode(signal, request)
-        with self._writing() as connection, savepoint(connection):
-            if batch.spans:
-                add_spans(connection, batch.spans, now)
+        # An incident's span repeats a health record, which is stored as such.
+        steps = [Step.of(span) for span in batch.spans if span.message.name != names.HEALTH_EVENT]
+        with self._writing() as connection, transaction(connection):
+            if steps:
+                add_spans(connection, steps, now)
             add_prompts(connection, batch.events, now)
             for event, record in health_records(batch):
                 add_health(connection, event, record, now)
-            shrink(connection, self._config.max_size)
+            self._shrink(connection)
 
     def trim(self, now: int) -> None:
+        config = self._config
         with self._writing() as connection:
-            with savepoint(connection):
-                expire(connection, now - self._config.retention)
-                shrink(connection, self._config.max_size)
+            work_off_backlog(connection)
+            with transaction(connection):
+                expire(
+                    connection, content_before=now - config.keeps_content_for, usage_before=now - config.keeps_usage_for
+                )
+                self._shrink(connection)
             connection.executescript("PRAGMA incremental_vacuum")
+
+    def _shrink(self, connection: sqlite3.Connection) -> None:
+        if shrink(connection, self._config.max_size):
+            self._report("its file has reached `max_size`, so the usage of the oldest calls goes before its time")
 
     @contextmanager
     def _writing(self) -> Generator[sqlite3.Connection]:
@@ -79,17 +113,8 @@ class StoreFile:
             raise
 
     def _connect(self) -> sqlite3.Connection:
-        connection = connect(self._path)
-        try:
-            connection.execute("PRAGMA synchronous = NORMAL")
-            connection.execute(f"PRAGMA cache_size = -{_CACHE_KIB}")
-            connection.execute(f"PRAGMA journal_size_limit = {_LARGEST_JOURNAL}")
-            migrate(connection, FORMAT, MIGRATIONS)
-        except BaseException:
-            connection.close()
-            raise
-        self._connection = connection
-        return connection
+        self._connection = open_for_writing(self._path)
+        return self._connection
 
     def _begin_anew(self) -> None:
         self.close()

@@ -9,6 +9,7 @@ from ....collector.agents import names
 from ....collector.model.attributes import Attributes
 from ....collector.model.records import EventRecord
 from .schema import stored_time
+from .texts import add_prompt_text
 
 
 def add_prompts(connection: sqlite3.Connection, events: Iterable[EventRecord], now: int) -> None:
@@ -17,5 +18,7 @@ def add_prompts(connection: sqlite3.Connection, events: Iterable[EventRecord], n
         if event.message.trace_id and names.INPUT_MESSAGES in event.attributes and names.ASIDE not in event.attributes:
             span = Span()
             Attributes(span.attributes).copy_from(event.attributes, (names.INPUT_MESSAGES,))
-            row = (event.message.trace_id, now, stored_time(event.time), span.SerializeToString())
-            connection.execute("INSERT OR IGNORE INTO prompts VALUES (?, ?, ?, ?)", row)
+            trace, time = event.message.trace_id, stored_time(event.time)
+            row = (trace, now, time, span.SerializeToString())
+            if connection.execute("INSERT OR IGNORE INTO prompts VALUES (?, ?, ?, ?)", row).rowcount:
+                add_prompt_text(connection, trace, time, Attributes(span.attributes))

@@ -3,14 +3,28 @@
 import sqlite3
 
 from ..status import NEEDS_ATTENTION_SQL
+from .calls import remove_calls, remove_unused_names
 
 _SHARE_A_ROUND = 50
+_MOST_CALLS_A_ROUND = 20_000
+_USAGE_SHARE = 0.9
+"""Of `max_size`. Content goes first, but the latest keeps the rest, or the pages would be empty."""
 
 _ARRIVALS = f"""
     SELECT received FROM traces UNION ALL SELECT received FROM history UNION ALL SELECT received FROM prompts
     UNION ALL SELECT received FROM runs WHERE NOT {NEEDS_ATTENTION_SQL}
     ORDER BY received LIMIT 1 OFFSET (SELECT count(*) FROM traces) / {_SHARE_A_ROUND}
 """
+# Not every build of SQLite can give a table's size. These rows vary little, and are counted with their indexes.
+_USAGE = """
+    SELECT calls, 160 * calls + 280 * (SELECT count(*) FROM session_totals) + 90 * (SELECT count(*) FROM subject_totals)
+        + 4096 * (SELECT count(*) FROM sqlite_master)
+    FROM (SELECT count(*) AS calls FROM call_rows)
+"""
+_CALLS = "SELECT c.id FROM subject_totals AS t CROSS JOIN call_rows AS c ON subject_total = t.id"
+# A replayed file's calls may be old when they arrive. They stay for as long as their trace is on the pages.
+_EXPIRED_CALLS = f"{_CALLS} WHERE day <= :before AND time <= :before AND trace NOT IN (SELECT id FROM traces)"
+_OLDEST_CALLS = f"{_CALLS} WHERE day = (SELECT min(day) FROM subject_totals) ORDER BY time LIMIT :count"
 
 
 def used_bytes(connection: sqlite3.Connection) -> int:
@@ -21,28 +35,51 @@ def used_bytes(connection: sqlite3.Connection) -> int:
     return connection.execute(query).fetchone()[0]
 
 
-def expire(connection: sqlite3.Connection, before: int) -> None:
-    _delete_until(connection, before)
-    connection.execute("DELETE FROM runs WHERE received <= ?", (before,))
+def expire(connection: sqlite3.Connection, *, content_before: int, usage_before: int) -> None:
+    _delete_until(connection, content_before)
+    connection.execute("DELETE FROM runs WHERE received <= ?", (content_before,))
+    if remove_calls(connection, _EXPIRED_CALLS, {"before": usage_before}):
+        remove_unused_names(connection)
 
 
-def shrink(connection: sqlite3.Connection, max_size: int) -> None:
-    """A run that needs attention may well be silent, and so among the oldest: those go last."""
+def shrink(connection: sqlite3.Connection, max_size: int) -> int:
+    """Returns how many calls had to go. A run that needs attention may well be silent, and so old: those go last."""
+    removed = 0
     while used_bytes(connection) > max_size:
-        if oldest := connection.execute(_ARRIVALS).fetchone():
+        calls, usage_bytes = connection.execute(_USAGE).fetchone()
+        oldest = connection.execute(_ARRIVALS).fetchone()
+        if oldest and usage_bytes <= _USAGE_SHARE * max_size:
             _delete_until(connection, oldest[0])
-            continue
-        last_resort = "DELETE FROM runs WHERE rowid IN (SELECT rowid FROM runs ORDER BY received LIMIT 100)"
-        if not connection.execute(last_resort).rowcount:
-            return
+        elif calls:
+            count = min(calls // _SHARE_A_ROUND + 1, _MOST_CALLS_A_ROUND)
+            removed += remove_calls(connection, _OLDEST_CALLS, {"count": count})
+        else:
+            last_resort = "DELETE FROM runs WHERE rowid IN (SELECT rowid FROM runs ORDER BY received LIMIT 100)"
+            if not connection.execute(last_resort).rowcount:
+                break
+    if removed:
+        remove_unused_names(connection)
+    return removed
 
 
 def _delete_until(connection: sqlite3.Connection, received: int) -> None:
+    traces = "SELECT id FROM traces WHERE received <= :time"
+    prompts = "SELECT trace FROM prompts WHERE received <= :time"
+    texts = connection.execute(
+        f"DELETE FROM texts WHERE trace IN ({traces}) OR (trace IN ({prompts}) AND span = x'')", {"time": received}
+    ).rowcount
     for statement in (
-        "DELETE FROM spans WHERE trace IN (SELECT id FROM traces WHERE received <= ?)",
-        "DELETE FROM traces WHERE received <= ?",
-        "DELETE FROM prompts WHERE received <= ?",
-        "DELETE FROM history WHERE received <= ?",
-        f"DELETE FROM runs WHERE received <= ? AND NOT {NEEDS_ATTENTION_SQL}",
+        f"DELETE FROM spans WHERE trace IN ({traces})",
+        "DELETE FROM traces WHERE received <= :time",
+        "DELETE FROM prompts WHERE received <= :time",
+        "DELETE FROM history WHERE received <= :time",
+        f"DELETE FROM runs WHERE received <= :time AND NOT {NEEDS_ATTENTION_SQL}",
     ):
-        connection.execute(statement, (received,))
+        connection.execute(statement, {"time": received})
+    if texts:
+        _compact_words(connection, texts)
+
+
+def _compact_words(connection: sqlite3.Connection, removed: int) -> None:
+    """The index notes a removal as one more entry. Only merging frees the space, so do some for each one."""
+    connection.execute("INSERT INTO words (words, rank) VALUES ('merge', ?)", (-max(removed, 100),))

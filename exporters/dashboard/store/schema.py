@@ -1,8 +1,18 @@
 """The stored format. Times are nanoseconds: `received` is by the collector's clock, the others by the telemetry's.
 
-`traces` sums up `spans`. A model call's `owner` is its trace's agent, so that usage is summed from an index alone.
-`runs` holds the latest health record of each run, whose changes are in `history`.
-`prompts` holds what log events said of a turn whose own span, which has the prompt, comes only at its end.
+Content is kept for days:
+- `spans` has each span whole, and `traces` sums them up. Since version 2, `spans.owner` is empty.
+- `runs` holds the latest health record of each run, whose changes are in `history`.
+- `prompts` holds what log events said of a turn whose own span, which has the prompt, comes only at its end.
+- `texts` has the words of each step, and `words` is their full-text index.
+
+Usage is kept for months:
+- `call_rows` has one narrow row for each model or tool call. Its names are in `origins` (who) and `subjects` (what).
+- Each call counts toward two totals of its day: one for its subject, and one for its session. A report reads those,
+  and only goes to the calls of a total that lies across the edge of a period. `day` is a midnight in the writer's zone,
+  but a reader relies on `first` and `last` alone, so it can use any zone.
+- Costs are whole billionths of a dollar, so that a total stays exact when a call is taken out of it again.
+- The views `calls` and `daily_usage` are documented, and so are kept as they are in later versions.
 """
 
 from hashlib import blake2b
@@ -10,6 +20,14 @@ from hashlib import blake2b
 from ....collector.model.times import LATEST_TIME
 
 FORMAT = "dashboard"
+
+_TOTALS_2 = """
+    first INTEGER NOT NULL, last INTEGER NOT NULL,
+    model_calls INTEGER NOT NULL, tool_calls INTEGER NOT NULL, errors INTEGER NOT NULL,
+    input INTEGER NOT NULL, output INTEGER NOT NULL, cache_read INTEGER NOT NULL, cache_write INTEGER NOT NULL,
+    reasoning INTEGER NOT NULL, cost REAL NOT NULL, priced INTEGER NOT NULL, unpriced INTEGER NOT NULL,
+    estimated INTEGER NOT NULL, duration REAL NOT NULL
+"""
 
 MIGRATIONS = (
     """
@@ -68,6 +86,86 @@ MIGRATIONS = (
     );
     CREATE INDEX history_by_arrival ON history (received)
     """,
+    f"""
+    DROP INDEX spans_owners;
+    DROP INDEX usage_by_model;
+    DROP INDEX usage_by_time;
+    ALTER TABLE traces ADD COLUMN user TEXT NOT NULL DEFAULT '';
+    ALTER TABLE traces ADD COLUMN team TEXT NOT NULL DEFAULT '';
+    ALTER TABLE traces ADD COLUMN host TEXT NOT NULL DEFAULT '';
+    ALTER TABLE traces ADD COLUMN repo TEXT NOT NULL DEFAULT '';
+
+    CREATE TABLE origins (
+        id INTEGER PRIMARY KEY, agent TEXT NOT NULL, user TEXT NOT NULL, team TEXT NOT NULL, host TEXT NOT NULL,
+        repo TEXT NOT NULL, source TEXT NOT NULL,
+        UNIQUE (agent, user, team, host, repo, source)
+    );
+    CREATE TABLE subjects (
+        id INTEGER PRIMARY KEY, kind TEXT NOT NULL, subagent TEXT NOT NULL, model TEXT NOT NULL, tool TEXT NOT NULL,
+        mcp_server TEXT NOT NULL,
+        UNIQUE (kind, subagent, model, tool, mcp_server)
+    );
+    CREATE TABLE subject_totals (
+        id INTEGER PRIMARY KEY, day INTEGER NOT NULL, origin INTEGER NOT NULL, subject INTEGER NOT NULL, {_TOTALS_2},
+        UNIQUE (day, origin, subject)
+    );
+    CREATE TABLE session_totals (
+        id INTEGER PRIMARY KEY, day INTEGER NOT NULL, origin INTEGER NOT NULL, session TEXT NOT NULL, run TEXT NOT NULL,
+        {_TOTALS_2}
+    );
+    CREATE UNIQUE INDEX session_totals_by_session ON session_totals (session, day, origin, run);
+    CREATE INDEX session_totals_by_run ON session_totals (run);
+    CREATE INDEX session_totals_by_day ON session_totals (day);
+
+    CREATE TABLE call_rows (
+        id INTEGER PRIMARY KEY, subject_total INTEGER NOT NULL, session_total INTEGER NOT NULL,
+        time INTEGER NOT NULL, duration REAL NOT NULL, is_model INTEGER NOT NULL, error TEXT NOT NULL,
+        input INTEGER NOT NULL, output INTEGER NOT NULL, cache_read INTEGER NOT NULL, cache_write INTEGER NOT NULL,
+        reasoning INTEGER NOT NULL, cost REAL, estimated INTEGER NOT NULL,
+        trace BLOB NOT NULL, span BLOB NOT NULL, key INTEGER NOT NULL, copy INTEGER NOT NULL,
+        UNIQUE (key, copy)
+    );
+    CREATE INDEX calls_by_subject ON call_rows (subject_total, time);
+    CREATE INDEX calls_by_session ON call_rows (session_total);
+    CREATE INDEX failed_calls ON call_rows (subject_total, time) WHERE error != '';
+
+    CREATE TABLE texts (
+        id INTEGER PRIMARY KEY, trace BLOB NOT NULL, span BLOB NOT NULL, time INTEGER NOT NULL, role TEXT NOT NULL,
+        failed INTEGER NOT NULL, key INTEGER, copy INTEGER, text TEXT NOT NULL,
+        UNIQUE (trace, span)
+    );
+    CREATE VIRTUAL TABLE words USING fts5 (text, content = texts, content_rowid = id, columnsize = 0);
+    CREATE TRIGGER text_added AFTER INSERT ON texts BEGIN
+        INSERT INTO words (rowid, text) VALUES (new.id, new.text);
+    END;
+    CREATE TRIGGER text_removed AFTER DELETE ON texts BEGIN
+        INSERT INTO words (words, rowid, text) VALUES ('delete', old.id, old.text);
+    END;
+
+    CREATE TABLE forgotten (key INTEGER PRIMARY KEY, time INTEGER NOT NULL);
+    CREATE TABLE backlog (trace BLOB PRIMARY KEY) WITHOUT ROWID;
+    INSERT INTO backlog SELECT id FROM traces UNION SELECT trace FROM prompts;
+
+    CREATE VIEW calls AS SELECT
+        strftime('%Y-%m-%dT%H:%M:%fZ', c.time / 1e9, 'unixepoch') AS time, c.time AS time_unix_nano,
+        kind, agent, subagent, source, user, team, host, repo, session, run, model, tool, mcp_server,
+        c.input AS input_tokens, c.output AS output_tokens, c.cache_read AS cache_read_tokens,
+        c.cache_write AS cache_creation_tokens, c.reasoning AS reasoning_tokens, c.cost / 1e9 AS cost_usd,
+        c.estimated AS cost_estimated, c.duration / 1e9 AS duration_seconds, nullif(error, '') AS error,
+        lower(hex(trace)) AS trace_id, lower(hex(span)) AS span_id, copy < 0 AS imported
+    FROM call_rows AS c JOIN subject_totals AS t ON t.id = subject_total
+    JOIN session_totals AS s ON s.id = session_total
+    JOIN origins ON origins.id = t.origin JOIN subjects ON subjects.id = subject;
+
+    CREATE VIEW daily_usage AS SELECT
+        date(first / 1000000000, 'unixepoch', 'localtime') AS day,
+        kind, agent, subagent, source, user, team, host, repo, model, tool, mcp_server,
+        model_calls + tool_calls AS calls, errors, input AS input_tokens, output AS output_tokens,
+        cache_read AS cache_read_tokens, cache_write AS cache_creation_tokens, reasoning AS reasoning_tokens,
+        CASE WHEN priced THEN cost / 1e9 END AS cost_usd, unpriced AS unpriced_calls,
+        duration / 1e9 AS duration_seconds
+    FROM subject_totals JOIN origins ON origins.id = origin JOIN subjects ON subjects.id = subject
+    """,
 )
 
 UNNAMED = "unnamed"
@@ -85,3 +183,9 @@ def stored_name(text: str) -> str:
 def stored_time(time: int) -> int:
     """OTLP's times are unsigned, and SQLite's integers are not."""
     return min(max(time, 0), LATEST_TIME)
+
+
+def stored_key(*parts: object) -> int:
+    """A 64-bit hash of text and numbers."""
+    digest = blake2b("\0".join(map(str, parts)).encode(errors="replace"), digest_size=8).digest()
+    return int.from_bytes(digest, signed=True)

@@ -1,46 +1,23 @@
-"""Storing spans. One that is already there is passed over, so a repeated delivery adds to no sum."""
+"""Storing spans, with their traces, calls and words. A span that is already there adds to no sum."""
 
 import sqlite3
 from collections.abc import Sequence
-from enum import StrEnum
-from itertools import chain
 
 from ....collector.agents import names
 from ....collector.agents.conventions import has_failed
-from ....collector.agents.names import Operation
-from ....collector.model.records import Resource, SpanRecord
-from .schema import UNNAMED, stored_name, stored_time
+from ....collector.model.records import Resource
+from .calls import add_calls
+from .rows import DOLLAR, Role, Step, Who
+from .schema import UNNAMED, stored_name
+from .statements import with_values
+from .texts import add_texts
 
-
-class Role(StrEnum):
-    """What a span is to the pages. The values are stored."""
-
-    AGENT = "agent"
-    MODEL = "model"
-    TOOL = "tool"
-    APPROVAL = "approval"
-    INTERNAL = "internal"
-
-
-_ROLES: dict[str, Role] = {
-    **dict.fromkeys(names.MODEL_OPERATIONS, Role.MODEL),
-    Operation.INVOKE_AGENT: Role.AGENT,
-    Operation.INVOKE_WORKFLOW: Role.AGENT,
-    Operation.EXECUTE_TOOL: Role.TOOL,
-    Operation.TOOL_APPROVAL: Role.APPROVAL,
-}
-# Larger values are nonsense, and their sums would overflow.
-_MOST_TOKENS = 10**12
-_MOST_DOLLARS = 10**9
-# Each statement gives the interpreter's lock away, and waits for it again behind the processors.
-_ROWS_A_STATEMENT = 250
-
-_ADD_TO_TRACES = """
+_SUM_UP = """
     INSERT INTO traces
         (id, received, started, ended, spans, steps, model_calls, tool_calls, errors, input, output, cost)
     SELECT trace, :now, min(started), max(ended), count(*), sum(role != 'internal'), sum(role = 'model'),
         sum(role = 'tool'), sum(failed AND role != 'internal'), sum(input), sum(output), sum(cost)
-    FROM spans NOT INDEXED WHERE id > :known GROUP BY trace
+    FROM {spans} GROUP BY trace
     ON CONFLICT (id) DO UPDATE SET
         received = :now, started = min(started, excluded.started), ended = max(ended, excluded.ended),
         spans = spans + excluded.spans, steps = steps + excluded.steps, errors = errors + excluded.errors,
@@ -58,9 +35,13 @@ _NAME_TRACES = """
         ORDER BY started, ended DESC, role LIMIT 1
     ) WHERE received = :now
 """
-_HAND_DOWN = """
-    UPDATE spans SET owner = traces.agent FROM traces INDEXED BY traces_by_arrival
-    WHERE received = :now AND spans.trace = traces.id AND role = 'model' AND owner != traces.agent
+_NOTE_WHO = f"""
+    WITH who (trace, {", ".join(Who._fields)}) AS ({{values}})
+    UPDATE traces SET {", ".join(f"{name} = coalesce(nullif(traces.{name}, ''), who.{name})" for name in Who._fields)}
+    FROM who WHERE id = who.trace
+"""
+_NAMES = """
+    SELECT id, agent, session, run, source, user, team, host, repo FROM traces WHERE received = :now AND agent != ''
 """
 # A run's record is repeated only now and then, and its calls show that it is still there.
 _NOTE_CONTACT = """
@@ -72,47 +53,69 @@ _NOTE_CONTACT = """
 """
 
 
-def add_spans(connection: sqlite3.Connection, spans: Sequence[SpanRecord], now: int) -> None:
-    origins = {resource: _origin(resource) for resource in {span.resource for span in spans}}
-    # An incident's span repeats a health record, which is stored as such.
-    rows = [_row(span, *origins[span.resource]) for span in spans if span.message.name != names.HEALTH_EVENT]
+def add_spans(connection: sqlite3.Connection, steps: Sequence[Step], now: int) -> None:
+    origins = {resource: _origin(resource) for resource in {step.record.resource for step in steps}}
     (known,) = connection.execute("SELECT coalesce(max(id), 0) FROM spans").fetchone()
-    for start in range(0, len(rows), _ROWS_A_STATEMENT):
-        chunk = rows[start : start + _ROWS_A_STATEMENT]
-        places = ",".join([f"(NULL{',?' * len(chunk[0])})"] * len(chunk))
-        connection.execute(f"INSERT OR IGNORE INTO spans VALUES {places}", list(chain.from_iterable(chunk)))
-    connection.execute(_ADD_TO_TRACES, {"now": now, "known": known})
-    for statement in (_NAME_TRACES, _HAND_DOWN, _NOTE_CONTACT):
-        connection.execute(statement, {"now": now})
+    rows = [_row(step, *origins[step.record.resource]) for step in steps]
+    with_values(connection, "INSERT OR IGNORE INTO spans {values}", rows)
+    values = {"now": now, "known": known}
+    connection.execute(_SUM_UP.format(spans="spans NOT INDEXED WHERE id > :known"), values)
+    before = set(connection.execute(_NAMES, values).fetchall())
+    connection.execute(_NAME_TRACES, values)
+    note_who(connection, steps)
+    renamed = [row[0] for row in before.difference(connection.execute(_NAMES, values).fetchall())] if before else []
+    superseded = add_calls(connection, [step.call for step in steps if step.call], renamed)
+    if superseded:
+        _replace_spans(connection, superseded, rows, now)
+    add_texts(connection, steps)
+    connection.execute(_NOTE_CONTACT, values)
+
+
+def note_who(connection: sqlite3.Connection, steps: Sequence[Step]) -> None:
+    """Some runtimes name the user on a turn's own span alone, so a call that names none takes its trace's."""
+    known: dict[bytes, Who] = {}
+    for trace, who in dict.fromkeys((step.record.message.trace_id, step.who) for step in steps if any(step.who)):
+        known[trace] = Who(*(first or later for first, later in zip(known.get(trace, who), who, strict=True)))
+    with_values(connection, _NOTE_WHO, [(trace, *who) for trace, who in known.items()])
+
+
+def _replace_spans(
+    connection: sqlite3.Connection, old: Sequence[tuple[bytes, bytes]], new: Sequence[Sequence[object]], now: int
+) -> None:
+    """A transcript's spans make way for the live ones, which they have kept out if their ids are the same."""
+    for table in ("spans", "texts"):
+        connection.executemany(f"DELETE FROM {table} WHERE trace = ? AND span = ?", old)
+    with_values(connection, "INSERT OR IGNORE INTO spans {values}", new)
+    for trace in {trace for trace, _ in old}:
+        values = {"trace": trace, "now": now}
+        connection.execute(
+            "UPDATE traces SET (spans, steps, model_calls, tool_calls, errors, input, output, cost)"
+            " = (0, 0, 0, 0, 0, 0, 0, NULL) WHERE id = :trace",
+            values,
+        )
+        connection.execute(_SUM_UP.format(spans="spans WHERE trace = :trace"), values)
+        if connection.execute("DELETE FROM traces WHERE id = :trace AND model_calls + tool_calls = 0", values).rowcount:
+            for table in ("spans", "texts"):
+                connection.execute(f"DELETE FROM {table} WHERE trace = :trace", values)
 
 
 def _origin(resource: Resource) -> tuple[str, bytes]:
     return stored_name(resource.attributes.text(names.SERVICE_NAME)) or UNNAMED, resource.message.SerializeToString()
 
 
-def _row(record: SpanRecord, service: str, resource: bytes) -> tuple[object, ...]:
+def _row(step: Step, service: str, resource: bytes) -> tuple[object, ...]:
+    record, call = step.record, step.call
     span, attributes, text = record.message, record.attributes, record.attributes.text
-    role = Role.INTERNAL if names.DUPLICATE_OF in attributes else _ROLES.get(text(names.OPERATION), Role.INTERNAL)
     aside = names.ASIDE in attributes and bool(attributes.flag(names.ASIDE))
-    started = stored_time(span.start_time_unix_nano or span.end_time_unix_nano)
+    usage = ("", 0, 0, None)
+    if call and step.role is Role.MODEL:
+        usage = (call.model, call.input, call.output, None if call.cost is None else call.cost / DOLLAR)
     return (
-        *(span.trace_id, span.span_id, span.parent_span_id),
-        *(started, max(started, stored_time(span.end_time_unix_nano))),
-        *(stored_name(span.name), role.value, int(has_failed(record)), int(aside)),
+        *(None, span.trace_id, span.span_id, span.parent_span_id, step.started, step.ended),
+        *(stored_name(span.name), step.role.value, int(has_failed(record)), int(aside)),
         *(stored_name(text(key)) for key in (names.AGENT_NAME, names.CONVERSATION_ID, names.RUN_ID)),
         stored_name(text(names.SOURCE).partition("/")[0]),
-        *(_usage(record) if role is Role.MODEL else ("", 0, 0, None)),
+        *usage,
         *(int(names.INPUT_MESSAGES in attributes and not aside), service, stored_name(record.scope.name)),
-        *(stored_name(text(names.AGENT_NAME)) or service, resource, span.SerializeToString()),
-    )
-
-
-def _usage(record: SpanRecord) -> tuple[str, int, int, float | None]:
-    attributes = record.attributes
-    cost = attributes.number(names.COST)
-    return (
-        stored_name(attributes.text(names.REQUEST_MODEL) or attributes.text(names.RESPONSE_MODEL)),
-        min(max(attributes.integer(names.INPUT_TOKENS) or 0, 0), _MOST_TOKENS),
-        min(max(attributes.integer(names.OUTPUT_TOKENS) or 0, 0), _MOST_TOKENS),
-        cost if cost is not None and 0 <= cost <= _MOST_DOLLARS else None,
+        *("", resource, span.SerializeToString()),
     )

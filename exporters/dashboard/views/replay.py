@@ -10,7 +10,7 @@ from ....collector.agents.health.record import Reason
 from ....collector.model.attributes import Value, stringify
 from ..queries.runs import Change
 from ..queries.spans import Span
-from ..store.spans import Role
+from ..store.rows import Role
 from . import messages
 from .tree import walk
 

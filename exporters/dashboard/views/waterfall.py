@@ -6,7 +6,7 @@ from typing import NamedTuple
 from ....collector.agents import names
 from ....collector.model.attributes import Value
 from ..queries.spans import Span
-from ..store.spans import Role
+from ..store.rows import Role
 from . import messages
 from .text import gist, line
 from .tree import walk

@@ -76,14 +76,15 @@ def run(visit: Visit) -> Values:
 
 def agents(visit: Visit) -> Values:
     db, wanted = visit.db, visit.filter.by_agents(visit.db)
-    activity, usage = queries.usage.activity(db, wanted), queries.usage.usage(db, wanted)
-    axis = agent_views.axis_for(usage, wanted.since, visit.now)
+    calls = wanted.on_calls()
+    activity, usage = queries.usage.activity(db, wanted), queries.report.report(db, agent_views.BY, calls)
+    axis = agent_views.axis_for(queries.report.extent(db), wanted.since, visit.now)
     everyone = agent_views.agents(activity, usage, queries.runs.census_by_agent(db, wanted))
     window = visit.window(_ROWS)
     return {
         "page": window.cut(everyone[window.offset :]),
-        "total": agent_views.Total.of(usage),
-        "charts": agent_views.charts(axis, queries.usage.over_time(db, wanted, axis.start, axis.step, axis.bars)),
+        "total": agent_views.total(usage),
+        "charts": agent_views.charts(axis, queries.report.over_time(db, calls, axis.start, axis.step, axis.bars)),
         "sessions": _sessions(visit, Window(1, _RECENT_RUNS))["rows"] if wanted.agent else [],
     }
 

@@ -1,6 +1,7 @@
 import pytest
 
 from support.dashboard import Visitor, configuration
+from support.history import history  # noqa: F401
 
 
 @pytest.fixture
