@@ -121,10 +121,10 @@ def list_findings(paths):
         started = time.process_time()
         findings = finder.find([text]).get(0, [])
         size, seconds = size + len(text), seconds + time.process_time() - started
-        for start, end, rank, _ in {finding[:2]: finding for finding in reversed(findings)}.values():
-            kinds[finder.rules[rank].kind] += 1
+        for start, end, _, kind, _ in {finding[:2]: finding for finding in reversed(findings)}.values():
+            kinds[kind] += 1
             parts = text[max(0, start - 40) : start], text[start:end][:60], text[end : end + 16]
-            print(finder.rules[rank].kind, *(repr(part)[2:-1] for part in parts), file, sep="\t")
+            print(kind, *(repr(part)[2:-1] for part in parts), file, sep="\t")
     print(f"{size / MEGABYTE:.0f} MB at {size / MEGABYTE / seconds:.0f} MB/s: {dict(kinds)}", file=sys.stderr)
 
 

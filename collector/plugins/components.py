@@ -2,10 +2,10 @@
 
 import zlib
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, ClassVar, Generic, NamedTuple, Protocol, TypeVar
+from typing import Any, ClassVar, Generic, NamedTuple, Protocol, TypeAlias, TypeVar
 
 import msgspec
 
@@ -17,6 +17,8 @@ from .state import State
 from .stats import Stats
 
 C = TypeVar("C", bound=Settings)
+Excerpt: TypeAlias = Callable[[str, int, int], str]
+"""Gives `text[start:end]` redacted, also of the values that lie across either end."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -224,6 +226,16 @@ class Processor(Component[C], ABC):
 
     def migrate(self, version: int, step: Step) -> None:
         """Bring a state of an earlier `state_version` up to date. It is called once, at the start."""
+
+    def placed_before(self, later: "Sequence[Processor[Any]]") -> None:
+        """Learn which processors follow it in its pipeline. Called once, before any batch."""
+
+    def cut_early(self, text: str, excerpt: Excerpt) -> str:
+        """Of a processor that cuts values: a long text less the parts that it is sure to remove.
+
+        `redact` calls it, from any thread, to have less to read. Take a piece of a string only with `excerpt`.
+        """
+        return text
 
     def warm_up(self) -> None:
         """Do now what would slow the first request. `run` calls it once it is ready, and `replay` never."""

@@ -63,6 +63,8 @@ class Pipeline:
         self._first_remembering = next((n for n, each in enumerate(processors) if each.remembers), len(processors))
         self._jobs: list[AskedJob] = []
         self._clock_saved = 0
+        for place, processor in enumerate(processors):
+            processor.placed_before(processors[place + 1 :])
 
     def start(self, now: int) -> None:
         """Set the clock, and migrate what an earlier release stored. Raises `StartError`."""

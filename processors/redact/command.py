@@ -45,7 +45,7 @@ def redact(file: BinaryIO, config_path: Path | None) -> None:
     for config in configs:
         for redacted in Redactor(config, hasher).redact_all([text]).values():
             text = redacted.text
-            found.update(redacted.kinds)
+            found.update(each.kind for each in redacted.found)
     sys.stdout.buffer.write(text)
     sys.stdout.buffer.flush()
     counts = ", ".join(f"{count} {kind}" for kind, count in found.most_common())

@@ -32,6 +32,7 @@ class Finding(NamedTuple):
     end: int
     rank: int
     """The rule's place in the list. Of two that find the same bytes, the earlier names the kind."""
+    kind: str
     value: bytes
     """Unescaped, so that its pseudonym is the same in every spelling."""
 
@@ -125,13 +126,14 @@ class Finder:
                 if not (view.percent or rule.verbatim):
                     continue
                 # A region's first byte is only there to be looked behind at.
-                for first, last, accepted in rule.candidates(text, max(start, begin > 0), stop):
+                for first, last, kind in rule.candidates(text, max(start, begin > 0), stop):
                     if last > last_safe:
                         return None
-                    if accepted and (value := text[first:last]).strip(HIDDEN):
+                    if kind and (value := text[first:last]).strip(HIDDEN):
                         first, last = view.raw_span(first, last)
                         value = region[first:last] if HIDDEN in value else value
-                        findings.append(Finding(begin + first, begin + last, rank, value.translate(_PLAIN_QUOTES)))
+                        value = value.translate(_PLAIN_QUOTES)
+                        findings.append(Finding(begin + first, begin + last, rank, kind, value))
         return findings
 
     def _hits_near(self, places: Sequence[int], text: bytes) -> "list[Hit]":

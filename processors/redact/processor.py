@@ -3,6 +3,8 @@
 from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
+from itertools import takewhile
+from typing import Any
 
 from ...collector.agents import names
 from ...collector.model.attributes import Value
@@ -16,7 +18,7 @@ from .keys import SCAN, KeyPolicy
 from .places import Owner, inner_attributes, text_fields
 from .redactor import Redactor
 from .store import ContentFilter
-from .sweep import Sweep
+from .sweep import CutEarly, Sweep
 
 WITHHELD = "withheld"
 
@@ -37,6 +39,12 @@ class Redact(Processor[RedactConfig]):
         self._keys = KeyPolicy(config)
         self._content = ContentFilter(config.store)
         self._redactor = Redactor(config, context.hasher, [*self._keys.alerts, *self._content.alerts])
+        self._cut_early: CutEarly | None = None
+
+    def placed_before(self, later: Sequence[Processor[Any]]) -> None:
+        # Any other processor between the two may need whole values.
+        reached = takewhile(lambda each: _type_of(each) in ("assemble", "truncate"), later)
+        self._cut_early = next((each.cut_early for each in reached if _type_of(each) == "truncate"), None)
 
     def withheld(self) -> frozenset[Payload]:
         return frozenset(payload for payload in Payload if not getattr(self.config.store, payload))
@@ -83,7 +91,7 @@ class Redact(Processor[RedactConfig]):
         return suspects + [small[index] for index in self._redactor.finder.suspects(blobs)]
 
     def _clean(self, owners: Sequence[Owner], totals: Counter[str]) -> None:
-        sweep = Sweep(self._redactor, self._keys, self.context.hasher)
+        sweep = Sweep(self._redactor, self._keys, self.context.hasher, self._cut_early)
         try:
             for owner in owners:
                 if isinstance(owner, Record):
@@ -91,7 +99,8 @@ class Redact(Processor[RedactConfig]):
                 sweep.add(owner)
             sweep.finish()
         finally:
-            for owner, kinds in sweep.found.items():
+            for owner, sightings in sweep.found.items():
+                kinds = [sighting.found.kind for sighting in sightings]
                 totals.update(kinds)
                 _note(owner, kinds)
 
@@ -124,6 +133,10 @@ class Redact(Processor[RedactConfig]):
         if isinstance(owner, EventRecord):
             owner.message.ClearField("body")
         _note(owner, [WITHHELD])
+
+
+def _type_of(processor: Processor[Any]) -> str:
+    return processor.context.id.partition("/")[0]
 
 
 def _note(owner: Owner, kinds: list[str]) -> None:

@@ -4,12 +4,12 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TypeAlias
+from typing import NamedTuple, TypeAlias
 from urllib.parse import quote
 
 Match: TypeAlias = re.Match[bytes]
-Candidate: TypeAlias = tuple[int, int, bool]
-"""Its start, its end, and whether it is a finding."""
+Candidate: TypeAlias = tuple[int, int, str]
+"""Its start, its end, and its kind. Without a kind it is no finding, and only shows how far the rule has read."""
 
 EDGE = 96
 """No pattern looks further than this past the end of its match."""
@@ -22,6 +22,18 @@ CUT_MARK = r"\s{0,4}(?:\.\.\.|\xe2\x80\xa6|[\[(<](?i:truncated))"
 """What a sender writes where it has cut a value short."""
 AT_CUT = rf"(?={CUT_MARK}|\Z)"
 """An SDK's length limit leaves no mark."""
+
+
+class Found(NamedTuple):
+    """A value that was replaced."""
+
+    kind: str
+    rule: str
+    vendor: str
+    """Whose format a credential has, if anyone's."""
+    pseudonym: str
+    value: str
+    """Raw, so it may be neither stored nor sent."""
 
 
 @dataclass(frozen=True)
@@ -41,6 +53,9 @@ class Rule:
     """How many more raw bytes the judge may want to see before the match."""
     verbatim: bool = False
     """Its value runs up to a delimiter, so a percent-encoded delimiter may be a part of it."""
+    name: str = ""
+    """Where the kind alone does not tell how the value was known."""
+    vendor: Callable[[str], str] = lambda _value: ""
 
     @cached_property
     def _compiled(self) -> re.Pattern[bytes]:
@@ -59,7 +74,7 @@ class Rule:
             group = match.lastgroup or ""
             first, last = match.span(group if group.startswith("value") else 0)
             accepted = self.judge is None or bool(self.judge(match))
-            yield first, last, accepted
+            yield first, last, self.kind if accepted else ""
             if accepted:
                 start = match.end()
             else:

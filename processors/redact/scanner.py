@@ -17,7 +17,7 @@ def _collect(label: int, _start: int, end: int, _flags: int, hits: list[Hit]) ->
 
 class Scanner:
     def __init__(self, triggers: Sequence[tuple[bytes, int]]) -> None:
-        self._lock = threading.Lock()  # A database has one scratch space.
+        self._of_thread = threading.local()  # A scan needs scratch space to itself.
         self._database = hyperscan.Database()
         self._database.compile(
             [expression for expression, _ in triggers],
@@ -28,8 +28,9 @@ class Scanner:
     def scan(self, data: bytes) -> list[Hit]:
         """The hits, in the order of their ends."""
         hits: list[Hit] = []
-        with self._lock:
-            self._database.scan(data, _collect, 0, hits)  # pyright: ignore[reportArgumentType]
+        if (scratch := getattr(self._of_thread, "scratch", None)) is None:
+            scratch = self._of_thread.scratch = hyperscan.Scratch(self._database)
+        self._database.scan(data, _collect, 0, hits, scratch)  # pyright: ignore[reportArgumentType]
         hits.sort()
         return hits
 
@@ -43,7 +44,11 @@ def refusal(trigger: bytes) -> str:
     return ""
 
 
-@lru_cache(maxsize=8)
+_compiling = threading.Lock()
+_cached = lru_cache(maxsize=8)(Scanner)
+
+
 def compiled(triggers: tuple[tuple[bytes, int], ...]) -> Scanner:
     """Compiling is slow, so processors with the same rules share a scanner."""
-    return Scanner(triggers)
+    with _compiling:
+        return _cached(triggers)

@@ -2,9 +2,9 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from itertools import compress, pairwise
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 from opentelemetry.proto.common.v1.common_pb2 import AnyValue
 
@@ -12,9 +12,11 @@ from ...collector.agents import names
 from ...collector.agents.hashing import Hasher
 from ...collector.model.attributes import Attributes, Pairs, read_value, to_json
 from ...collector.model.records import EventRecord
+from ...collector.plugins.components import Excerpt
 from .keys import SCAN, Action, KeyPolicy, Verdict
 from .places import Owner, inner_attributes, own_attributes, text_fields
 from .redactor import Redactor
+from .rule import Found
 from .rules.values import is_opaque, looks_random
 from .view import PSEUDONYM
 
@@ -22,12 +24,23 @@ _PSEUDONYM = re.compile(PSEUDONYM)
 _NUMBER = re.compile(r"[\d\s()+.-]{3,32}")
 _OPTION = re.compile(r"--[\w.-]+")
 _SHORTEST_PERSONAL_NUMBER = 7
+_LONG_TEXT = 32 * 1024
+
+CutEarly: TypeAlias = Callable[[str, Excerpt], str]
+_Change: TypeAlias = tuple[Any, list[Found]]
+
+
+class Sighting(NamedTuple):
+    found: Found
+    place: str
+    """An attribute's key, a dotted path into a map, `body`, or the name of another field. Raw, like `found.value`."""
 
 
 class _List(NamedTuple):
     owner: Owner
     pairs: Pairs
     is_own: bool
+    parent: str | None
     keys: tuple[str, ...]
     texts: list[str]
     """Of each pair, the string to scan, after its key's label if it has one. Empty where there is none."""
@@ -35,20 +48,20 @@ class _List(NamedTuple):
 
 
 class Sweep:
-    def __init__(self, redactor: Redactor, keys: KeyPolicy, hasher: Hasher) -> None:
+    def __init__(self, redactor: Redactor, keys: KeyPolicy, hasher: Hasher, cut_early: CutEarly | None) -> None:
+        self._cut_early = cut_early
         self._redactor = redactor
         self._verdicts = keys.verdicts
         self._by_name = keys.by_name
         self._hasher = hasher
         self._lists: list[_List] = []
-        self._fields: list[tuple[Owner, Any, str, str | bytes]] = []
+        self._fields: list[tuple[Owner, Any, str, str | bytes, str]] = []
         self._texts: set[str | bytes] = set()
-        self.found: defaultdict[Owner, list[str]] = defaultdict(list)
-        """The kind of each finding."""
+        self.found: defaultdict[Owner, list[Sighting]] = defaultdict(list)
 
     def add(self, owner: Owner) -> None:
         for holder, field in text_fields(owner):
-            self._add_field(owner, holder, field)
+            self._add_field(owner, holder, field, field)
         self._add_list(owner, own_attributes(owner), is_own=True)
         for pairs, is_series in inner_attributes(owner):
             self._add_list(owner, pairs, is_series=is_series)
@@ -56,36 +69,58 @@ class Sweep:
             self._add_value(owner, owner.message.body, "")
 
     def finish(self) -> None:
-        texts = list(self._texts)
-        encoded = [text if isinstance(text, bytes) else text.encode() for text in texts]
-        changes: dict[str | bytes, tuple[Any, list[str]]] = {
-            texts[index]: (redacted if isinstance(texts[index], bytes) else redacted.decode(), kinds)
-            for index, (redacted, kinds) in self._redactor.redact_all(encoded).items()
-        }
+        changes = self._changes()
         if not changes:
             return
-        for owner, holder, field, text in self._fields:
+        for owner, holder, field, text, place in self._fields:
             if change := changes.get(text):
                 setattr(holder, field, change[0])
-                self.found[owner] += change[1]
+                self._note(owner, change[1], place)
         # Inner lists first: indexing a list that repeats a key copies it.
         for each in reversed(self._lists):
             self._write(each, changes)
 
-    def _write(self, listed: _List, changes: Mapping[str | bytes, tuple[Any, list[str]]]) -> None:
-        owner, pairs, is_own, keys, texts, verdicts = listed
+    def _changes(self) -> dict[str | bytes, _Change]:
+        texts = list(self._texts)
+        changes = {text: cut for text in texts if len(text) > _LONG_TEXT and (cut := self._cut(text))}
+        shortened = [changes[text][0] if text in changes else text for text in texts] if changes else texts
+        encoded = [text if isinstance(text, bytes) else text.encode() for text in shortened]
+        for index, (redacted, found) in self._redactor.redact_all(encoded).items():
+            text = texts[index]
+            earlier = changes[text][1] if text in changes else []
+            changes[text] = redacted if isinstance(text, bytes) else redacted.decode(), earlier + found
+        return changes
+
+    def _cut(self, text: str | bytes) -> _Change | None:
+        found: list[Found] = []
+
+        def excerpt(whole: str, start: int, end: int) -> str:
+            redacted = self._redactor.excerpt(whole, start, end)
+            found.extend(redacted.found)
+            return redacted.text.decode()
+
+        cut = self._cut_early(text, excerpt) if self._cut_early and isinstance(text, str) else text
+        return None if cut is text else (cut, found)
+
+    def _note(self, owner: Owner, found: list[Found], place: str) -> None:
+        if found:
+            self.found[owner] += [Sighting(each, place) for each in found]
+
+    def _write(self, listed: _List, changes: Mapping[str | bytes, _Change]) -> None:
+        owner, pairs, is_own, parent, keys, texts, verdicts = listed
         for position in compress(range(len(texts)), map(changes.__contains__, texts)):
-            redacted, kinds = changes[texts[position]]
+            redacted, found = changes[texts[position]]
             pairs[position].value.string_value = redacted.removeprefix(verdicts.get(position, SCAN).label)
-            self.found[owner] += kinds
+            self._note(owner, found, _path(parent, keys[position]))
         if renamed := changes.keys() & keys:
             attributes = owner.attributes if is_own else Attributes(pairs)
             attributes.rename({key: changes[key][0] for key in keys if key in renamed})
-            self.found[owner] += [kind for key in renamed for kind in changes[key][1]]
+            for key in renamed:
+                self._note(owner, changes[key][1], _path(parent, changes[key][0]))
 
-    def _add_field(self, owner: Owner, holder: Any, field: str) -> None:
+    def _add_field(self, owner: Owner, holder: Any, field: str, place: str) -> None:
         if text := getattr(holder, field):
-            self._fields.append((owner, holder, field, text))
+            self._fields.append((owner, holder, field, text, place))
             self._texts.add(text)
 
     def _add_list(
@@ -102,28 +137,30 @@ class Sweep:
         for position, verdict in verdicts.items():
             if verdict.action is Action.SCAN:
                 texts[position] = texts[position] and verdict.label + texts[position]
-            elif verdict.action is Action.IGNORE or self._hide(owner, pairs[position].value, verdict):
+            elif verdict.action is Action.IGNORE or self._hide(
+                owner, pairs[position].value, verdict, _path(parent, keys[position])
+            ):
                 texts[position] = ""
                 others.discard(position)
-        self._lists.append(_List(owner, pairs, is_own, keys, texts, verdicts))
+        self._lists.append(_List(owner, pairs, is_own, parent, keys, texts, verdicts))
         self._texts.update(keys, texts)
         for position in others:
-            self._add_value(owner, pairs[position].value, f"{parent}.{keys[position]}" if parent else keys[position])
+            self._add_value(owner, pairs[position].value, _path(parent, keys[position]))
 
     def _add_value(self, owner: Owner, value: AnyValue, path: str) -> None:
         match value.WhichOneof("value"):
             case "string_value" | "bytes_value" as field:
-                self._add_field(owner, value, field)
+                self._add_field(owner, value, field, path or "body")
             case "array_value":
                 for option, item in pairwise(value.array_value.values):  # As in `process.command_args`.
                     if _OPTION.fullmatch(option.string_value) and not item.string_value.startswith("-"):
-                        self._hide_if_named(owner, item, option.string_value)
+                        self._hide_if_named(owner, item, option.string_value, path)
                 for item in value.array_value.values:
                     self._add_value(owner, item, path)
             case "kvlist_value":
                 members = {pair.key: pair.value for pair in value.kvlist_value.values}
                 if "value" in members and (name := members.get("name") or members.get("key")):
-                    self._hide_if_named(owner, members["value"], name.string_value)
+                    self._hide_if_named(owner, members["value"], name.string_value, path)
                 self._add_list(owner, value.kvlist_value.values, path)
             case _:
                 pass
@@ -135,15 +172,15 @@ class Sweep:
             attributes[names.SERIES] = self._hasher.key(values).hex()
         attributes.remove(keys)
 
-    def _hide_if_named(self, owner: Owner, value: AnyValue, name: str) -> None:
+    def _hide_if_named(self, owner: Owner, value: AnyValue, name: str, path: str) -> None:
         """For a value whose name stands beside it, and is not its key."""
         if (verdict := self._by_name(name)).action is not Action.SCAN:
-            self._hide(owner, value, verdict)
+            self._hide(owner, value, verdict, path)
 
-    def _hide(self, owner: Owner, value: AnyValue, verdict: Verdict) -> bool:
+    def _hide(self, owner: Owner, value: AnyValue, verdict: Verdict, path: str) -> bool:
         """Replace a whole value, if the verdict holds for it. A list, as of a header's values, stays a list."""
         if value.HasField("array_value"):
-            hidden = [self._hide(owner, item, verdict) for item in value.array_value.values]
+            hidden = [self._hide(owner, item, verdict, path) for item in value.array_value.values]
             return all(hidden)
         content = read_value(value)
         text = content if isinstance(content, str) else to_json(content)
@@ -152,8 +189,12 @@ class Sweep:
         if not _holds(verdict, text):
             return False
         value.string_value = self._hasher.pseudonym(verdict.kind, text)
-        self.found[owner].append(verdict.kind)
+        self._note(owner, [Found(verdict.kind, "key", "", value.string_value, text)], path)
         return True
+
+
+def _path(parent: str | None, key: str) -> str:
+    return f"{parent}.{key}" if parent else key
 
 
 def _holds(verdict: Verdict, text: str) -> bool:

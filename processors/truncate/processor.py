@@ -8,8 +8,9 @@ from ...collector.agents import names
 from ...collector.config.types import ByteSize, Settings, doc
 from ...collector.model.batch import Batch
 from ...collector.model.records import EventRecord, SpanRecord
-from ...collector.plugins.components import Processor, Step
+from ...collector.plugins.components import Excerpt, Processor, Step
 from ...collector.plugins.stats import Stat
+from .early import cut_early
 from .values import Cuttable, cuttables, is_kept_whole
 
 _LEAST_VALUE_LIMIT = 64
@@ -40,6 +41,9 @@ class Truncate(Processor[TruncateConfig]):
     Config = TruncateConfig
     safe_to_repeat = True
     follows = ("redact", "assemble")
+
+    def cut_early(self, text: str, excerpt: Excerpt) -> str:
+        return cut_early(text, min(self.config.max_value_bytes, self.config.max_record_bytes), excerpt)
 
     def process(self, batch: Batch, step: Step) -> None:
         small = min(self.config.max_value_bytes, self.config.max_record_bytes)

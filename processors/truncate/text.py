@@ -2,6 +2,8 @@
 
 import re
 
+NOTE = re.compile(rb"\[truncated (?:(\d{1,12}) items?, )?(\d{1,12}) bytes\]")
+
 _SHORTEST_BLOB = 512
 _STRIDE = 8
 _IN_A_BLOB = bytes(bool(re.match(rb"[A-Za-z0-9+/\r\n\\]", bytes([byte]))) for byte in range(256))
@@ -15,6 +17,11 @@ def note(size: int, items: int = 0) -> str:
     return f"[truncated {items} item{'s' * (items > 1)}, {size} bytes]" if items else f"[truncated {size} bytes]"
 
 
+def noted_bytes(data: bytes) -> int:
+    """What the notes of an earlier cut stand for, beyond their own length. A note that replaces them counts it too."""
+    return sum(max(int(earlier[2]) - len(earlier[0]), 0) for earlier in NOTE.finditer(data))
+
+
 def byte_length(text: str) -> int:
     return len(text) if text.isascii() else len(text.encode())
 
@@ -24,12 +31,13 @@ def cut_text(text: str, limit: int) -> str | None:
     data = text.encode()
     if len(data) <= limit:
         return text
-    room = limit - len(note(len(data)))
+    room = limit - len(note(len(data) + noted_bytes(data)))
     if room < 0:
         return None
     head = data[: room - room // 3].decode(errors="ignore")
     tail = data[len(data) - room // 3 :].decode(errors="ignore")
-    return head + note(len(data) - byte_length(head) - byte_length(tail)) + tail
+    gone = data[byte_length(head) : len(data) - byte_length(tail)]
+    return head + note(len(gone) + noted_bytes(gone)) + tail
 
 
 def may_hold_blob(text: str) -> bool:

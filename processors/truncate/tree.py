@@ -12,13 +12,17 @@ from typing import Any, NamedTuple, TypeAlias, cast
 import msgspec
 
 from ...collector.model.framing.json_text import mend_surrogates
-from .text import byte_length, cut_text, may_hold_blob, note, without_blobs
+from .text import NOTE, byte_length, cut_text, may_hold_blob, note, noted_bytes, without_blobs
 
 Note: TypeAlias = Callable[[str, Any], Any]
 """Makes the item that stands for those left out of a list, from its text and the first of them."""
 
+ITEMS_THAT_SHARE = 8
+"""How many large items of a list are kept, each in part."""
+
 _MOST_DEPTH = 48
 _DEPTH_OF_A_STRING = 12
+_DIGITS_OF_AN_EARLIER_CUT = 12
 _LEAST_ITEM = 200
 _LEAST_MEMBER = 40
 _LONGEST_LABEL = 256
@@ -168,7 +172,7 @@ def _is_divisible(value: Any) -> bool:
 
 def _pick_items(items: list[Any], measure: Callable[[int], Fitted], room: int) -> tuple[list[_Child], int]:
     """The items that can have a useful share, and the bytes that are then left."""
-    useful = min(max(room // 8, _LEAST_ITEM), room // min(len(items), 2) - 1)
+    useful = min(max(room // ITEMS_THAT_SHARE, _LEAST_ITEM), room // min(len(items), 2) - 1)
     children: list[_Child] = []
     for index in _by_worth(items):
         whole = measure(index)
@@ -198,16 +202,29 @@ def _fit_list(items: list[Any], size: int, limit: int, make_note: Note, depth: i
     if len(kept) == len(items):
         return _within(result, limit)
     gap = next(index for index in range(len(items)) if index not in kept)
-    gone = size - 2 - sum(child.whole.size + 1 for child, _ in kept.values())
-    remark = make_note(note(gone, len(items) - len(kept)), items[gap])
-    only_remark = [make_note(note(size - 2, len(items)), items[0])]
-    return _within([*result[:gap], remark, *result[gap:]], limit) or _within(only_remark, limit)
+    remark = make_note(_note_for([item for index, item in enumerate(items) if index not in kept]), items[gap])
+    with_remark = _within([*result[:gap], remark, *result[gap:]], limit)
+    return with_remark or _within([make_note(_note_for(items), items[0])], limit)
+
+
+def _note_for(gone: list[Any] | dict[str, Any]) -> str:
+    """One of the items may be the note of an earlier cut, and then counts as all that it stands for."""
+    data = encode(gone)
+    count = len(gone)
+    if NOTE.search(data):
+        for item in gone.values() if isinstance(gone, dict) else gone:
+            text = cast("dict[str, Any]", item).get("truncated") if isinstance(item, dict) else item
+            if isinstance(text, str) and (earlier := NOTE.fullmatch(text.encode())):
+                count += int(earlier[1] or 1) - 1
+    return note(len(data) - 2 + noted_bytes(data), count)
 
 
 def _fit_object(members: dict[str, Any], size: int, limit: int, depth: int) -> Fitted | None:
     is_conventional = "type" in members or "role" in members
     required = _REQUIRED.intersection(members) if is_conventional else frozenset[str]()
-    reserve = len(encode({"truncated": note(size, len(members))}))
+    reserve = len(encode({"truncated": note(size, len(members))})) + _DIGITS_OF_AN_EARLIER_CUT * (
+        "agentcol.truncated" in members
+    )
     keys = sorted(members, key=lambda key: key not in required)
     children, room = _pick_members(_members(members, keys, size), limit - 1)
     if len(children) < len(members):
@@ -217,9 +234,8 @@ def _fit_object(members: dict[str, Any], size: int, limit: int, depth: int) -> F
         return None
     result = {key: kept[key][1].value for key in members if key in kept}
     if len(kept) < len(members):
-        gone = size - 2 - sum(len(encode(key)) + child.whole.size + 2 for key, (child, _) in kept.items())
         remark = "truncated" if "truncated" not in result else "agentcol.truncated"
-        result[remark] = note(gone, len(members) - len(kept))
+        result[remark] = _note_for({key: member for key, member in members.items() if key not in kept})
     return _within(result, limit)
 
 

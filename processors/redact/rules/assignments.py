@@ -272,6 +272,7 @@ RULES = (
         reach=72,
         context=32,
         verbatim=True,
+        name="assignment",
     ),
     Rule(
         "secret",
@@ -281,6 +282,7 @@ RULES = (
         reach=72,
         context=32,
         verbatim=True,
+        name="assignment",
     ),
     Rule(
         "password",
@@ -290,6 +292,7 @@ RULES = (
         _is_after_a_foreign_word,
         reach=24,
         context=40,
+        name="assignment",
     ),
     Rule(
         "password",
@@ -299,5 +302,6 @@ RULES = (
         lambda match: not is_placeholder(match["value"]),
         reach=32,
         context=40,
+        name="assignment",
     ),
 )

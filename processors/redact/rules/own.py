@@ -42,7 +42,7 @@ class _OwnRule(Rule):
                 seen = first
                 if offset >= stop:
                     return
-                yield offset, offset + _length(piece[first:last]), True
+                yield offset, offset + _length(piece[first:last]), self.kind
 
     def _matches(self, text: str, position: int) -> Iterator[re.Match[str]]:
         """Searches a stretch at a time, since a pattern such as `[A-Z]+-1` is quadratic in a run of capitals."""

@@ -7,45 +7,66 @@ from ..rule import AT_CUT, QUOTE, Match, Rule, before
 from ..view import QUOTES
 from .values import is_login, is_placeholder, looks_random
 
-# The prefix, what follows it, and the least length of that.
+# The vendor, the prefix, what follows it, and the least length of that.
 _VENDOR_KEYS = (
-    ("(?:AKIA|ASIA|ABIA|ACCA)", "[A-Z0-9]", 16),
-    ("gh[pousr]_", "[A-Za-z0-9]", 30),
-    ("github_pat_", r"\w", 30),
-    ("gl(?:pat|dt|rt|ptt|cbt|oas|soat|ft|agent|imt)-", r"[\w-]", 20),
-    ("sk-(?:ant|proj|svcacct|admin|None|or|lf)-", r"[\w-]", 16),
-    ("sk-", "[A-Za-z0-9]", 20),
-    ("AIza", r"[\w-]", 30),
-    ("GOCSPX-", r"[\w-]", 20),
-    (r"ya29\.", r"[\w-]", 20),
-    ("(?:xox[abcdeprs]|xapp)-", "[A-Za-z0-9-]", 16),
-    ("[sr]k_(?:live|test)_", "[A-Za-z0-9]", 16),
-    ("whsec_", "[A-Za-z0-9+/]", 24),
-    ("npm_", "[A-Za-z0-9]", 32),
-    ("pypi-Ag", r"[\w-]", 30),
-    ("hf_", "[A-Za-z0-9]", 30),
-    ("gsk_", "[A-Za-z0-9]", 40),
-    ("(?:xai|pplx)-", "[A-Za-z0-9]", 40),
-    ("lsv2_(?:pt|sk)_", r"\w", 30),
-    ("(?:dop_v1_|shpat_|dckr_pat_)", r"[\w-]", 24),
-    (r"SG\.", r"[\w-]", 22),
-    ("1//0", r"[\w-]", 40),
-    ("(?:r8|lin_api|ntn|sbp|pcsk|glsa|sb_secret)_", r"[\w-]", 30),
-    ("(?:tvly|nvapi|tskey|PMAK|sq0atp|sq0csp)-", r"[\w-]", 22),
-    ("dapi", "[0-9a-f]", 32),
-    (r"(?:hv[sb]|dp\.(?:pt|st\.[a-z]{2,12}))\.", r"[\w-]", 24),
-    ("(?:ATATT3|ABSKQmVk|sntry[su]_)", r"[\w+/=-]", 40),
-    ("AGE-SECRET-KEY-1", "[A-Z0-9]", 40),
+    ("AWS", "(?:AKIA|ASIA|ABIA|ACCA)", "[A-Z0-9]", 16),
+    ("AWS", "ABSKQmVk", r"[\w+/=-]", 40),
+    ("GitHub", "gh[pousr]_", "[A-Za-z0-9]", 30),
+    ("GitHub", "github_pat_", r"\w", 30),
+    ("GitLab", "gl(?:pat|dt|rt|ptt|cbt|oas|soat|ft|agent|imt)-", r"[\w-]", 20),
+    ("Anthropic", "sk-ant-", r"[\w-]", 16),
+    ("OpenRouter", "sk-or-", r"[\w-]", 16),
+    ("Langfuse", "sk-lf-", r"[\w-]", 16),
+    ("OpenAI", "sk-(?:proj|svcacct|admin|None)-", r"[\w-]", 16),
+    ("OpenAI", "sk-", "[A-Za-z0-9]", 20),
+    ("Google", "AIza", r"[\w-]", 30),
+    ("Google", r"(?:GOCSPX-|ya29\.)", r"[\w-]", 20),
+    ("Google", "1//0", r"[\w-]", 40),
+    ("Slack", "(?:xox[abcdeprs]|xapp)-", "[A-Za-z0-9-]", 16),
+    ("Stripe", "[sr]k_(?:live|test)_", "[A-Za-z0-9]", 16),
+    ("Stripe", "whsec_", "[A-Za-z0-9+/]", 24),
+    ("npm", "npm_", "[A-Za-z0-9]", 32),
+    ("PyPI", "pypi-Ag", r"[\w-]", 30),
+    ("Hugging Face", "hf_", "[A-Za-z0-9]", 30),
+    ("Groq", "gsk_", "[A-Za-z0-9]", 40),
+    ("xAI", "xai-", "[A-Za-z0-9]", 40),
+    ("Perplexity", "pplx-", "[A-Za-z0-9]", 40),
+    ("LangSmith", "lsv2_(?:pt|sk)_", r"\w", 30),
+    ("DigitalOcean", "dop_v1_", r"[\w-]", 24),
+    ("Shopify", "shpat_", r"[\w-]", 24),
+    ("Docker", "dckr_pat_", r"[\w-]", 24),
+    ("SendGrid", r"SG\.", r"[\w-]", 22),
+    ("Replicate", "r8_", r"[\w-]", 30),
+    ("Linear", "lin_api_", r"[\w-]", 30),
+    ("Notion", "ntn_", r"[\w-]", 30),
+    ("Supabase", "(?:sbp|sb_secret)_", r"[\w-]", 30),
+    ("Pinecone", "pcsk_", r"[\w-]", 30),
+    ("Grafana", "glsa_", r"[\w-]", 30),
+    ("Tavily", "tvly-", r"[\w-]", 22),
+    ("NVIDIA", "nvapi-", r"[\w-]", 22),
+    ("Tailscale", "tskey-", r"[\w-]", 22),
+    ("Postman", "PMAK-", r"[\w-]", 22),
+    ("Square", "sq0(?:atp|csp)-", r"[\w-]", 22),
+    ("Databricks", "dapi", "[0-9a-f]", 32),
+    ("HashiCorp Vault", r"hv[sb]\.", r"[\w-]", 24),
+    ("Doppler", r"dp\.(?:pt|st\.[a-z]{2,12})\.", r"[\w-]", 24),
+    ("Atlassian", "ATATT3", r"[\w+/=-]", 40),
+    ("Sentry", "sntry[su]_", r"[\w+/=-]", 40),
+    ("age", "AGE-SECRET-KEY-1", "[A-Z0-9]", 40),
 )
 _LEAST_OF_A_CUT_KEY = 6
 _VENDOR_KEY = "|".join(
     rf"{prefix}(?:{letter}{{{length},}}+|{letter}{{{_LEAST_OF_A_CUT_KEY},}}+{AT_CUT})"
-    for prefix, letter, length in _VENDOR_KEYS
+    for _, prefix, letter, length in _VENDOR_KEYS
 )
 # A string inside JSON, or a line, may have been cut without a mark.
 _SHORT_KEY = "(?P<short>{})(?=[\r\n{}])".format(
-    "|".join(f"{prefix}{letter}{{10,}}+" for prefix, letter, _ in _VENDOR_KEYS), QUOTE
+    "|".join(f"{prefix}{letter}{{10,}}+" for _, prefix, letter, _ in _VENDOR_KEYS), QUOTE
 )
+
+
+def _vendor(key: str) -> str:
+    return next((vendor for vendor, prefix, _, _ in _VENDOR_KEYS if re.match(prefix, key)), "")
 
 
 def _is_vendor_key(match: Match) -> bool:
@@ -130,9 +151,10 @@ RULES = (
     ),
     Rule(
         "api_key",
-        (r"[0-9]{8}:(?-i:AA)[\w-]{8}",),  # A Telegram bot's.
+        (r"[0-9]{8}:(?-i:AA)[\w-]{8}",),
         r"(?<!\d)\d{8,10}:AA[\w-]{33}(?![\w-])",
         reach=24,
+        vendor=lambda _: "Telegram",
     ),
     Rule(
         "api_key",
@@ -140,28 +162,38 @@ RULES = (
         rf"A[KS]IA[A-Z0-9]{{16}}[\s,:;|/{QUOTE}]{{1,8}}?(?P<value>[A-Za-z0-9+/]{{40}})(?![\w+/])",
         lambda match: looks_random(match["value"], 40) and not match["value"].islower(),
         reach=24,
+        vendor=lambda _: "AWS",
     ),
     Rule(
         "password",
         (r"\$(?:2[abxy]|[156y]|apr1|argon2i?d?)\$[\w./=]{2}",),  # Its hash, from which it can be guessed.
         r"\$(?:2[abxy]|[156y]|apr1|argon2i?d?)(?:\$[\w./=,+]{1,40}+){1,3}?\$[\w./+]{22,}+",
         reach=16,
+        name="password_hash",
     ),
     Rule(
         "api_key",
-        tuple(f"(?-i:{prefix}{letter}{{{_LEAST_OF_A_CUT_KEY}}})" for prefix, letter, _ in _VENDOR_KEYS),
+        tuple(f"(?-i:{prefix}{letter}{{{_LEAST_OF_A_CUT_KEY}}})" for _, prefix, letter, _ in _VENDOR_KEYS),
         rf"(?<![0-9A-Za-z])(?:{_VENDOR_KEY}|{_SHORT_KEY})"
         rf"(?:(?<=[\w-]{{20}})(?:\.[0-9a-z]{{2}}(?=\.))?\.(?=[\w-]*\d)[\w-]{{9,}}+)?(?![a-z])",
         _is_vendor_key,
         reach=24,
+        vendor=_vendor,
     ),
-    Rule(
-        "api_key",
-        (r"hooks\.slack\.com", r"discord(?:app)?\.com\\*/api"),
-        r"(?:hooks\.slack\.com/(?:services|workflows|triggers)|discord(?:app)?\.com/api/webhooks)/"
-        r"(?P<value>[\w/-]{16,}+)",
-        lambda match: b"XXXXXXXX" not in match[0],
-        reach=20,
+    *(
+        Rule(
+            "api_key",
+            (host,),
+            rf"{host}/{path}/(?P<value>[\w/-]{{16,}}+)",
+            lambda match: b"XXXXXXXX" not in match[0],
+            reach=20,
+            name="webhook",
+            vendor=lambda _, vendor=vendor: vendor,
+        )
+        for vendor, host, path in (
+            ("Slack", r"hooks\.slack\.com", "(?:services|workflows|triggers)"),
+            ("Discord", r"discord(?:app)?\.com", "api/webhooks"),
+        )
     ),
     Rule(
         "jwt",
