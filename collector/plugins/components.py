@@ -13,6 +13,7 @@ from ..agents.hashing import Hasher
 from ..config.types import Settings
 from ..model.batch import Batch, Observation
 from ..model.records import Payload, Record, Signal
+from .forgetting import Whom
 from .state import State
 from .stats import Stats
 
@@ -236,6 +237,13 @@ class Processor(Component[C], ABC):
         `redact` calls it, from any thread, to have less to read. Take a piece of a string only with `excerpt`.
         """
         return text
+
+    @classmethod
+    def forget(cls, whom: Whom, state: State) -> None:
+        """For `agentcol forget`. Afterwards, every entry whose key or value still names one of the ids is deleted.
+
+        So it is needed only where entries count others, or hold a session's data without naming it.
+        """
 
     def warm_up(self) -> None:
         """Do now what would slow the first request. `run` calls it once it is ready, and `replay` never."""
