@@ -38,6 +38,7 @@ class Identity(RecordProcessor[IdentityConfig]):
     """Maps each runtime's identity, and the user's own attributes, to `gen_ai.agent.*`."""
 
     Config = IdentityConfig
+    thread_safe = True
 
     def __init__(self, config: IdentityConfig, context: Context) -> None:
         super().__init__(config, context)

@@ -116,13 +116,14 @@ def test_each_struct_of_the_state_is_read_and_loses_no_field(folder, backend, ho
 
     def checked_get(state, key, type):
         if (value := get(state, key, type)) is not None:
-            check(state._owner, key, value)
+            check(state.owner, key, value)
         return value
 
     for owner, key, value in rows:
         if key.startswith(RECORDS):  # Only `status` reads these.
             check(owner, key, msgspec.msgpack.decode(value, type=HealthRecord))
     monkeypatch.setattr(State, "get", checked_get)
+    monkeypatch.setattr("agentcol.collector.runtime.clock.LONGEST_PAUSE", 31 * DAY)  # The jumps below are no sleep.
     with collector_in(folder, backend, hook) as collector:
         leave_work_unfinished(collector)
         for _ in range(3):

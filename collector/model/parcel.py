@@ -38,7 +38,8 @@ class Parcel:
     """Records, observations and messages on their way to one processor. Raw records never travel."""
 
     pipeline: str
-    processor: str
+    processor: str = ""
+    """Its id. Empty for what has just been prepared, and so is for the first processor that remembers."""
     batch: Batch = field(default_factory=Batch)
     messages: list[msgspec.Struct] = field(default_factory=list[msgspec.Struct])
 
@@ -109,6 +110,8 @@ def decode(data: bytes, message_types: Callable[[str, str], Iterable[type[msgspe
         version = msgspec.msgpack.decode(data, type=_Versioned).version
         if version <= VERSION:
             return _parcel(msgspec.msgpack.decode(data, type=_Wire), message_types)
+    except UnreadableError:
+        raise
     except Exception as error:
         raise UnreadableError(f"a parcel cannot be read: {type(error).__name__}") from error
     raise UnreadableError(f"a parcel's format is version {version}, and this release reads up to {VERSION}")

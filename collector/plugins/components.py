@@ -1,9 +1,12 @@
 """The contracts of the components. The built-in ones use nothing that a user's own cannot."""
 
+import threading
 import zlib
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import Any, ClassVar, Generic, NamedTuple, Protocol, TypeAlias, TypeVar
 
@@ -166,6 +169,8 @@ class Step:
     clock: int = 0
     """The partition's own clock, for timeouts, in nanoseconds. It stands still while nothing could have arrived, and
     never goes back. Two partitions' clocks differ, so a time in a message means nothing without the sender's clock."""
+    may_refuse: bool = False
+    """The request has yet to be stored, so raising `OverloadedError` makes its sender try again. Else that is a bug."""
     partition: Partition = field(default_factory=Partition)
     sent: list[tuple[str | bytes, msgspec.Struct]] = field(default_factory=list[tuple[str | bytes, msgspec.Struct]])
     pages: Pages = field(default_factory=Pages)
@@ -204,12 +209,19 @@ class Processor(Component[C], ABC):
     """The types of the processors that should come before it, where the pipeline has them."""
     safe_to_repeat: ClassVar[bool] = False
     """It can be run again on records that it has changed, so they need not be copied in case it fails."""
+    thread_safe: ClassVar[bool] = False
+    """Several threads may call it at once, so a small request need not wait for a large one."""
     uses_clock: ClassVar[bool] = False
     """The due times in its state are on `step.clock`, not on `step.now`."""
     messages: ClassVar[tuple[type[msgspec.Struct], ...]] = ()
     """The types that it sends. Their fields may hold observations, and records: `SpanOrEvent` or one record class."""
     state_version: ClassVar[int] = 1
     """Raise it when stored values change in a way that needs `migrate`."""
+
+    @cached_property
+    def exclusive(self) -> AbstractContextManager[object]:
+        """The core holds this around each call."""
+        return nullcontext() if self.thread_safe else threading.Lock()
 
     @abstractmethod
     def process(self, batch: Batch, step: Step) -> None: ...
@@ -269,6 +281,8 @@ class RecordProcessor(Processor[C]):
             try:
                 self.process_record(record, batch)
             except Exception as error:
+                if step.may_refuse and isinstance(error, OverloadedError):
+                    raise
                 self.context.stats.fault(self.context.id, error)
                 batch.drop(record, "failed")
 

@@ -7,7 +7,7 @@ any other change needs a migration: see `Processor.migrate`.
 import sqlite3
 import zlib
 from collections.abc import Generator, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from typing import Any, TypeVar
 
 import msgspec
@@ -49,14 +49,18 @@ class State:
     def __init__(self, connection: sqlite3.Connection, owner: str) -> None:
         self._connection = connection
         self._cursor = connection.cursor()
-        self._owner = owner
+        self.owner = owner
         self._values: dict[str, Any] = {}
         self._changed: dict[str, int | None] = {}
         self._failure: sqlite3.Error | None = None
+        self._unguarded: ExitStack | None = None
+        """During an attempt that has written nothing yet: where its savepoint will go."""
+        self._earliest: int | None = None
+        """No key is due before this. None if that is not known."""
 
     def get(self, key: str, type: type[T]) -> T | None:
         if key not in self._values:
-            rows = self._run("SELECT value, checksum FROM state WHERE owner = ? AND key = ?", (self._owner, key))
+            rows = self._run("SELECT value, checksum FROM state WHERE owner = ? AND key = ?", (self.owner, key))
             if rows and not is_intact(*rows[0]):
                 self._failure = DamagedError()
                 raise self._failure
@@ -66,7 +70,7 @@ class State:
     def put(self, key: str, value: object, due: int | None = None) -> None:
         """Keep a value, with the time from which `due` returns its key."""
         self._values[key] = value
-        self._changed[key] = None if due is None else min(due, _LATEST)
+        self._changed[key] = None if due is None else int(max(min(due, _LATEST), 0))
 
     def delete(self, key: str) -> None:
         self.put(key, None)
@@ -76,41 +80,58 @@ class State:
         self._write()
         rows = self._run(
             "SELECT key FROM state WHERE owner = ? AND due <= ? ORDER BY due LIMIT ?",
-            (self._owner, min(now, _LATEST), limit),
+            (self.owner, min(now, _LATEST), limit),
         )
         return [key for (key,) in rows]
 
     def next_due(self) -> int | None:
         self._write()
         query = "SELECT min(due) FROM state WHERE owner = ? AND due IS NOT NULL"
-        return self._run(query, (self._owner,))[0][0]
+        return self._run(query, (self.owner,))[0][0]
+
+    def earliest_due(self) -> int | None:
+        """Like `next_due`, but it seldom needs the database, and may be too early."""
+        self._write()
+        if self._earliest is None:
+            due = self.next_due()
+            self._earliest = _LATEST if due is None else due
+        return None if self._earliest == _LATEST else self._earliest
+
+    def is_due(self, now: int) -> bool:
+        if (earliest := self.earliest_due()) is None or earliest > now:
+            return False
+        self._earliest = None
+        return bool(self.due(now, limit=1))
 
     def keys(self, prefix: str = "", *, after: str | None = None, limit: int = -1) -> list[str]:
         self._write()
         rows = self._run(
             "SELECT key FROM state WHERE owner = ? AND key >= ? AND key < ? ORDER BY key LIMIT ?",
-            (self._owner, prefix if after is None else after + "\0", prefix + _LAST_CHARACTER, limit),
+            (self.owner, prefix if after is None else after + "\0", prefix + _LAST_CHARACTER, limit),
         )
         return [key for (key,) in rows]
 
     def due_of(self, key: str) -> int | None:
         self._write()
-        [(due,)] = self._run("SELECT due FROM state WHERE owner = ? AND key = ?", (self._owner, key)) or [(None,)]
+        [(due,)] = self._run("SELECT due FROM state WHERE owner = ? AND key = ?", (self.owner, key)) or [(None,)]
         return due
 
     def reschedule(self, key: str, due: int | None) -> int | None:
         """Change a key's time without reading its value, and return the time that it had."""
-        before = self.due_of(key)
-        self._run("UPDATE state SET due = ? WHERE owner = ? AND key = ?", (due, self._owner, key))
+        before, self._earliest = self.due_of(key), None
+        self._guard()
+        self._run("UPDATE state SET due = ? WHERE owner = ? AND key = ?", (due, self.owner, key))
         return before
 
     @contextmanager
     def attempt(self) -> Generator[None]:
         """A step whose changes are saved, or after an exception undone."""
         try:
-            with savepoint(self._connection):
+            with ExitStack() as self._unguarded:
                 try:
                     yield
+                    # Only the disk can fail this last write half way, and that ends the whole transaction.
+                    self._unguarded = None
                     self.save()
                 finally:
                     # A processor that guards against its own bugs must not hide a failing disk or a damaged file.
@@ -129,7 +150,13 @@ class State:
         """End a step that failed. The caller rolls the transaction back."""
         self._changed.clear()
         self._values.clear()
-        self._failure = None
+        self._failure = self._unguarded = self._earliest = None
+
+    def _guard(self) -> None:
+        """Most steps write only at their end, and need no savepoint."""
+        stack, self._unguarded = self._unguarded, None
+        if stack is not None:
+            stack.enter_context(savepoint(self._connection))
 
     def _run(self, statement: str, parameters: tuple[object, ...]) -> list[Any]:
         if self._failure:
@@ -142,17 +169,24 @@ class State:
             raise
 
     def _write(self) -> None:
-        for key, due in self._changed.items():
-            value = self._values[key]
-            if value is None:
-                self._run("DELETE FROM state WHERE owner = ? AND key = ?", (self._owner, key))
-            else:
-                self._store(key, due, msgspec.msgpack.encode(value))
+        if not self._changed:
+            return
+        self._guard()
+        "".join(self._changed).encode()  # What cannot be stored must fail before anything is.
+        values = (self._values[key] for key in self._changed)
+        encoded = [None if value is None else msgspec.msgpack.encode(value) for value in values]
+        for (key, due), data in zip(self._changed.items(), encoded, strict=True):
+            if data is None:
+                self._run("DELETE FROM state WHERE owner = ? AND key = ?", (self.owner, key))
+                continue
+            self._store(key, due, data)
+            if due is not None and self._earliest is not None:
+                self._earliest = min(self._earliest, due)
         self._changed.clear()
 
     def _store(self, key: str, due: int | None, data: bytes) -> None:
         """Without `OR FAIL`, which an upsert cannot have, SQLite copies each page to undo that one statement."""
-        row = (self._owner, key, due, data, zlib.crc32(data))
+        row = (self.owner, key, due, data, zlib.crc32(data))
         self._run("UPDATE OR FAIL state SET due = ?3, value = ?4, checksum = ?5 WHERE owner = ?1 AND key = ?2", row)
         if not self._cursor.rowcount:
             self._run("INSERT OR FAIL INTO state VALUES (?, ?, ?, ?, ?)", row)

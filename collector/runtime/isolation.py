@@ -1,6 +1,8 @@
 """Keeping a processor's bug small: it costs the record, message or stored key that set it off, and nothing else."""
 
+from collections import Counter
 from collections.abc import Callable
+from contextlib import nullcontext
 from copy import deepcopy
 from dataclasses import replace
 from typing import Any
@@ -12,6 +14,7 @@ from ..model.batch import Batch
 from ..model.parcel import Parcel
 from ..model.records import Resource, Scope
 from ..plugins.components import OverloadedError, Processor, Step
+from ..plugins.stats import Stat
 from .storage.database import is_storage_failure
 
 
@@ -70,6 +73,17 @@ def finish(processor: Processor[Any], result: object, batch: Batch, step: Step) 
     _adds(processor, batch, step, lambda added, step: processor.finish(result, added, step))
 
 
+def count_drops(processor: Processor[Any], batch: Batch) -> None:
+    """Take out what a processor has dropped."""
+    if not batch.drops:
+        return
+    dropped = Counter[tuple[str, str]]()
+    for record, reason in batch.sweep():
+        dropped[record.signal, reason] += record.count
+    for (signal, reason), count in dropped.items():
+        processor.context.stats.count(Stat.DROPPED, count, component=processor.context.id, signal=signal, reason=reason)
+
+
 def _keep(processor: Processor[Any], batch: Batch, messages: list[msgspec.Struct]) -> Callable[[], Parcel]:
     """A way back to what a processor is about to be handed. The wire form is the cheapest full copy."""
     if processor.safe_to_repeat:
@@ -97,13 +111,10 @@ def _succeeds(processor: Processor[Any], step: Step, call: Callable[[], None]) -
     """A failed call leaves no trace in the state, jobs or messages. A failing disk is not the processor's fault."""
     jobs, sent = len(step.jobs), len(step.sent)
     try:
-        if processor.remembers:
-            with step.state.attempt():
-                call()
-        else:
+        with processor.exclusive, step.state.attempt() if processor.remembers else nullcontext():
             call()
     except Exception as error:
-        if is_storage_failure(error) or isinstance(error, OverloadedError):
+        if is_storage_failure(error) or (step.may_refuse and isinstance(error, OverloadedError)):
             raise
         del step.jobs[jobs:], step.sent[sent:]
         processor.context.stats.fault(processor.context.id, error)

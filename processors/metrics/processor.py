@@ -4,14 +4,14 @@ import uuid
 
 from ...collector.agents import names
 from ...collector.model.attributes import stringify
-from ...collector.model.batch import Batch
-from ...collector.model.records import SpanRecord
+from ...collector.model.batch import Batch, Observation
+from ...collector.model.records import MetricRecord, Record, SpanRecord
 from ...collector.plugins.components import Context, Processor, Step
 from . import rivals
 from .config import Dimension, MetricsConfig
 from .instruments import INSTRUMENTS, LABELS, measure
 from .points import Points
-from .rivals import Rivals, service_of
+from .rivals import HasCalls, Rivals, service_of
 from .series import OVERFLOW, Labels, SeriesStore, empty_total
 
 _WRITTEN = "written"
@@ -22,9 +22,13 @@ _LONGEST_VALUE = 256
 class Metrics(Processor[MetricsConfig]):
     """Derives one set of token, duration, error and cost metrics from the calls of every runtime."""
 
+    # A call is counted in whichever partition its span is. Each partition writes series of its own, which add up.
+
     Config = MetricsConfig
     safe_to_repeat = True
     remembers = True
+    uses_clock = True
+    messages = (HasCalls,)
     needs = ("assemble",)
 
     def __init__(self, config: MetricsConfig, context: Context) -> None:
@@ -32,6 +36,9 @@ class Metrics(Processor[MetricsConfig]):
         self._dimensions = [Dimension(each) if isinstance(each, str) else each for each in config.dimensions]
         self._rivals = Rivals(config)
         self._is_delta = config.temporality == "delta"
+
+    def key_of(self, item: Record | Observation) -> str | None:
+        return service_of(item) if isinstance(item, MetricRecord) and self._rivals.includes(item) else None
 
     def process(self, batch: Batch, step: Step) -> None:
         # `assemble` has left each call one span with an operation.
@@ -45,8 +52,12 @@ class Metrics(Processor[MetricsConfig]):
             self._rivals.note_calls(sorted({service for service, _ in calls}), batch, step)
             self._count(calls, batch, step)
 
+    def receive(self, messages: list[HasCalls], batch: Batch, step: Step) -> None:
+        self._rivals.note_calls([message.service for message in messages], batch, step)
+
     def tick(self, batch: Batch, step: Step) -> None:
-        for key in [*step.state.keys(rivals.PREFIX), _WRITTEN] if step.closing else step.state.due(step.now):
+        keys = (step.page(rivals.PREFIX) or [_WRITTEN]) if step.closing else step.state.due(step.clock)
+        for key in keys:
             if key == _WRITTEN:
                 self._write(batch, step)
             else:
@@ -66,7 +77,7 @@ class Metrics(Processor[MetricsConfig]):
         start = written if self._is_delta and written else step.now
         store, zeros = SeriesStore(step.state, self.config), self._points(step)
         for (service, labels), values in calls.items():
-            series = store.open(service, labels, step.now)
+            series = store.open(service, labels, step.clock)
             if series.labels == OVERFLOW:
                 self.context.stats.problem(self.context.id, "there are more series than `max_series`; some are merged")
             for instrument, value in values:
@@ -84,7 +95,7 @@ class Metrics(Processor[MetricsConfig]):
             for instrument, total in series.totals.items():
                 if instrument in INSTRUMENTS:
                     points.add(series, instrument, total)
-            if self._is_delta or series.updated + self.config.expiration <= step.now:
+            if self._is_delta or series.updated + self.config.expiration <= step.clock:
                 store.delete(series)
         batch.metrics += points.records()
         if len(store) and not step.closing:
@@ -94,7 +105,7 @@ class Metrics(Processor[MetricsConfig]):
 
     def _schedule(self, step: Step) -> None:
         """A replay writes its totals once, at its end."""
-        step.state.put(_WRITTEN, step.now, due=step.now + self.config.interval if step.live else None)
+        step.state.put(_WRITTEN, step.now, due=step.clock + self.config.interval if step.live else None)
 
     def _points(self, step: Step) -> Points:
         """Two collectors must not write to one series, so each has an id, which lasts as long as its totals do."""

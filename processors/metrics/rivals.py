@@ -1,7 +1,7 @@
 """A runtime's own metrics that have the names of the derived ones, and would count the same calls again.
 
 They give way only if that service's calls are counted here. Since they may overtake its first spans, the first of
-them are held until that is known.
+them are held until that is known. What is known of a service is kept in the partition that owns its name.
 """
 
 from collections.abc import Iterable
@@ -35,6 +35,12 @@ class _Service(msgspec.Struct, omit_defaults=True):
     held: list[bytes] = []
 
 
+class HasCalls(msgspec.Struct, frozen=True):
+    """Another partition counts calls of this service."""
+
+    service: str
+
+
 def service_of(record: Record) -> str:
     return record.resource.attributes.text(names.SERVICE_NAME)[:_LONGEST_NAME] or "unknown_service"
 
@@ -44,25 +50,30 @@ class Rivals:
         self._drops = config.source_metrics == "drop"
         self._names = frozenset(exported_name(instrument, config) for instrument in INSTRUMENTS.values())
 
+    def includes(self, record: MetricRecord) -> bool:
+        return record.message.name in self._names
+
     def note_calls(self, services: Iterable[str], batch: Batch, step: Step) -> None:
         for name in services:
             service = step.state.get(PREFIX + name, _Service) or _Service()
-            if not service.has_calls or service.heard + DAY < step.now:
+            if not service.has_calls or service.heard + DAY < step.clock:
                 service.has_calls = True
                 self._release(PREFIX + name, service, batch, step)
+                if not step.owns(name):
+                    step.send(name, HasCalls(name))
 
     def settle(self, batch: Batch, step: Step) -> None:
         """Rename, drop or hold those that have just arrived."""
         by_service: dict[str, list[MetricRecord]] = {}
         for record in batch.metrics:
-            if record.message.name in self._names:
+            if self.includes(record):
                 by_service.setdefault(PREFIX + service_of(record), []).append(record)
         if not by_service:
             return
-        batch.metrics = [record for record in batch.metrics if record.message.name not in self._names]
+        batch.metrics = [record for record in batch.metrics if not self.includes(record)]
         for key, records in by_service.items():
-            service = step.state.get(key, _Service) or _Service(heard=step.now)
-            if service.has_calls or service.heard + _PATIENCE <= step.now:
+            service = step.state.get(key, _Service) or _Service(heard=step.clock)
+            if service.has_calls or service.heard + _PATIENCE <= step.clock:
                 self._pass_on(records, service, batch)
                 self._release(key, service, batch, step)
                 continue
@@ -81,8 +92,8 @@ class Rivals:
     def _release(self, key: str, service: _Service, batch: Batch, step: Step) -> None:
         for data in service.held:
             self._pass_on(protobuf.decode(Signal.METRICS, data).metrics, service, batch)
-        heard = step.now if service.has_calls else 0
-        step.state.put(key, _Service(service.has_calls, heard), due=step.now + _MEMORY)
+        heard = step.clock if service.has_calls else 0
+        step.state.put(key, _Service(service.has_calls, heard), due=step.clock + _MEMORY)
 
     def _pass_on(self, records: list[MetricRecord], service: _Service, batch: Batch) -> None:
         batch.metrics += records

@@ -23,6 +23,7 @@ class Normalize(Processor[NormalizeConfig]):
 
     Config = NormalizeConfig
     safe_to_repeat = True
+    thread_safe = True
 
     def __init__(self, config: NormalizeConfig, context: Context) -> None:
         super().__init__(config, context)

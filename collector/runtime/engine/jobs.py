@@ -44,7 +44,7 @@ class Jobs:
             async with self._slots:
                 result = await routed.job.run()
         except Exception as error:
-            self._stats.fault(routed.route.processors[routed.job.stage].context.id, error)
+            self._stats.fault(routed.route.processors[routed.job.position].context.id, error)
             return
         # A result that cannot be stored is lost, as it would be in a restart.
         with suppress(RefusedError):

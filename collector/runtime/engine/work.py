@@ -11,7 +11,8 @@ from ...model.otlp.protobuf import encode
 from ...model.records import Signal
 from ...plugins.components import OverloadedError
 from ...plugins.stats import Stats
-from ..pipeline import AskedJob, Pipeline
+from ..pipeline import Pipeline
+from ..prepare import AskedJob
 from ..storage.leftovers import review_queues, review_state
 from ..storage.space import has_room
 from ..storage.store import Store

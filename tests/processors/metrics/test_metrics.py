@@ -21,6 +21,7 @@ from support.agent_spans import NOW, chat, request, span
 from support.backend import eventually
 from support.collector import InProcess
 from support.otlp_values import pairs
+from support.partitions import Partitions, totals_of
 from support.replay import RECORDINGS, Output, complete, replay
 
 TOKENS, COST, CALLS = "gen_ai.client.token.usage", "agentcol.cost.usd", "agentcol.calls"
@@ -79,7 +80,10 @@ class Live:
         return self._output(batch)
 
     def wait(self, seconds):
-        self.now += seconds * 10**9
+        for _ in range(0, seconds, 5):  # A longer pause would be sleep.
+            self._pipeline.clock.read(self.now)
+            self.now += 5 * 10**9
+        self.now -= -seconds % 5 * 10**9
         return self._output(self._pipeline.tick(self.now))
 
     def _output(self, batch):
@@ -248,6 +252,27 @@ def test_a_service_that_sends_no_spans_keeps_its_metric():
     assert live.send(own_tokens()).metrics == []
     assert [point.name for point in live.wait(60).metrics] == [TOKENS]
     assert [point.name for point in live.send(own_tokens()).metrics] == [TOKENS]
+
+
+@pytest.mark.parametrize("service", ["shop", "bank", "mill"])
+def test_partitions_add_up_and_agree_on_whose_calls_are_counted(service):
+    specs = loads(complete(config())).processors.values()
+    cluster = Partitions([spec.build(Context(spec.id, Stats(), Hasher(b"key"))) for spec in specs], 3, NOW)
+    calls = [call(number, resource={names.SERVICE_NAME: service}) for number in range(1, 4)]
+    for value in (own_tokens(service), *calls, own_tokens(service), own_tokens(service)):
+        [batch] = read_values(io.BytesIO(json.dumps(value).encode()), arrived=lambda: NOW)
+        cluster.pipelines[0].prepare(batch, NOW)
+        cluster.send(batch)
+    totals = totals_of(cluster.close())
+    assert sum(value for series, value in totals.items() if series[:2] == (TOKENS, service)) == 3 * 107
+    assert (totals[f"agentcol.reported.{TOKENS}"], TOKENS in totals) == (3, False)
+
+
+def test_a_clock_set_back_does_not_hold_up_the_metrics():
+    live = Live()
+    live.send(call(1))
+    live.now -= 3600 * 10**9
+    assert by(live.wait(60), TOKENS, TYPE)["input"] == 100
 
 
 def test_an_idle_runtime_s_metric_stays_renamed():
