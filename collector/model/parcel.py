@@ -132,8 +132,11 @@ def _parcel(wire: _Wire, message_types: Callable[[str, str], Iterable[type[msgsp
         record.fallbacks, record.payloads = each.fallbacks, each.payloads
         records.append(record)
 
+    def record_at(_: type, position: int) -> Record:
+        return records[position]
+
     def read(data: msgspec.Raw, type: Any) -> Any:
-        return msgspec.msgpack.decode(data, type=type, dec_hook=lambda _, position: records[position])
+        return msgspec.msgpack.decode(data, type=type, dec_hook=record_at)
 
     batch = Batch(observations=read(wire.observations, list[Observation]))
     for record in records[: wire.in_batch]:

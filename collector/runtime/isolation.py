@@ -93,7 +93,7 @@ def _keep(processor: Processor[Any], batch: Batch, messages: list[msgspec.Struct
     data, raw = parcel.encode(Parcel("", "", batch, messages)), deepcopy(batch.raw)
 
     def restore() -> Parcel:
-        copy = parcel.decode(data, lambda *_: processor.messages)
+        copy = parcel.decode(data, lambda _pipeline, _id: processor.messages)
         copy.batch.raw = raw
         return copy
 
