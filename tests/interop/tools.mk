@@ -1,7 +1,8 @@
-# Real third-party programs for `make interop`, built or installed under .tools/. The first two need Go.
+# Real third-party programs for `make interop`, built or installed under .tools/. All but Phoenix need Go.
 OTELCOL_VERSION := v0.165.0
 OTELCOL_STABLE_VERSION := v1.71.0
 JAEGER_VERSION := v1.75.0
+PROMETHEUS_VERSION := v0.313.7
 PHOENIX_VERSION := 20.26.1
 
 OTELCOL_MODULES := \
@@ -22,6 +23,13 @@ OTELCOL_STABLE_MODULES := $(addprefix go.opentelemetry.io/collector/confmap/prov
 	cd $(@D) && go mod init jaeger \
 		&& go get -tool github.com/jaegertracing/jaeger/cmd/jaeger@$(JAEGER_VERSION) \
 		&& go build -o jaeger github.com/jaegertracing/jaeger/cmd/jaeger
+
+# Prometheus 3.13. The builds of Debian 12 and conda-forge are older than its OTLP receiver.
+.tools/prometheus/prometheus:
+	rm -rf $(@D) && mkdir -p $(@D)
+	cd $(@D) && go mod init prometheus \
+		&& go get github.com/prometheus/prometheus@$(PROMETHEUS_VERSION) \
+		&& go build -mod=mod -tags remove_all_sd -gcflags='all=-N -l' -o prometheus github.com/prometheus/prometheus/cmd/prometheus
 
 .tools/phoenix/bin/phoenix:
 	$(PYTHON) -m venv .tools/phoenix
