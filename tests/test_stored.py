@@ -136,7 +136,7 @@ def test_each_struct_of_the_state_is_read_and_loses_no_field(folder, backend, ho
 @pytest.mark.parametrize(
     ("file", "name"),
     [
-        *(("agentcol.db", name) for name in ("queue", "state", "checkpoints")),
+        *(("agentcol.db", name) for name in ("queue", "state", "checkpoints", "pipelines")),
         *((f"{name}.db", name) for name in ("dashboard", "webhook", "recover")),
         ("tally.json", "tally"),
         ("pseudonym-key.json", "key"),
@@ -145,7 +145,7 @@ def test_each_struct_of_the_state_is_read_and_loses_no_field(folder, backend, ho
 def test_what_a_later_release_stored_is_refused_and_left_alone(folder, backend, hook, file, name):
     path = folder / "data" / file
     if path.suffix == ".db":
-        sql(path, f"UPDATE formats SET version = 99 WHERE name = '{name}'")
+        sql(path, f"REPLACE INTO formats VALUES ('{name}', 99)")
     else:
         path.write_text('{"version": 99}')
     message = f"{name} format is version 99"

@@ -31,6 +31,7 @@ class Stat(StrEnum):
     QUEUE_BYTES = "queue_bytes"  # exporter, signal; a gauge
     QUEUE_CAPACITY = "queue_capacity"  # exporter; a gauge of bytes
     QUEUE_AGE = "queue_age"  # exporter, signal; a gauge of the oldest item's seconds
+    STORAGE_DELETED = "storage_deleted"  # a gauge: 1 once the database was deleted under the collector
 
 
 @dataclass(slots=True)
@@ -49,6 +50,8 @@ class Problem:
     time: float
     logged: float = 0
     count: int = 0
+    kind: str = ""
+    """The message without its detail."""
 
 
 class Stats:
@@ -67,14 +70,18 @@ class Stats:
         with self._lock:
             self._touch(stat, labels).value = value
 
-    def problem(self, component: str, message: str) -> None:
-        """Log what went wrong, at most once a minute for one message. It must quote no telemetry and no secret."""
+    def problem(self, component: str, message: str, detail: str = "") -> None:
+        """Log what went wrong, at most once a minute for one message. It must quote no telemetry and no secret.
+
+        `detail` is added to the message, and may differ each time.
+        """
         now = time.time()
         with self._lock:
-            problem = next((p for p in self._problems if (p.component, p.message) == (component, message)), None)
+            problem = next((p for p in self._problems if (p.component, p.kind) == (component, message)), None)
             if problem is None:
-                problem = Problem(component, message, now)
+                problem = Problem(component, message, now, kind=message)
                 self._problems.append(problem)
+            problem.message = message = f"{message}; {detail}" if detail else message
             problem.time = now
             problem.count += 1
             if now - problem.logged < _QUIET_SECONDS:

@@ -135,6 +135,7 @@ class Collector:
         ]
         self._store = Store(self.configuration.data_dir, queues, self.stats, fsync=self.configuration.fsync)
         self._cleanup.callback(self._store.close)
+        self._store.follow_renames({name: spec.exporters for name, spec in self.configuration.pipelines.items()})
         self._work = Work(self._store, self.routes, self.stats)
         self._engine = Engine(self._store, self._work, self.stats, self._committed)
         self._jobs = Jobs(self._engine, self._work, self.stats)

@@ -217,3 +217,16 @@ def test_a_backlog_goes_out_though_the_disk_filled_while_the_collector_was_stopp
     trial.start()
     trial.wait_until_nothing_is_missing()
     eventually(lambda: trial.database.stat().st_size < 2**20)
+
+
+@pytest.mark.skipif(not FULL, reason="it needs the small disk of `make ledger`")
+def test_a_backlog_goes_out_after_kills_on_a_disk_that_stays_full(trial):
+    trial.backend.stop()
+    with trial.ledger.load(trial.ledger.plain_spans):
+        trial.ledger.wait_for_more(20)
+    for _ in range(2):
+        trial.kill()
+        trial.take_all_room()
+        trial.start()
+    trial.backend.start()
+    trial.wait_until_nothing_is_missing()

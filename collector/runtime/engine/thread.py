@@ -149,6 +149,8 @@ class Engine:
         if time.monotonic_ns() >= self._next_chores:
             self._next_chores = time.monotonic_ns() + _BETWEEN_CHORES
             busy, self._busy = self._busy, False
+            if self._store.restore():
+                self._work.attach()
             if self._damaged:
                 self._rebuild()
             if reclaim(self._store.connection, self._store.path, busy=busy):

@@ -14,7 +14,6 @@ from ...plugins.stats import Stats
 from ..pipeline import Pipeline
 from ..prepare import AskedJob
 from ..storage.leftovers import review_queues, review_state
-from ..storage.space import has_room
 from ..storage.store import Store
 from .routing import Route, count_items, share_out
 
@@ -122,11 +121,5 @@ class Work:
                 raise RefusedError("queue_full", f"the queue of `{queue.exporter}` is full")
 
     def _require_disk_room(self, size: int) -> None:
-        try:
-            fits = has_room(self._store.path, size)
-        except FileNotFoundError:
-            self._stats.problem("storage", "the data directory is gone, so nothing can be stored; restart agentcol")
-            raise RefusedError("storage", "the collector's data directory is gone") from None
-        if not fits:
-            self._stats.problem("storage", "the disk is full, so senders are told to try again later")
-            raise RefusedError("disk_full", "the disk is full")
+        if refusal := self._store.refusal(size):
+            raise RefusedError(*refusal)

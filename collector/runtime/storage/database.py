@@ -40,8 +40,9 @@ def connect(path: Path | None) -> sqlite3.Connection:
     if path is not None:
         path.touch(mode=0o600)
     connection = sqlite3.connect(path or ":memory:", isolation_level=None, check_same_thread=False)
-    # Only takes effect on a new file; it lets deleted rows give their space back.
-    connection.execute("PRAGMA auto_vacuum = INCREMENTAL")
+    # It lets deleted rows give their space back. On a file that is not new it still writes, which a full disk refuses.
+    if connection.execute("PRAGMA page_count").fetchone() == (0,):
+        connection.execute("PRAGMA auto_vacuum = INCREMENTAL")
     connection.execute("PRAGMA journal_mode = WAL")
     return connection
 

@@ -14,8 +14,8 @@ import msgspec
 from ...plugins.components import StartError
 from .versions import NewerFormatError, check_json_version
 
-_LOCK_FILE = "agentcol.lock"
-_KEY_FILE = "pseudonym-key.json"
+LOCK_FILE = "agentcol.lock"
+KEY_FILE = "pseudonym-key.json"
 _KEY_VERSION = 1
 
 
@@ -30,7 +30,7 @@ def claim(directory: Path) -> Generator[None]:
     with ExitStack() as stack:
         try:
             _create(directory)
-            lock = stack.enter_context(open(directory / _LOCK_FILE, "ab", opener=private))
+            lock = stack.enter_context(open(directory / LOCK_FILE, "ab", opener=private))
             _lock(lock)
         except BlockingIOError:
             raise StartError(
@@ -48,7 +48,7 @@ def claim(directory: Path) -> Generator[None]:
 def is_claimed(directory: Path) -> bool:
     """Whether a collector runs on it now."""
     try:
-        with (directory / _LOCK_FILE).open("rb") as lock:
+        with (directory / LOCK_FILE).open("rb") as lock:
             fcntl.flock(lock, fcntl.LOCK_SH | fcntl.LOCK_NB)
     except OSError as error:
         return isinstance(error, BlockingIOError)
@@ -57,10 +57,10 @@ def is_claimed(directory: Path) -> bool:
 
 def pseudonym_key(directory: Path) -> str:
     """Made at first start, in a form that `service.pseudonym_key` takes too. Raises `StartError`."""
-    path = directory / _KEY_FILE
+    path = directory / KEY_FILE
     try:
         if not path.exists():
-            _write_whole(path, msgspec.json.encode(_StoredKey(_KEY_VERSION, secrets.token_hex(32))))
+            write_whole(path, msgspec.json.encode(_StoredKey(_KEY_VERSION, secrets.token_hex(32))))
         text = path.read_bytes()
         check_json_version("key", text, _KEY_VERSION)
         return msgspec.json.decode(text, type=_StoredKey).key
@@ -94,7 +94,7 @@ def _create(directory: Path) -> None:
             directory.chmod(0o700)
 
 
-def _write_whole(path: Path, data: bytes) -> None:
+def write_whole(path: Path, data: bytes) -> None:
     draft = path.with_suffix(".new")
     with open(draft, "wb", opener=private) as file:
         file.write(data + b"\n")

@@ -11,7 +11,8 @@ _MIB = 2**20
 _RESERVE = 16 * _MIB
 _STEP = _MIB
 _STEPS_AT_ONCE = 64
-_ROOM_TO_START = 4 * _STEP
+_ROOM_TO_OPEN = _MIB // 4
+_ROOM_TO_DRAIN = 4 * _STEP
 _SPARE_WHEN_BUSY = 32 * _MIB
 _SPARE_WHEN_QUIET = _MIB // 4
 
@@ -25,10 +26,16 @@ def has_room(database: Path, size: int) -> bool:
     return not total or free >= 4 * _RESERVE + needed or free - _log_size(database) >= needed
 
 
-def hold_room(database: Path) -> None:
-    """For the next start, should the disk fill meanwhile: SQLite needs room to open a database, and to empty it."""
+def hold_room(database: Path, *, backlog: bool = False) -> None:
+    """For the next start, should the disk fill meanwhile: SQLite needs room to open a database, more to empty it."""
     with suppress(OSError), open(_placeholder(database), "wb", opener=private) as file:
-        file.write(bytes(_ROOM_TO_START))
+        file.write(bytes(_ROOM_TO_DRAIN if backlog else _ROOM_TO_OPEN))
+
+
+def keep_room(database: Path) -> None:
+    """While the collector runs, as it may be killed. What a start on a full disk has freed is left for draining."""
+    if not _placeholder(database).exists() and has_room(database, 0):
+        hold_room(database)
 
 
 def release_room(database: Path) -> None:

@@ -1,7 +1,7 @@
 """The collector's database: the queues, the processors' state and the receivers' checkpoints, under one commit."""
 
 import sqlite3
-from collections.abc import Generator, Mapping, Sequence
+from collections.abc import Collection, Generator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -12,7 +12,9 @@ from ...plugins.stats import Reading, Stat, Stats
 from .census import begin_census, census
 from .damage import is_damage, salvage, set_aside
 from .database import COLLECTOR_DATABASE, connect, migrate, savepoint
-from .space import has_room, hold_room, release_room
+from .deletion import OpenFiles
+from .leftovers import PIPELINE_MIGRATIONS, follow_renames
+from .space import has_room, hold_room, keep_room, release_room
 from .tally import Counts, Drop, Tally
 from .versions import NewerFormatError
 
@@ -36,9 +38,14 @@ class Store:
         self._entries: dict[str, int] = {}
         self._uncommitted: list[tuple[Queue, Load, int]] = []
         self._tally = Tally(directory / "tally.json")
+        self._database_files = [Path(f"{self.path}{suffix}") for suffix in ("", "-wal", "-shm")]
+        self._was_deleted = False
         try:
+            self._files = OpenFiles(self.path)
+            self._files.note(self._tally.path)
             release_room(self.path)
             self._start(self._tally.read())
+            keep_room(self.path)
         except (OSError, sqlite3.Error, NewerFormatError) as error:
             hint = "" if has_room(self.path, 0) else "; the disk is full"
             raise StartError(f"cannot open {self.path}: {error}{hint}") from None
@@ -46,6 +53,15 @@ class Store:
     @property
     def uncommitted_bytes(self) -> int:
         return sum(load.bytes for _, load, _ in self._uncommitted)
+
+    def refusal(self, size: int) -> tuple[str, str] | None:
+        """Why `size` more bytes cannot be acknowledged now: a reason to count, and a message for the sender."""
+        if self._is_deleted():
+            return "storage", "the collector's data directory is gone"
+        if not has_room(self.path, size):
+            self._stats.problem("storage", "the disk is full, so senders are told to try again later")
+            return "disk_full", "the disk is full"
+        return None
 
     @contextmanager
     def transaction(self) -> Generator[None]:
@@ -97,6 +113,33 @@ class Store:
             else:
                 self.connection.execute("REPLACE INTO checkpoints VALUES (?, ?, ?)", (receiver, key, value))
 
+    def follow_renames(self, pipelines: Mapping[str, Collection[str]]) -> None:
+        """Before the processors read their state. `pipelines` has the ids of each one's exporters."""
+        # After a failure the state stays under its old names, where the review of leftovers reports it.
+        with suppress(sqlite3.Error), self.transaction():
+            follow_renames(self.connection, pipelines)
+
+    def restore(self) -> bool:
+        """Put back the files that were deleted. True if `connection` is a new one afterwards."""
+        if not self._files.is_gone():
+            keep_room(self.path)
+            return False
+        self._is_deleted()
+        try:
+            self._files.reclaim_directory()
+            if self._files.is_gone(self._tally.path):
+                self._tally.reopen()
+                self._files.note(self._tally.path)
+                self._write_tally()
+            if not self._files.is_gone(*self._database_files):
+                return False
+            self._files.write_back(self.connection)
+            self._open()
+        except (OSError, sqlite3.Error, StartError) as error:
+            self._stats.problem("storage", f"cannot write {self.path} back: {error}")
+            return False
+        return True
+
     def rebuild(self) -> None:
         """Replace a damaged database with what can be read of it. `connection` is a new one afterwards."""
         expected = self._counts()
@@ -106,11 +149,36 @@ class Store:
     def close(self) -> None:
         with suppress(sqlite3.Error):
             self.trim()
+        with suppress(OSError):
+            self.restore()
+        if self._files.is_gone(self.path):
+            self._count_all_as_deleted()
         self._tally.write(self._counts())
         self.connection.close()
         self._tally.close()
         if any(queue.waiting.requests for queue in self.queues):
-            hold_room(self.path)
+            hold_room(self.path, backlog=True)
+        self._files.close()
+
+    def _is_deleted(self) -> bool:
+        """It lasts until a restart, since the exporters' own files, such as the dashboard's, are not written back."""
+        self._was_deleted = self._was_deleted or self._files.is_gone(*self._database_files)
+        if self._was_deleted:
+            self._stats.gauge(Stat.STORAGE_DELETED, 1)
+            self._stats.problem(
+                "storage",
+                "the data directory is gone, or its database is; what was acknowledged is written back and still goes"
+                " out, but senders are refused until you restart agentcol",
+            )
+        return self._was_deleted
+
+    def _count_all_as_deleted(self) -> None:
+        for queue in self.queues:
+            self._count_loss(queue.exporter, queue.signal, queue.waiting.items, "deleted")
+            queue.waiting = Load()
+        for owner, entries in self._entries.items():
+            self._count_loss(owner.partition(" ")[0], "state", entries, "deleted")
+        self._entries = {}
 
     def _start(self, before: Counts) -> None:
         for drop in before.dropped:
@@ -129,6 +197,7 @@ class Store:
         self.connection.executescript(
             f"""
             PRAGMA synchronous = {"FULL" if self._fsync else "NORMAL"};
+            PRAGMA fullfsync = {self._fsync:d}; -- On macOS, a plain fsync leaves the data in the drive's cache.
             PRAGMA journal_size_limit = {8 * 2**20};
             PRAGMA temp_store = MEMORY;
             PRAGMA secure_delete = OFF;
@@ -138,7 +207,9 @@ class Store:
         create_state_table(self.connection)
         migrate(self.connection, "queue", MIGRATIONS)
         migrate(self.connection, "checkpoints", _CHECKPOINT_MIGRATIONS)
+        migrate(self.connection, "pipelines", PIPELINE_MIGRATIONS)
         begin_census(self.connection)
+        self._files.note(*self._database_files)
 
     def _measure(self) -> None:
         (last_id,) = self.connection.execute("SELECT coalesce(max(id), 0) FROM queue").fetchone()
@@ -173,15 +244,16 @@ class Store:
     def _count_missing(self, expected: Counts) -> None:
         for queue in self.queues:
             missing = expected.queued.get(queue.exporter, {}).get(queue.signal, 0) - queue.waiting.items
-            self._count_damage(queue.exporter, queue.signal, missing)
+            self._count_loss(queue.exporter, queue.signal, missing, "damaged")
         for owner, entries in expected.state.items():
-            self._count_damage(owner.partition(" ")[0], "state", entries - self._entries.get(owner, 0))
+            self._count_loss(owner.partition(" ")[0], "state", entries - self._entries.get(owner, 0), "damaged")
         self._write_tally()
 
-    def _count_damage(self, component: str, signal: str, missing: int) -> None:
+    def _count_loss(self, component: str, signal: str, missing: int, reason: str) -> None:
         if missing > 0:
-            self._stats.count(Stat.DROPPED, missing, component=component, signal=signal, reason="damaged")
-            self._stats.problem(component, f"damage lost {missing} items of {signal}")
+            self._stats.count(Stat.DROPPED, missing, component=component, signal=signal, reason=reason)
+            cause = "damage" if reason == "damaged" else "the database's deletion"
+            self._stats.problem(component, f"{cause} lost {missing} items of {signal}")
 
     def _write_tally(self) -> None:
         self._tally.write(self._counts(self._stats.readings(Stat.DROPPED)))

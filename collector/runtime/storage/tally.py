@@ -38,6 +38,7 @@ class Tally:
 
     def __init__(self, path: Path) -> None:
         """Raises `StartError`."""
+        self.path = path
         try:
             self._written = path.read_bytes() if path.exists() else b""
             with suppress(ValueError):
@@ -58,6 +59,12 @@ class Tally:
             with suppress(OSError):  # The database reports a failing disk.
                 os.pwrite(self._descriptor, data, 0)
                 self._written = data
+
+    def reopen(self) -> None:
+        """After the file was deleted. Raises `OSError`."""
+        deleted, self._descriptor = self._descriptor, private(str(self.path), os.O_RDWR | os.O_CREAT | os.O_TRUNC)
+        self._written = b""
+        os.close(deleted)
 
     def close(self) -> None:
         os.close(self._descriptor)

@@ -11,6 +11,7 @@ from ...network.endpoint import Endpoint
 from ...network.page import Page
 from ...network.tls import ServerTls
 from ...plugins.components import Context, Extension
+from ...plugins.stats import Stat
 
 
 class ResponseBody(Settings, frozen=True, kw_only=True):
@@ -27,7 +28,7 @@ class HealthCheckConfig(Settings, frozen=True, kw_only=True):
 
 
 class HealthCheck(Extension[HealthCheckConfig]):
-    """Answers 200 while the collector takes data, and 503 while it starts or stops."""
+    """Answers 200 while the collector takes data, and 503 while it starts or stops, or once its database is deleted."""
 
     Config = HealthCheckConfig
 
@@ -46,11 +47,12 @@ class HealthCheck(Extension[HealthCheckConfig]):
         return [f"health check on {'https' if self.config.tls else 'http'}://{self.page.endpoint}{self.page.path}"]
 
     def _render(self) -> web.Response:
-        status = 200 if self.ready else 503
+        healthy = self.ready and not self.context.stats.total(Stat.STORAGE_DELETED)
+        status = 200 if healthy else 503
         if body := self.config.response_body:
-            return web.Response(status=status, text=body.healthy if self.ready else body.unhealthy)
+            return web.Response(status=status, text=body.healthy if healthy else body.unhealthy)
         report = {
-            "status": "Server available" if self.ready else "Server not available",
+            "status": "Server available" if healthy else "Server not available",
             "upSince": format_time(self._since),
             "uptime": format_duration((time.time_ns() - self._since) // SECOND * SECOND),
         }

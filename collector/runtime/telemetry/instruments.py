@@ -26,6 +26,7 @@ _GAUGES = {
     Stat.QUEUE_BYTES: ("exporter.queue.usage", "By", "Bytes waiting on disk."),
     Stat.QUEUE_CAPACITY: ("exporter.queue.capacity", "By", "The most that an exporter may keep on disk."),
     Stat.QUEUE_AGE: ("exporter.queue.age", "s", "How long the oldest item has waited."),
+    Stat.STORAGE_DELETED: ("storage.deleted", "", "1 once the database was deleted under the collector."),
 }
 _Callback = Callable[[CallbackOptions], Iterable[Observation]]
 

@@ -1,10 +1,15 @@
+import json
 import sqlite3
 from contextlib import closing
 
+import pytest
+
+from agentcol.collector.agents import names
 from agentcol.collector.model.times import DAY
 from agentcol.collector.plugins.components import Processor
 from agentcol.collector.plugins.stats import Stat
-from support.sending import sending
+from support.agent_spans import request, span
+from support.sending import exporter, sending
 from support.spans import numbered, numbers
 
 
@@ -42,4 +47,40 @@ def test_after_a_week_it_is_counted_and_removed(collect, backend, tmp_path):
     other = collect("exporters: {file: }")
     other.stop()
     assert other.stats.total(Stat.DROPPED, component="otlp_http", reason="abandoned") == 2
+    assert other.stats.total(Stat.DROPPED, component="own", signal="state", reason="abandoned") == 1
     assert collect("exporters: {file: }").problems() == []
+
+
+def pipelines(backend, **exporters):
+    """Each pipeline's name, with the name of its one exporter."""
+    chain = ["normalize", "redact", "assemble"]
+    return {
+        "processors": dict.fromkeys(chain),
+        "exporters": {f"otlp_http/{name}": exporter(backend) for name in exporters.values()},
+        "service": {
+            "pipelines": {
+                pipeline: {"receivers": ["otlp"], "processors": chain, "exporters": [f"otlp_http/{name}"]}
+                for pipeline, name in exporters.items()
+            }
+        },
+    }
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "released"),
+    [
+        ({"old": "a"}, {"new": "a"}, 1),
+        ({"old": "a"}, {"new": "elsewhere"}, 0),
+        ({"old": "a"}, {"one": "a", "two": "a"}, 0),
+    ],
+)
+def test_held_spans_follow_a_renamed_pipeline_and_go_nowhere_else(collect, backend, before, after, released):
+    first = collect(pipelines(backend, **before))
+    call = span(2, {names.OPERATION: "execute_tool", names.TOOL_NAME: "read"}, parent=1)
+    assert first.post("/v1/traces", json.dumps(request(call))).status == 200
+    first.stop()
+    assert not backend.spans
+    renamed = collect(pipelines(backend, **after), ephemeral=True)
+    renamed.stop()
+    assert [each.message.name for each in backend.spans].count("execute_tool read") == released
+    assert any("the pipeline `old`, which is gone" in each for each in renamed.problems()) == (not released)

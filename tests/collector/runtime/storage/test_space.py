@@ -1,7 +1,13 @@
 import os
+import shutil
+from contextlib import closing
 
-from agentcol.collector.plugins.stats import Stat
+import pytest
+
+from agentcol.collector.plugins.stats import Stat, Stats
+from agentcol.collector.runtime.storage.store import Store
 from support.backend import eventually
+from support.collector import InProcess
 from support.sending import sending
 from support.spans import numbered, numbers
 
@@ -29,3 +35,21 @@ def test_requests_are_refused_before_the_disk_is_too_full_to_delete(collect, bac
     collector.stop()
     assert numbers(backend.spans) == [2, 3]
     assert collector.stats.total(Stat.REFUSED, reason="disk_full") == 1
+
+
+def test_opening_the_database_writes_nothing_so_a_full_disk_cannot_stop_it(collect, backend, tmp_path):
+    """`make ledger` does this on a disk that is really full."""
+    backend.stop()
+    collect(sending(backend)).post("/v1/traces", numbered([1]))
+    killed = shutil.copytree(tmp_path / "data", tmp_path / "killed")
+    assert (killed / "agentcol.room").stat().st_size
+    log = (killed / "agentcol.db-wal").read_bytes()
+    with InProcess(sending(backend), killed) as restarted:
+        assert restarted.collector.undelivered().queued == {"otlp_http": 1}
+        assert (killed / "agentcol.db-wal").read_bytes() == log
+
+
+@pytest.mark.parametrize("fsync", [False, True])
+def test_fsync_waits_for_the_drive_on_macos_too(tmp_path, fsync):
+    with closing(Store(tmp_path, [], Stats(), fsync=fsync)) as store:
+        assert store.connection.execute("PRAGMA fullfsync").fetchone() == (fsync,)
