@@ -20,7 +20,7 @@ from agentcol.collector.cli.main import main
 from agentcol.collector.model.times import DAY, MINUTE, SECOND
 from agentcol.collector.plugins.components import StartError
 from agentcol.collector.plugins.state import State
-from agentcol.processors.health.store import RECORDS
+from agentcol.processors.health.runs import RECORDS
 from support.agent_spans import NOW, request, span
 from support.backend import eventually
 from support.dashboard import Visitor

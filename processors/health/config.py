@@ -1,14 +1,25 @@
-"""The settings of `health`. A contract says what the five signals mean for one kind of task."""
+"""The settings of `health`, and the choice of a contract. A contract says what the signals mean for a kind of task."""
 
+import fnmatch
+import re
+from collections.abc import Sequence
+from hashlib import blake2b
 from typing import Annotated, Literal
 
 import msgspec
 
 from ...collector.actions.commands import check_command
 from ...collector.actions.templates import check_url
+from ...collector.agents import names
+from ...collector.agents.facts import Run
 from ...collector.config.types import Duration, Secret, Settings, doc
+from ...collector.model.attributes import Value, stringify
+from ...collector.model.records import Record
 from ...collector.model.times import DAY, HOUR, MINUTE, SECOND
 
+_RULE_VERSION = 1
+"""Goes up whenever the same evidence may come to be judged differently."""
+_IDENTITY = (names.AGENT_NAME, names.RUN_ID, names.AGENT_ID, names.CONVERSATION_ID)
 _IDS = "`{run}`, `{conversation}` and `{agent}` stand for the run's ids."
 
 
@@ -145,3 +156,76 @@ class HealthConfig(Settings, frozen=True):
         _require_positive(self, "interval", "retention")
         if len({contract.name for contract in self.contracts}) < len(self.contracts):
             raise ValueError("two contracts have the same `name`")
+
+
+class Contract:
+    """A contract's settings, made ready for use."""
+
+    def __init__(self, config: ContractConfig) -> None:
+        self.config = config
+        self.counter = config.progress if isinstance(config.progress, Counter) else None
+        self.progress_probe = self.counter if self.counter and (self.counter.command or self.counter.target) else None
+        self.predicates = () if isinstance(config.outcome, str) else config.outcome
+        self.turns_claim = config.claim == "turn_end"
+        self._polling = [re.compile(fnmatch.translate(glob)) for glob in config.wait.tools]
+
+        self.counter_version = self.counter and _version(_definition(self.counter))
+        self.outcome_version = _version(list(map(_definition, self.predicates))) if self.predicates else "reported"
+        thresholds = (config.window, config.heartbeat, config.claim, config.grace, config.wait, config.repeats)
+        self.classifier_version = f"{_RULE_VERSION}-{_version([*thresholds, config.max_cost_without_progress])}"
+
+    def is_polling(self, tool: str) -> bool:
+        return any(glob.match(tool) for glob in self._polling)
+
+    def progress_version(self, has_reported: bool) -> str:
+        """`reported`, `actions`, or a hash of the counter's definition."""
+        if isinstance(self.config.progress, str):
+            return self.config.progress
+        return self.counter_version or ("reported" if has_reported else "actions")
+
+
+class _Condition:
+    """One entry of a contract's `match`."""
+
+    def __init__(self, key: str, glob: str) -> None:
+        self.key = key
+        self.name = f"{key}={glob}"
+        self._pattern = re.compile(fnmatch.translate(glob))
+
+    def fits(self, value: Value) -> bool:
+        return value is not None and self._pattern.match(stringify(value)) is not None
+
+
+class Contracts:
+    def __init__(self, configs: Sequence[ContractConfig]) -> None:
+        self._default = Contract(DEFAULT_CONTRACT)
+        self._choices = [(Contract(each), [_Condition(*pair) for pair in each.match.items()]) for each in configs]
+        self._on_records = [each for _, conditions in self._choices for each in conditions if each.key not in _IDENTITY]
+        counters = [contract.counter for contract, _ in self._choices if contract.counter]
+        self.counter_metrics = {counter.metric for counter in counters if counter.metric}
+        self.counter_attributes = {counter.attribute for counter in counters if counter.attribute}
+
+    def conditions_met_by(self, record: Record) -> tuple[str, ...]:
+        return tuple(condition.name for condition in self._on_records if condition.fits(record.lookup(condition.key)))
+
+    def choose(self, run: Run, met: list[str]) -> Contract:
+        """The first that fits. `met` has the conditions that any of the run's records has met."""
+        ids = dict(zip(_IDENTITY, (run.agent, run.id, run.agent_id, run.conversation), strict=True))
+        for contract, conditions in self._choices:
+            if all(each.fits(ids[each.key] or None) if each.key in ids else each.name in met for each in conditions):
+                return contract
+        return self._default
+
+
+def _definition(probe: Probe) -> dict[str, object]:
+    """Without its label, and without its headers, since a new token is no new check."""
+    target = probe.target and {**msgspec.structs.asdict(probe.target), "headers": None}
+    return {**msgspec.structs.asdict(probe), "name": None, "file": None, "http": None, "target": target}
+
+
+def _version(definition: object) -> str:
+    """Not keyed, so that two collectors, or two replays, agree."""
+    encoded = msgspec.json.encode(
+        definition, order="sorted", enc_hook=lambda value: value.reveal() if isinstance(value, Secret) else int(value)
+    )
+    return blake2b(encoded, digest_size=4).hexdigest()

@@ -1,141 +1,279 @@
-"""What is known of one run. It is stored, and every list in it is bounded.
+"""What is known of one run: its signals, and what each kind of event does to them."""
 
-Three clocks meet here. A field called `time` (and any that says so) is on the *sender's* clock, and only ever puts
-facts in order. A field that ends in `at` is on the collector's *awake* clock, which stands still while the collector is
-down, and measures every duration. Due times are on the *wall* clock. In a replay the three are one. Zero means never.
-"""
-
-from enum import StrEnum
-from typing import NamedTuple
-
-import msgspec
+from msgspec import field
 
 from ...collector.agents.hashing import Key
 from ...collector.agents.health.record import Outcome
+from ...collector.model.times import MINUTE, SECOND
+from .config import Contract
+from .inputs import (
+    Answer,
+    Done,
+    Exit,
+    ModelCall,
+    OutcomeReport,
+    ProgressReport,
+    ToolCall,
+    TurnEnd,
+    TurnStart,
+    Update,
+    WaitOrigin,
+    WaitStart,
+    label,
+)
+from .signals import (
+    Calls,
+    Check,
+    Claim,
+    Contact,
+    Cost,
+    Entry,
+    Moment,
+    PastCall,
+    Progress,
+    Repeat,
+    Result,
+    SenderTime,
+    Stored,
+    Wait,
+    Waits,
+    Window,
+)
+
+_SAME_CLOCK = 5 * SECOND
+_WRONG_CLOCK = MINUTE
 
 
-class Moment(NamedTuple):
-    awake: int
-    wall: int
+class Evidence(Stored):
+    contact: Contact = field(default_factory=Contact)
+    window: Window = field(default_factory=Window)
+    calls: Calls = field(default_factory=Calls)
+    progress: Progress = field(default_factory=Progress)
+    cost: Cost = field(default_factory=Cost)
+    waits: Waits = field(default_factory=Waits)
+    claim: Claim = field(default_factory=Claim)
+    check: Check = field(default_factory=Check)
 
-    def at(self, awake: int) -> "Moment":
-        return Moment(awake, awake + self.wall - self.awake)
-
-
-class Call(msgspec.Struct, array_like=True, gc=False):
-    time: int
-    fingerprint: Key | None
-    key: Key | None
-
-
-class Repeat(msgspec.Struct, array_like=True, gc=False):
-    time: int
-    at: int
-    twin_time: int
-    """Of the call that it repeats."""
-    tool: str
-    span: bytes
-    call_id: str
-    """Only where the call's span has yet to arrive."""
-
-
-class Entry(msgspec.Struct, array_like=True, gc=False):
-    """What one moment added to the window."""
-
-    at: int
-    usd: float = 0
-    tokens: int = 0
-    calls: int = 0
-    progress: float = 0
-
-
-class Origin(StrEnum):
-    REPORTED = "reported"
-    RUNTIME = "runtime"
-    POLLING = "polling"
-
-
-class Wait(msgspec.Struct, omit_defaults=True, gc=False):
-    origin: Origin
-    time: int
-    since: int
-    reason: str = ""
-    owner: str = ""
-    due: int = 0
-    keys: tuple[Key, ...] = ()
-
-
-class Result(msgspec.Struct, omit_defaults=True, gc=False):
-    outcome: Outcome
-    time: int
-    """A probe's result has the time of the claim that it checked: it saw all that came before that."""
-    at: int
-    notes: tuple[str, ...] = ()
-
-
-class Progress(msgspec.Struct, omit_defaults=True, gc=False):
-    version: str = ""
-    """The definition under which it was measured."""
-    time: int = 0
-    at: int = 0
-    best: float | None = None
-    """Negated where down is progress, as is `latest`."""
-    latest: float | None = None
-    latest_time: int = 0
-    regressed_at: int = 0
-    problem: str = ""
-    """Why the probe's last run gave no number."""
-    series: dict[Key, tuple[float, int]] = {}
-    """The parts of a metric, which add up to the counter: the value and time of each."""
-
-
-class Evidence(msgspec.Struct, omit_defaults=True, gc=False):
-    newest_time: int = 0
-    contact_at: int = 0
-    exit_time: int = 0
-    """Of a non-zero exit that nothing followed."""
-    exit_code: int = 0
-
-    restart_time: int = 0
-    restart_at: int = 0
-    work_time: int = 0
-    """The latest call, start of a turn or non-zero exit: no earlier claim stands."""
-    new_work_time: int = 0
-    turn_start_time: int = 0
-    tool_time: int = 0
-    call_time: int = 0
-    call_at: int = 0
-    model_failed: bool = False
-    """The latest call was a failed model call."""
-    history: list[Call] = []
-    repeats: list[Repeat] = []
-
-    has_reported: bool = False
-    progress: Progress = msgspec.field(default_factory=Progress)
-
-    waits: list[Wait] = []
-    waited_from_time: int = 0
-    waited_until_time: int = 0
-    """Of the wait that closed last. A turn that ended meanwhile may be told of only afterwards."""
-    answer_time: int = 0
-    resume_time: int = 0
-    """Of the latest resume that named no wait, and so closed them all."""
-
-    done_time: int = 0
-    turn_end_time: int = 0
-    turn_failed_time: int = 0
-    claim_at: int = 0
-    """Since when a claim has stood."""
-    claims: int = 0
-    outcome_version: str = ""
-    result: Result | None = None
-    recheck: bool = False
-    """The claim was made anew since the probes last ran."""
-
-    ledger: list[Entry] = []
-    usd_since_progress: float = 0
-    usd: float = 0
-
+    reports_progress: bool = False
     just_advanced: bool = False
     just_passed: bool = False
-    """News for the incidents, which take it at the next judgement."""
+    """These two close incidents, and are cleared at the next judgement."""
+
+    def update(self, update: Update, contract: Contract, now: Moment) -> None:
+        """`now` is when it arrived, or in a replay when it happened."""
+        event, time, at = update.event, update.time, now.clock
+        if isinstance(event, ProgressReport) and event.value is not None:
+            self.reports_progress = True
+        self.adopt_definitions(contract)
+        self._note_contact(update, contract, now)
+        match event:
+            case ModelCall() | ToolCall():
+                self._count_call(event, update, contract, now)
+            case TurnStart():
+                self._start_turn(update, contract, at)
+            case TurnEnd():
+                self._end_turn(event, contract, time, at)
+            case WaitStart():
+                self._start_wait(event, time, now)
+            case Answer():
+                self._take_answer(event, update, at)
+            case ProgressReport():
+                self._take_progress(event, contract, time, at)
+            case OutcomeReport(passed, note) if not contract.predicates:
+                self.take_result(
+                    Result(Outcome.PASSED if passed else Outcome.FAILED, time, at, (note,) if note else ())
+                )
+            case Exit(code) if code:
+                self._note_work(update, contract, at)
+                self.contact.exit(time, code)
+            case Exit() | Done():
+                self._claim_done(time, at)
+            case _:
+                pass
+        if contract.counter is not None and (value := update.counters.get(contract.counter.attribute)) is not None:
+            self.read_counter(value, contract, time, at)
+
+    def adopt_definitions(self, contract: Contract) -> None:
+        """Drop what was measured in another way: under another contract, or before the configuration was edited."""
+        version = contract.progress_version(self.reports_progress)
+        if self.progress.version != version:
+            self.progress = Progress(version)
+            self.cost.forget_progress()
+        if self.check.version != contract.outcome_version:
+            self.check.version, self.check.result = contract.outcome_version, None
+
+    def read_counter(self, value: float, contract: Contract, time: int, at: int) -> None:
+        is_downward = contract.counter is not None and contract.counter.direction == "down"
+        if self.progress.best is None and self.progress.problem:
+            self.window.restart(time, at)
+        # A probe finds the task as it stands, and a count that falls cannot start at 0.
+        is_baseline = is_downward or contract.progress_probe is not None
+        if gain := self.progress.read(-value if is_downward else value, time, at, first_is_baseline=is_baseline):
+            self._advance(gain, contract, time, at)
+
+    def end_waits(self, keys: tuple[Key, ...], time: int, at: int) -> None:
+        self._after_waits(self.waits.end_by_key(keys, time), time, at)
+
+    def take_result(self, result: Result) -> None:
+        if self.check.take(result, self.calls.tool_time):
+            self.just_passed = result.outcome is Outcome.PASSED
+
+    def claim_time(self, contract: Contract) -> int:
+        """Of the latest claim that stands. A turn's end is judged anew each time, as a wait's answer may come late."""
+        turn_end = self.claim.turn_end_time
+        if turn_end and contract.turns_claim and not self.waits.is_open_at(turn_end):
+            return max(turn_end, self.claim.done_time)
+        return self.claim.done_time
+
+    def settle_claim(self, contract: Contract, at: int) -> None:
+        """Note that a claim has come to stand, or has ceased to."""
+        if not self.claim_time(contract):
+            self.claim.at = 0
+        elif not self.claim.at:
+            self.claim.at = at
+            self.claim.count += 1
+            if contract.predicates:
+                self.check.result = None
+
+    def merge(self, other: "Evidence") -> None:
+        """Two names have turned out to be one run. `other` is used up."""
+        if other.progress.version != self.progress.version:
+            other.cost.forget_progress()
+        own_progress, self.progress = self.progress, self.progress.merged(other.progress)
+        if self.progress is not own_progress and self.calls.time < self.progress.time:
+            self.cost.usd_since_progress = 0
+        if other.calls.time < self.progress.time:
+            other.cost.usd_since_progress = 0
+        self.cost.merge(other.cost)
+        self.contact.merge(other.contact)
+        self.window.merge(other.window)
+        self.calls.merge(other.calls)
+        self.waits.merge(other.waits)
+        self.claim.merge(other.claim)
+        self.check.merge(other.check, self.calls.tool_time)
+        self.reports_progress |= other.reports_progress
+
+    def _note_contact(self, update: Update, contract: Contract, now: Moment) -> None:
+        contact = self.contact
+        if contact.time > now.wall + 2 * _WRONG_CLOCK and update.time <= now.wall + _SAME_CLOCK:
+            # A clock that was far ahead must not outrank all that a right one says after it.
+            self.change_times(SenderTime, lambda time: min(time, update.time))
+        if not (update.held and contact.at):
+            if now.clock - contact.at > contract.config.window:
+                self.window.restart(update.time if contact.at else 0, now.clock)
+            contact.at = max(contact.at, now.clock)
+        contact.note(update.time, is_heartbeat=update.event is None)
+
+    def _count_call(self, call: ModelCall | ToolCall, update: Update, contract: Contract, now: Moment) -> None:
+        config, time = contract.config, update.time
+        is_model = isinstance(call, ModelCall)
+        entry = Entry(now.clock, call.usd, call.tokens, calls=1) if is_model else Entry(now.clock, calls=1)
+        self.cost.add(entry, config.window, after_progress=time >= self.progress.time)
+        if update.aside:
+            return
+        # A call that was held had arrived by the last contact, and its release is no sign of work.
+        at = min(now.clock, self.contact.at) if update.held else now.clock
+        # Without a heartbeat only calls can show a stall, so a call after a long rest gets a new window.
+        if config.heartbeat is None and at - max(self.calls.at, self.window.at) > config.window:
+            self.window.restart(time, at)
+        self._note_work(update, contract, at)
+        self.calls.note(time, at, model_failed=is_model and call.failed)
+        if isinstance(call, ToolCall):
+            self._count_tool_call(call, update, contract, now)
+
+    def _count_tool_call(self, call: ToolCall, update: Update, contract: Contract, now: Moment) -> None:
+        time, at = update.time, now.clock
+        is_poll = contract.is_polling(call.name)
+        if is_poll:
+            wait = Wait(WaitOrigin.POLLING, time, now.wall, contract.config.wait.reason or "polling")
+            self.waits.begin(wait, self.calls)
+        elif self.waits.open:
+            self.end_waits(call.keys, time, at)
+            self._after_waits(self.waits.end_polling(time), time, at)
+        self.check.note_tool_call(time)
+
+        original_time = self.calls.remember(PastCall(time, call.fingerprint, call.keys[0] if call.keys else None))
+        if not original_time:
+            if not (call.failed or is_poll):
+                self._count_action(contract, time, at)
+        elif not self.waits.is_open_at(time):
+            repeat = Repeat(time, at, original_time, label(call.name), update.origin.span_id, call.call_id)
+            self.window.add_repeat(repeat, contract.config.repeats)
+
+    def _count_action(self, contract: Contract, time: int, at: int) -> None:
+        if self.progress.version == "actions":
+            self._advance(1, contract, time, at)
+        elif contract.progress_probe is not None and (self.progress.problem or self.progress.best is None):
+            # It may have been progress, and the probe cannot say. Claude Code's edit, test, edit, test must not pass
+            # for a loop (`claude-code/progress-default`).
+            self.window.forget_repeats(time)
+
+    def _take_progress(self, report: ProgressReport, contract: Contract, time: int, at: int) -> None:
+        if report.value is None and self.progress.version == "actions":
+            self._advance(1, contract, time, at)
+        elif report.value is not None and self.progress.version == "reported":
+            self.read_counter(report.value, contract, time, at)
+
+    def _advance(self, amount: float, contract: Contract, time: int, at: int) -> None:
+        if time >= self.progress.time:
+            self.cost.usd_since_progress = 0
+        self.progress.advance(time, at)
+        self.cost.add(Entry(at, progress=amount), contract.config.window)
+        self.window.restart(time, at)
+        self.just_advanced = True
+
+    def _start_wait(self, start: WaitStart, time: int, now: Moment) -> None:
+        due = start.due
+        if due and abs(now.wall - time) > _WRONG_CLOCK:
+            due = min(max(due + now.wall - time, 1), 2**63 - 1)
+        self.waits.begin(Wait(start.origin, time, now.wall, start.reason, start.owner, due, start.keys), self.calls)
+
+    def _take_answer(self, answer: Answer, update: Update, at: int) -> None:
+        time = update.time
+        ended = self.waits.end_all(time) if answer.ends_all_waits else self.waits.end_by_answer(answer.keys, time)
+        self._after_waits(ended, time, at)
+        # Claude Code's hooks send an answer, marked aside, after every call in case a prompt was open. If that
+        # restarted the window, it would hide a loop (`claude-code/loop`).
+        if not update.aside:
+            self.window.restart(time, at)
+
+    def _after_waits(self, ended: list[Wait], time: int, at: int) -> None:
+        if ended:
+            self.claim.withdraw_turn_end(min(wait.time for wait in ended), time)
+            self.window.restart(time, at)
+
+    def _start_turn(self, update: Update, contract: Contract, at: int) -> None:
+        self._note_work(update, contract, at)
+        self._after_waits(self.waits.end_by_new_turn(update.time), update.time, at)
+        if contract.turns_claim:
+            self._begin_task(update.time, at)
+
+    def _end_turn(self, end: TurnEnd, contract: Contract, time: int, at: int) -> None:
+        if time >= self.claim.work_time:
+            self.claim.end_turn(end, time, was_waiting=self.waits.was_open_at(time))
+        elif contract.turns_claim and not (end.failed or end.interrupted or self.waits.is_open_at(time)):
+            self._begin_task(time, at)  # The next task's work has overtaken it.
+
+    def _claim_done(self, time: int, at: int) -> None:
+        self._after_waits(self.waits.end_polling(time), time, at)
+        if time >= self.claim.work_time:
+            self.claim.done_time = max(self.claim.done_time, time)
+            self.check.is_outdated = True
+        else:
+            self._begin_task(time, at)  # The next task's work has overtaken it.
+
+    def _note_work(self, update: Update, contract: Contract, at: int) -> None:
+        had_claimed = self.claim_time(contract)
+        self.claim.withdraw(update.start, update.time)
+        if had_claimed and not self.claim_time(contract):
+            self._begin_task(update.time, at)
+
+    def _begin_task(self, time: int, at: int) -> None:
+        if time < self.calls.task_time:
+            return
+        if time < self.calls.time:
+            # It arrived after calls that followed it, so it is dated by them.
+            at = self.calls.at - (self.calls.time - time)
+        self.calls.begin_task(time)
+        self.window.restart(time, at)
+        self.window.forget_repeats_of_calls(time)

@@ -1,9 +1,11 @@
-"""The probes: health's only I/O. One that cannot run says why, in words that hold no output and no absolute path."""
+"""Probes: when they run, and how. One that cannot run says why, in words that hold no output and no absolute path."""
 
 import asyncio
 import os
+import secrets
 import stat
 from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path, PurePath
 from typing import NamedTuple
 
@@ -12,23 +14,131 @@ from ...collector.actions.commands import CommandError, run_command
 from ...collector.agents.facts import Run
 from ...collector.agents.health.record import Outcome
 from ...collector.model.attributes import as_number
-from .config import Counter, FileProbe, HttpProbe, Predicate, Probe
+from ...collector.model.times import MINUTE, SECOND
+from ...collector.plugins.components import Step
+from .config import Contract, Counter, FileProbe, HttpProbe, Predicate, Probe
+from .runs import ProbeRun, TrackedRun
+from .signals import Result
 
 _MAX_BYTES = 16 * 2**20
 _TOO_LARGE = "is larger than 16 MiB"
+_WATCH = 5 * SECOND
+"""A job dies with its process, so one that is under way is looked at this often."""
+_LOST = 60 * MINUTE
+_ACTIVE = 15 * MINUTE
+"""Progress is probed at least this long after a run's last contact."""
+
+
+@dataclass(slots=True)
+class OutcomeJob:
+    run: Run
+    asked_at: int
+    predicates: tuple[Predicate, ...]
+    claim: int
+    result: Result
+
+    async def __call__(self) -> "OutcomeJob":
+        await asyncio.sleep((self.result.at - self.asked_at) / SECOND)
+        self.result.outcome, self.result.notes = await _check_outcome(self.predicates, self.run)
+        return self
+
+
+@dataclass(slots=True)
+class ProgressJob:
+    run: Run
+    asked_at: int
+    counter: Counter
+    reading: float | str = ""
+
+    async def __call__(self) -> "ProgressJob":
+        self.reading = await _read_progress(self.counter, self.run)
+        return self
+
+
+class Scheduler:
+    """Starts probes, and takes their results. A run has at most one probe of each kind under way."""
+
+    def __init__(self, interval: int) -> None:
+        # A probe that is stored under another process's name has died with that process.
+        self._process = secrets.token_hex(4)
+        self._interval = interval
+
+    def start_due(self, tracked: TrackedRun, contract: Contract, step: Step) -> int | None:
+        """Start the probes that are due, and return when to come back."""
+        if not step.live or not (contract.predicates or contract.progress_probe):
+            return None
+        evidence, at = tracked.evidence, step.clock
+        outcome_due = self._outcome_due(tracked, contract, at, closing=step.closing)
+        if outcome_due is not None and (outcome_due <= at or step.closing) and self._start(tracked.outcome_probe, at):
+            result = Result(Outcome.UNKNOWN, evidence.claim_time(contract), max(outcome_due, at))
+            step.ask(OutcomeJob(tracked.run, at, contract.predicates, evidence.claim.count, result))
+        counter = None if step.closing else contract.progress_probe
+        progress_due = counter and _progress_due(tracked, contract, counter, at)
+        if counter and progress_due is not None and progress_due <= at and self._start(tracked.progress_probe, at):
+            step.ask(ProgressJob(tracked.run, at, counter))
+        dues = (due if due > at else at + _WATCH for due in (outcome_due, progress_due) if due is not None)
+        return min(dues, default=None)
+
+    def is_checking_outcome(self, tracked: TrackedRun) -> bool:
+        return tracked.outcome_probe.process == self._process
+
+    def take_result(self, job: OutcomeJob | ProgressJob, tracked: TrackedRun, contract: Contract, at: int) -> None:
+        evidence = tracked.evidence
+        probe = tracked.outcome_probe if isinstance(job, OutcomeJob) else tracked.progress_probe
+        if (probe.process, probe.asked_at) != (self._process, job.asked_at):
+            return
+        probe.process, probe.finished_at = "", at
+        if isinstance(job, OutcomeJob):
+            # A result says nothing of a claim that was made after further work.
+            if evidence.claim.at and (job.claim, job.predicates) == (evidence.claim.count, contract.predicates):
+                evidence.check.is_outdated = False
+                evidence.take_result(job.result)
+        elif job.counter is contract.progress_probe:
+            if isinstance(job.reading, str):
+                evidence.progress.problem = job.reading
+            else:
+                evidence.read_counter(job.reading, contract, evidence.contact.time, at)
+
+    def _start(self, probe: ProbeRun, at: int) -> bool:
+        if probe.process == self._process and at - probe.asked_at < _LOST:
+            return False
+        probe.process, probe.asked_at = self._process, at
+        return True
+
+    def _outcome_due(self, tracked: TrackedRun, contract: Contract, at: int, *, closing: bool) -> int | None:
+        evidence, result = tracked.evidence, tracked.evidence.check.result
+        if not (contract.predicates and evidence.claim.at):
+            return None
+        if result is None or evidence.check.is_outdated:
+            return at
+        if result.outcome is Outcome.PASSED:
+            return None
+        grace_end = evidence.claim.at + contract.config.grace
+        dues = [grace_end] if result.at < grace_end else []
+        if not closing:
+            dues.append(tracked.outcome_probe.finished_at + self._interval)
+        return min(dues, default=None)
+
+
+def _progress_due(tracked: TrackedRun, contract: Contract, counter: Counter, at: int) -> int | None:
+    evidence = tracked.evidence
+    is_active = bool(evidence.waits.open) or at - evidence.contact.at < max(contract.config.window, _ACTIVE)
+    if evidence.claim.at or evidence.contact.exit_time or not is_active:
+        return None
+    return tracked.progress_probe.finished_at + counter.every
 
 
 class _NoResultError(Exception):
     """The probe could not look."""
 
 
-class _Sight(NamedTuple):
+class _Finding(NamedTuple):
     failure: str
     """Empty if all was well."""
     text: str = ""
 
 
-async def check_outcome(predicates: Sequence[Predicate], run: Run) -> tuple[Outcome, tuple[str, ...]]:
+async def _check_outcome(predicates: Sequence[Predicate], run: Run) -> tuple[Outcome, tuple[str, ...]]:
     """One failure is enough, whatever the other probes could or could not tell."""
     problems: list[str] = []
     for position, predicate in enumerate(predicates, start=1):
@@ -44,7 +154,7 @@ async def check_outcome(predicates: Sequence[Predicate], run: Run) -> tuple[Outc
     return Outcome.UNKNOWN if problems else Outcome.PASSED, tuple(problems)
 
 
-async def read_progress(counter: Counter, run: Run) -> float | str:
+async def _read_progress(counter: Counter, run: Run) -> float | str:
     """The number on the last line, or why there is none. The exit code is no guide: `grep -c` fails to count 0."""
     try:
         failure, text = await _look(counter, run, read=True)
@@ -54,7 +164,7 @@ async def read_progress(counter: Counter, run: Run) -> float | str:
     return f"progress, {_label(counter)}: {failure or 'gave no number'}" if number is None else number
 
 
-async def _look(probe: Probe, run: Run, *, read: bool) -> _Sight:
+async def _look(probe: Probe, run: Run, *, read: bool) -> _Finding:
     try:
         if probe.target is None:
             return await _run(probe, run, read)
@@ -68,14 +178,14 @@ async def _look(probe: Probe, run: Run, *, read: bool) -> _Sight:
         raise _NoResultError(error) from None
 
 
-async def _run(probe: Probe, run: Run, read: bool) -> _Sight:
+async def _run(probe: Probe, run: Run, read: bool) -> _Finding:
     env = templates.environment(run) | {name: value.reveal() for name, value in probe.env.items()}
     cwd = templates.fill_path(probe.cwd, run) if probe.cwd else None
     code, output = await run_command(probe.command, env, cwd, probe.timeout, capture=read)
-    return _Sight(f"exited with code {code}" if code else "", _text(output))
+    return _Finding(f"exited with code {code}" if code else "", _text(output))
 
 
-async def _fetch(probe: HttpProbe, run: Run, read: bool) -> _Sight:
+async def _fetch(probe: HttpProbe, run: Run, read: bool) -> _Finding:
     import aiohttp
 
     url = templates.fill_url(probe.url, run)
@@ -88,36 +198,36 @@ async def _fetch(probe: HttpProbe, run: Run, read: bool) -> _Sight:
             if 300 <= response.status < 400:
                 raise _NoResultError(f"answered {response.status}, and redirects are not followed")
             if not response.ok:
-                return _Sight(f"answered {response.status}")
+                return _Finding(f"answered {response.status}")
             body = bytearray()
             while read and (chunk := await response.content.readany()):
                 body += chunk
                 if len(body) > _MAX_BYTES:
                     raise _NoResultError(_TOO_LARGE)
-            return _Sight("", _text(bytes(body)))
+            return _Finding("", _text(bytes(body)))
     except aiohttp.ClientConnectorError:
         raise _NoResultError("could not connect") from None
     except (aiohttp.ClientError, ValueError) as error:
         raise _NoResultError(f"the request failed with {type(error).__name__}") from None
 
 
-def _open(path: Path, read: bool) -> _Sight:
+def _open(path: Path, read: bool) -> _Finding:
     try:
         mode = path.stat().st_mode
         if not read:
-            return _Sight("")
+            return _Finding("")
         # Reading a pipe or a device could block this thread for ever.
         if not stat.S_ISREG(mode):
             raise _NoResultError("is not a regular file")
         with path.open("rb") as file:
             content = file.read(_MAX_BYTES + 1)
     except (FileNotFoundError, NotADirectoryError):
-        return _Sight("does not exist")
+        return _Finding("does not exist")
     except OSError as error:
         raise _NoResultError(os.strerror(error.errno or 0)) from None
     if len(content) > _MAX_BYTES:
         raise _NoResultError(_TOO_LARGE)
-    return _Sight("", _text(content))
+    return _Finding("", _text(content))
 
 
 def _text(content: bytes) -> str:

@@ -1,20 +1,18 @@
-"""The `health` processor."""
+"""The `health` processor. It hands each input and message to the run or the agent that it concerns."""
 
-import secrets
+from typing import get_args
 
-from ...collector.model.batch import Batch
+from ...collector.model.batch import Batch, Observation
+from ...collector.model.records import Record
 from ...collector.plugins.components import Context, Processor, Step
-from . import census, clock
-from .checks import Checks, OutcomeJob, ProgressJob
-from .config import HealthConfig
-from .contracts import Contracts
-from .intake import Intake
-from .judge import Judge
-from .store import RUNS
-from .tracked import Tracked
+from . import inputs, migration
+from .agents import GAUGE, AgentMessage, RunsReading, UnnamedReading
+from .config import Contracts, HealthConfig
+from .judge import INBOXES, Judge, RunMessage
+from .probes import OutcomeJob, ProgressJob, Scheduler
+from .runs import RUNS
 
-_GAUGE = "gauge"
-_RUNS_AT_ONCE = 200
+_KEYS_AT_ONCE = 200
 """Bounds a tick's time, and the runs that are in memory together."""
 
 
@@ -24,94 +22,82 @@ class Health(Processor[HealthConfig]):
     Config = HealthConfig
     remembers = True
     needs = ("assemble",)
+    safe_to_repeat = True
+    uses_clock = True
+    messages = (*get_args(RunMessage), *get_args(AgentMessage))
+    state_version = 2
 
     def __init__(self, config: HealthConfig, context: Context) -> None:
         super().__init__(config, context)
         self._contracts = Contracts(config.contracts)
-        # What is stored under another process's name tells of a restart.
-        self._process = secrets.token_hex(4)
-        self._checks = Checks(self._process, config.interval)
+        self._probes = Scheduler(config.interval)
+
+    def key_of(self, item: Record | Observation) -> str | None:
+        return inputs.bounded(item.run).key if isinstance(item, Observation) else None
 
     def process(self, batch: Batch, step: Step) -> None:
-        metrics = [record for record in batch.metrics if record.message.name in self._contracts.metrics]
-        if not batch.observations and not metrics:
-            return
         judge = self._judge(batch, step)
-        intake = Intake(judge, self._contracts, self.config.retention)
-        for observation in sorted(batch.observations, key=lambda each: each.fact.time):
-            intake.observe(observation)
-        for record in metrics:
-            intake.measure(record)
-        intake.finish()
-        self._make_room(judge)
-        if step.live and step.state.get(_GAUGE, bool) is None:
-            step.state.put(_GAUGE, True, due=step.now + self.config.interval)
+        for update in inputs.read_updates(batch.observations, self._contracts):
+            judge.receive(update)
+        for record in batch.metrics:
+            if record.message.name in self._contracts.counter_metrics:
+                for reading in inputs.read_metric(record):
+                    if reading.run.id:
+                        judge.send(reading.run.key, RunsReading(reading.run.key, reading))
+                    else:
+                        judge.send(reading.run.agent, UnnamedReading(reading))
+        judge.finish()
+        if batch.observations:
+            self._make_room(judge)
+
+    def receive(self, messages: list[RunMessage | AgentMessage], batch: Batch, step: Step) -> None:
+        judge = self._judge(batch, step)
+        for message in messages:
+            judge.receive(message)
+        judge.finish()
 
     def tick(self, batch: Batch, step: Step) -> None:
         judge = self._judge(batch, step)
-        for key in step.state.due(step.now, limit=_RUNS_AT_ONCE):
-            if key == _GAUGE:
-                self._write_gauge(batch, step)
-            elif key.startswith(RUNS) and (tracked := step.state.get(key, Tracked)):
-                self._review(judge, tracked)
+        for key in step.state.due(step.clock, limit=_KEYS_AT_ONCE):
+            if key == GAUGE:
+                judge.agents.write_gauge(batch)
+            elif key.startswith(INBOXES):
+                judge.empty_inbox(key.removeprefix(INBOXES))
+            elif key.startswith(RUNS) and (tracked := judge.runs.get(key.removeprefix(RUNS))):
+                judge.review(tracked)
             else:
                 step.state.delete(key)
-        if step.closing and self._close(judge):
-            self._write_gauge(batch, step)
-        if not judge.store:
-            clock.stop(step)
+        judge.finish()
+        if step.closing:
+            self._close(judge, batch, step)
 
     def finish(self, result: object, batch: Batch, step: Step) -> None:
-        judge = self._judge(batch, step)
-        if isinstance(result, OutcomeJob | ProgressJob) and (tracked := judge.store.get(result.run.key)):
-            contract = self._contracts.choose(tracked.run, tracked.met)
-            self._checks.take(result, tracked, contract, judge.now.awake)
-            tracked.is_final = False
-            judge.judge(tracked, contract, judge.now)
-            judge.keep(tracked, contract)
+        if isinstance(result, OutcomeJob | ProgressJob):
+            judge = self._judge(batch, step)
+            judge.take_result(result)
+            judge.finish()
+
+    def migrate(self, version: int, step: Step) -> None:
+        migration.from_version_1(step)
 
     def _judge(self, batch: Batch, step: Step) -> Judge:
-        return Judge(self.config, self.context.hasher, self._checks, batch, step, clock.read(step, self._process))
+        return Judge(self.config, self._contracts, self.context.hasher, self._probes, batch, step)
 
-    def _review(self, judge: Judge, tracked: Tracked) -> None:
-        contract = self._contracts.choose(tracked.run, tracked.met)
-        judge.catch_up(tracked, contract, judge.now)
-        if judge.now.awake - tracked.evidence.contact_at >= self.config.retention:
-            judge.forget(tracked, contract)
-        else:
-            judge.judge(tracked, contract, judge.now)
-            judge.keep(tracked, contract)
-
-    def _close(self, judge: Judge) -> bool:
-        """Write each run's last record, once its probes have answered. True if any was written."""
-        written = False
-        for count, key in enumerate(judge.store.keys(), start=1):
-            if (tracked := judge.store.get(key)) and not tracked.is_final:
-                contract = self._contracts.choose(tracked.run, tracked.met)
-                judge.catch_up(tracked, contract, judge.now)
-                judge.keep(tracked, contract)
-                if not self._checks.is_checking_outcome(tracked):
-                    judge.judge(tracked, contract, judge.now, always_tell=True)
-                    tracked.is_final = written = True
-                    judge.keep(tracked, contract)
-            if count % _RUNS_AT_ONCE == 0:
-                judge.step.state.save()
-        return written
+    def _close(self, judge: Judge, batch: Batch, step: Step) -> None:
+        keys = step.page(RUNS)
+        for key in keys:
+            if (tracked := judge.runs.get(key.removeprefix(RUNS))) and not tracked.reported.is_final:
+                judge.write_final_record(tracked)
+        judge.finish()
+        if not keys:
+            judge.agents.write_gauge(batch)
 
     def _make_room(self, judge: Judge) -> None:
-        """Finding the oldest means listing all, so a hundredth more go each time."""
-        excess = len(judge.store) - self.config.max_runs
+        excess = len(judge.runs) - self.config.max_runs
         if excess <= 0:
             return
         self.context.stats.problem(self.context.id, "there are more runs than `max_runs`; the oldest are forgotten")
-        for key in judge.store.silent_longest(excess + self.config.max_runs // 100):
-            if tracked := judge.store.get(key):
-                judge.forget(tracked, self._contracts.choose(tracked.run, tracked.met))
-
-    def _write_gauge(self, batch: Batch, step: Step) -> None:
-        if gauge := census.gauge(step.state, step.now):
-            batch.metrics.append(gauge)
-        if gauge and step.live:
-            step.state.put(_GAUGE, True, due=step.now + self.config.interval)
-        else:
-            step.state.delete(_GAUGE)
+        for key in judge.runs.silent_longest(excess):
+            if tracked := judge.runs.get(key):
+                judge.forget(tracked)
+        judge.finish()

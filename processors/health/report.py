@@ -1,15 +1,23 @@
-"""What the record says. It says what was checked and where to look, and never what was found there."""
+"""The health record: what it says, and its form as telemetry. It says where to look, and never what was found there."""
 
 from hashlib import blake2b
 
-from ...collector.agents.health.record import Confidence, HealthRecord, Outcome, Reason, Transition
-from ...collector.model.times import SECOND, format_time
-from . import incidents, ledger
-from .evidence import Moment, Wait
-from .incidents import Change
-from .rule import Case, Row
-from .tracked import Tracked, Verdict
+from opentelemetry.proto.logs.v1.logs_pb2 import SEVERITY_NUMBER_INFO, SEVERITY_NUMBER_WARN, LogRecord
+from opentelemetry.proto.resource.v1 import resource_pb2
+from opentelemetry.proto.trace.v1.trace_pb2 import Span, Status
 
+from ...collector.agents import names
+from ...collector.agents.hashing import Hasher
+from ...collector.agents.health.record import Confidence, HealthRecord, Outcome, Reason, Transition
+from ...collector.agents.health.words import summary
+from ...collector.model.batch import Batch
+from ...collector.model.records import EventRecord, Resource, Scope, SpanRecord
+from ...collector.model.times import SECOND, format_time
+from .rule import Case, Row
+from .runs import IncidentChange, TrackedRun, Verdict
+from .signals import Moment, Wait
+
+SCOPE = "agentcol.health"
 _RESTS_ON_PROGRESS = frozenset(
     {
         *(Reason.OVERDUE_WAIT, Reason.REPEATING, Reason.PROGRESS, Reason.PROVIDER_ERRORS),
@@ -19,17 +27,19 @@ _RESTS_ON_PROGRESS = frozenset(
 _SPANS_CITED = 4
 
 
-def verdict(case: Case, row: Row, alert: bool) -> Verdict:
-    result = case.evidence.result
+def verdict(tracked: TrackedRun, case: Case, row: Row) -> Verdict:
+    result = case.evidence.check.result
     notes = result.notes if result is not None and case.claimed() else ()
     if case.evidence.progress.problem:
         notes += (case.evidence.progress.problem,)
     wait = _shown_wait(case, row.reason)
+    alert = bool(tracked.incidents.causes)
     return Verdict(row.state, row.reason, alert, case.contract.config.name, _wait_id(wait) if wait else "", notes)
 
 
-def describe(tracked: Tracked, case: Case, row: Row, verdict: Verdict, change: Change | None) -> HealthRecord:
+def describe(tracked: TrackedRun, case: Case, row: Row, change: IncidentChange | None) -> HealthRecord:
     run, evidence, contract = tracked.run, tracked.evidence, case.contract
+    decided, previous = verdict(tracked, case, row), tracked.reported.verdict
     is_weak = evidence.progress.version == "actions" and row.reason in _RESTS_ON_PROGRESS
     record = HealthRecord(
         agent=run.agent,
@@ -37,49 +47,85 @@ def describe(tracked: Tracked, case: Case, row: Row, verdict: Verdict, change: C
         conversation=run.conversation,
         run=run.id,
         state=row.state,
-        previous_state=tracked.verdict and tracked.verdict.state,
+        previous_state=previous and previous.state,
         reason=row.reason,
         response=row.response,
         contract=contract.config.name,
         window=contract.config.window.seconds,
-        alert=verdict.alert,
+        alert=decided.alert,
         confidence=Confidence.LOW if is_weak else Confidence.HIGH,
-        source=tuple(dict.fromkeys(source.partition("/")[0] for source in tracked.sources)),
+        source=tuple(dict.fromkeys(adapter.partition("/")[0] for adapter in tracked.source.adapters)),
         outcome=case.outcome(),
         cost_over_limit=case.over_cost_limit(),
-        evidence=(*verdict.notes, *_references(tracked, case, row.reason)),
-        version_adapter=",".join(tracked.sources),
+        evidence=(*decided.notes, *_references(tracked, case, row.reason)),
+        version_adapter=",".join(tracked.source.adapters),
         version_progress=evidence.progress.version,
         version_outcome=contract.outcome_version,
         version_classifier=contract.classifier_version,
     )
     measure(record, tracked, case.now)
     if wait := _shown_wait(case, row.reason):
-        record.dependency_id, record.dependency_since = verdict.wait, format_time(wait.since)
+        record.dependency_id, record.dependency_since = decided.wait, format_time(wait.since)
         record.dependency_reason, record.dependency_owner = wait.reason, wait.owner
         record.dependency_due = format_time(wait.due) if wait.due else ""
-    if incident := change.incident if change else incidents.current(tracked):
+    if incident := change.incident if change else tracked.incidents.current():
         record.incident_id, record.incident_cause = incident.id, incident.cause
     if change:
         record.incident_transition = Transition.CLOSED if change.resolution else Transition.OPENED
         record.incident_resolution = change.resolution
-    if tracked.replaces:
-        record.replaces_agent, record.replaces_run = tracked.replaces.agent, tracked.replaces.id
+    if former := tracked.reported.replaces:
+        record.replaces_agent, record.replaces_run = former.agent, former.id
     return record
 
 
-def measure(record: HealthRecord, tracked: Tracked, now: Moment) -> None:
+def measure(record: HealthRecord, tracked: TrackedRun, now: Moment) -> None:
     """Fill in the figures, which change between records too."""
     evidence = tracked.evidence
-    recent = ledger.total(evidence.ledger, now.awake, round(record.window * SECOND))
-    record.contact_age = _seconds(now.wall - tracked.contact_wall)
-    record.run_age = _seconds(now.awake - tracked.first_at)
-    record.progress_age = _seconds(now.awake - evidence.progress.at) if evidence.progress.at else None
+    recent = evidence.cost.total_since(now.clock - round(record.window * SECOND))
+    record.contact_age = _seconds(now.wall - tracked.source.contact_wall)
+    record.run_age = _seconds(now.clock - tracked.first_at)
+    record.progress_age = _seconds(now.clock - evidence.progress.at) if evidence.progress.at else None
     record.progress_delta = _rounded(recent.progress)
     record.cost_usd, record.cost_tokens, record.cost_calls = _rounded(recent.usd), recent.tokens, recent.calls
     record.cost_per_progress = _rounded(recent.usd / max(recent.progress, 1))
-    record.cost_since_progress = _rounded(evidence.usd_since_progress)
-    record.run_cost = _rounded(evidence.usd)
+    record.cost_since_progress = _rounded(evidence.cost.usd_since_progress)
+    record.run_cost = _rounded(evidence.cost.usd)
+
+
+def emit(batch: Batch, record: HealthRecord, tracked: TrackedRun, time: int, hasher: Hasher) -> None:
+    """As a log event and, where an incident opens or closes, as a span too."""
+    resource = Resource(resource_pb2.Resource.FromString(tracked.source.resource))
+    resource.attributes.fill({names.SERVICE_NAME: record.agent})
+    scope = Scope.named(SCOPE)
+    log = LogRecord(
+        time_unix_nano=time,
+        observed_time_unix_nano=time,
+        event_name=names.HEALTH_EVENT,
+        severity_number=SEVERITY_NUMBER_WARN if record.alert else SEVERITY_NUMBER_INFO,
+        severity_text="WARN" if record.alert else "INFO",
+        trace_id=tracked.source.trace_id,
+        span_id=tracked.source.parent_id,
+    )
+    log.body.string_value = summary(record)
+    event = EventRecord(log, resource, scope)
+    event.attributes.update(record.attributes())
+    batch.events.append(event)
+    if record.incident_transition is None:
+        return
+
+    span = Span(
+        name=names.HEALTH_EVENT,
+        kind=Span.SPAN_KIND_INTERNAL,
+        trace_id=tracked.source.trace_id or hasher.digest(f"health {tracked.run.key}".encode()),
+        span_id=hasher.key(record.incident_id, str(record.incident_transition)),
+        parent_span_id=tracked.source.parent_id,
+        start_time_unix_nano=time,
+        end_time_unix_nano=time,
+        attributes=log.attributes,
+    )
+    if record.incident_transition is Transition.OPENED:
+        span.status.code, span.status.message = Status.STATUS_CODE_ERROR, log.body.string_value
+    batch.spans.append(SpanRecord(span, resource, scope))
 
 
 def _shown_wait(case: Case, reason: Reason) -> Wait | None:
@@ -94,20 +140,20 @@ def _wait_id(wait: Wait) -> str:
     return blake2b(f"{wait.since} {wait.reason}".encode(), digest_size=8).hexdigest()
 
 
-def _references(tracked: Tracked, case: Case, reason: Reason) -> list[str]:
+def _references(tracked: TrackedRun, case: Case, reason: Reason) -> list[str]:
     found: list[str] = []
-    spans = [tracked.span_id]
+    spans = [tracked.source.span_id]
     if reason is Reason.REPEATING:
         repeats = case.repeats()[-_SPANS_CITED:]
         found += (f"tool: {repeat.tool}" if repeat.tool else "calls that the runtime refused" for repeat in repeats)
         found += (f"tool call: {repeat.call_id}" for repeat in repeats[-1:] if repeat.call_id)
-        spans = [repeat.span for repeat in repeats]
+        spans = [repeat.span_id for repeat in repeats]
     elif reason is Reason.EXITED:
-        found.append(f"exit code: {tracked.evidence.exit_code}")
+        found.append(f"exit code: {tracked.evidence.contact.exit_code}")
     elif reason is Reason.PROGRESS_UNKNOWN and not tracked.evidence.progress.problem:
         found.append("progress probe: has not run")
     elif reason is Reason.UNVERIFIED_CLAIM and case.contract.predicates and case.outcome() is Outcome.UNKNOWN:
-        found += () if tracked.evidence.result else ("outcome probes: no result yet",)
+        found += () if tracked.evidence.check.result else ("outcome probes: no result yet",)
     found += (f"span: {span.hex()}" for span in spans if span)
     return list(dict.fromkeys(found))
 

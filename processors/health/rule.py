@@ -3,11 +3,11 @@
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
+from ...collector.agents.health.record import Cause, Outcome, Reason, Response
 from ...collector.agents.health.record import HealthState as State
-from ...collector.agents.health.record import Outcome, Reason, Response
-from . import waits
-from .contracts import Contract
-from .evidence import Evidence, Moment, Repeat, Wait
+from .config import Contract
+from .evidence import Evidence
+from .signals import Moment, Repeat, Wait
 
 
 class Case:
@@ -19,15 +19,15 @@ class Case:
         self.evidence = evidence
         self.contract = contract
         self.now = now
-        self.window_start = now.awake - contract.config.window
-        self.waits = waits.with_defaults(evidence, contract) if evidence.waits else []
+        self.window_start = now.clock - contract.config.window
+        self.waits = evidence.waits.with_defaults(contract.config.wait) if evidence.waits.open else []
 
     def exited(self) -> bool:
-        return self.evidence.exit_time > 0
+        return self.evidence.contact.exit_time > 0
 
     def heartbeat_missed(self) -> bool:
         heartbeat = self.contract.config.heartbeat
-        return heartbeat is not None and not self.claimed() and self.now.awake - self.evidence.contact_at > heartbeat
+        return heartbeat is not None and not self.claimed() and self.now.clock - self.evidence.contact.at > heartbeat
 
     def untyped_waits(self) -> list[Wait]:
         return self.waits and [wait for wait in self.waits if not (wait.reason and wait.owner and wait.due)]
@@ -36,7 +36,7 @@ class Case:
         return self.waits and [wait for wait in self.waits if wait.due > self.now.wall]
 
     def claimed(self) -> bool:
-        return self.evidence.claim_at > 0
+        return self.evidence.claim.at > 0
 
     def claim_passed(self) -> bool:
         return self.claimed() and self.outcome() is Outcome.PASSED
@@ -49,10 +49,10 @@ class Case:
 
     def repeating(self) -> bool:
         limit = self.contract.config.repeats
-        return limit is not None and len(self.evidence.repeats) >= limit and len(self.repeats()) >= limit
+        return limit is not None and len(self.evidence.window.repeats) >= limit and len(self.repeats()) >= limit
 
     def turn_failed(self) -> bool:
-        return self.contract.turns_claim and self.evidence.turn_failed_time > 0
+        return self.contract.turns_claim and self.evidence.claim.turn_failed_time > 0
 
     def unmeasured(self) -> bool:
         """A probe that gave no number, or has yet to give its first, must not pass for a lack of progress."""
@@ -68,34 +68,34 @@ class Case:
         return self.evidence.progress.at > max(self.window_start, 0)
 
     def throttled(self) -> bool:
-        return self.evidence.model_failed and self.stalled()
+        return self.evidence.calls.model_failed and self.stalled()
 
     def stalled(self) -> bool:
         """An agent that sits idle is not stuck, unless its contract asks for heartbeats."""
         config = self.contract.config
-        contact = self.evidence.call_at if config.heartbeat is None else self.evidence.contact_at
-        return contact > self.evidence.restart_at + config.window
+        contact = self.evidence.calls.at if config.heartbeat is None else self.evidence.contact.at
+        return contact > self.evidence.window.at + config.window
 
     def window_open(self) -> bool:
-        return self.evidence.restart_at > self.window_start
+        return self.evidence.window.at > self.window_start
 
     def repeats(self) -> list[Repeat]:
-        return [repeat for repeat in self.evidence.repeats if repeat.at > self.window_start]
+        return [repeat for repeat in self.evidence.window.repeats if repeat.at > self.window_start]
 
     def outcome(self) -> Outcome:
-        result, grace = self.evidence.result, self.contract.config.grace
+        result, grace = self.evidence.check.result, self.contract.config.grace
         if result is None:
             return Outcome.UNKNOWN
         if result.outcome is Outcome.FAILED and grace and self.claimed():
             # A probe can look again once the grace is over, so only that look counts.
-            known_at = result.at if self.contract.predicates else self.now.awake
-            if known_at < self.evidence.claim_at + grace:
+            known_at = result.at if self.contract.predicates else self.now.clock
+            if known_at < self.evidence.claim.at + grace:
                 return Outcome.UNKNOWN
         return result.outcome
 
     def over_cost_limit(self) -> bool:
         limit = self.contract.config.max_cost_without_progress
-        return limit is not None and round(self.evidence.usd_since_progress, 9) > limit
+        return limit is not None and round(self.evidence.cost.usd_since_progress, 9) > limit
 
 
 class Row(NamedTuple):
@@ -124,6 +124,7 @@ ROWS = (
     Row(Case.window_open, State.UNCERTAIN, Reason.WINDOW_OPEN, Response.NONE),
 )
 OTHERWISE = Row(bool, State.UNCERTAIN, Reason.SILENT, Response.COLLECT_EVIDENCE)
+_CAUSES = {State.STUCK: Cause.STUCK, State.FALSE_SUCCESS: Cause.FALSE_SUCCESS, State.UNREACHABLE: Cause.UNREACHABLE}
 
 
 def decide(case: Case) -> Row:
@@ -133,17 +134,23 @@ def decide(case: Case) -> Row:
     return OTHERWISE
 
 
+def causes(case: Case, row: Row) -> list[Cause]:
+    """The causes for an incident that hold now."""
+    found = [_CAUSES[row.state]] if row.state in _CAUSES else []
+    return [*found, Cause.COST] if case.over_cost_limit() else found
+
+
 def deadlines(evidence: Evidence, contract: Contract, now: Moment) -> Iterator[int]:
-    """Each time, on the awake clock, at which the same evidence may be judged differently. Some may be past."""
+    """Each time, on the partition's clock, at which the same evidence may be judged differently. Some may be past."""
     config = contract.config
-    yield evidence.restart_at + config.window
+    yield evidence.window.at + config.window
     yield evidence.progress.at + config.window
     yield evidence.progress.regressed_at + config.window
     if config.heartbeat is not None:
-        yield evidence.contact_at + config.heartbeat + 1
+        yield evidence.contact.at + config.heartbeat + 1
     if config.grace:
-        yield evidence.claim_at + config.grace
-    if config.repeats is not None and len(evidence.repeats) >= config.repeats:
-        yield sorted(repeat.at for repeat in evidence.repeats)[-config.repeats] + config.window
-    for wait in waits.with_defaults(evidence, contract):
-        yield wait.due - (now.wall - now.awake)
+        yield evidence.claim.at + config.grace
+    if config.repeats is not None and len(evidence.window.repeats) >= config.repeats:
+        yield sorted(repeat.at for repeat in evidence.window.repeats)[-config.repeats] + config.window
+    for wait in evidence.waits.with_defaults(config.wait):
+        yield wait.due - (now.wall - now.clock)

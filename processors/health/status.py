@@ -6,7 +6,7 @@ import sys
 import time
 from contextlib import closing, nullcontext, suppress
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import click
 import msgspec
@@ -17,14 +17,15 @@ from ...collector.agents.health.words import EXPLANATIONS, OVER_COST_LIMIT, deta
 from ...collector.cli.options import config_option, data_dir_of
 from ...collector.cli.terminal import plural, printable
 from ...collector.model.attributes import to_json
-from ...collector.plugins.state import read_all
+from ...collector.plugins.state import HEADER, Header, read_all
+from ...collector.runtime.clock import LONGEST_PAUSE
 from ...collector.runtime.storage.database import COLLECTOR_DATABASE, connect_read_only
 from ...collector.runtime.storage.directory import is_claimed
 from ...collector.runtime.storage.versions import NewerFormatError
-from . import clock, store
-from .evidence import Moment
+from .migration import OLD_CLOCK, OldClock, convert_run
 from .report import measure
-from .tracked import Tracked
+from .runs import RECORDS, RUNS, TrackedRun
+from .signals import Moment
 
 _HEADINGS = ("AGENT", "RUN", "STATE", "CONTACT", "PROGRESS", "COST", "WHY")
 _COLOURS = {HealthState.WAITING: "yellow", HealthState.WORKING: "green", HealthState.COMPLETED: "green"}
@@ -79,13 +80,19 @@ def _read(path: Path) -> _Snapshot:
 
 
 def _snapshot(connection: sqlite3.Connection, wall: int, is_running: bool) -> _Snapshot:
-    last = max(read_all(connection, "health", clock.KEY, clock.Clock), key=lambda each: each.wall, default=None)
-    if last is None:
+    if header := max(read_all(connection, "health", HEADER, Header), key=lambda each: each.wall, default=None):
+        runs = read_all(connection, "health", RUNS, TrackedRun)
+        last = Moment(header.clock, header.wall)
+    elif old := max(read_all(connection, "health", OLD_CLOCK, OldClock), key=lambda each: each.wall, default=None):
+        # No collector of this release has opened the directory yet.
+        runs = (convert_run(each, old) for each in read_all(connection, "health", RUNS, dict[str, Any]))
+        last = Moment(old.wall, old.wall)
+    else:
         return _Snapshot([], is_live=False)
-    is_live = is_running and wall - last.wall <= clock.LONGEST_PAUSE
-    now = Moment((wall if is_live else last.wall) - last.down, wall)
-    records = {(each.agent, each.run): each for each in read_all(connection, "health", store.RECORDS, HealthRecord)}
-    for tracked in read_all(connection, "health", store.RUNS, Tracked):
+    is_live = is_running and wall - last.wall <= LONGEST_PAUSE
+    now = Moment(last.clock + (max(wall - last.wall, 0) if is_live else 0), wall)
+    records = {(each.agent, each.run): each for each in read_all(connection, "health", RECORDS, HealthRecord)}
+    for tracked in runs:
         if record := records.get((tracked.run.agent, tracked.run.id)):
             measure(record, tracked, now)
     ordered = sorted(records.values(), key=lambda each: (not each.alert, _ORDER.index(each.state), each.contact_age))

@@ -31,8 +31,8 @@ def chain(contract=None, **settings):
 class Live:
     """Times are seconds. Jobs run as soon as they are asked for, unless `holds_jobs`."""
 
-    def __init__(self, contract=None, *, holds_jobs=False, **settings):
-        self.connection = connect(None)
+    def __init__(self, contract=None, *, holds_jobs=False, database=None, **settings):
+        self.connection = connect(database)
         create_state_table(self.connection)
         self.now = START * SECOND
         self.holds_jobs = holds_jobs

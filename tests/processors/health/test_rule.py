@@ -4,6 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from agentcol.collector.plugins.state import HEADER
 from support.health import START, Live
 
 TASK = {"window": "60s", "heartbeat": "30s", "claim": "done", "progress": "reported"}
@@ -257,4 +258,5 @@ def test_in_any_order_each_incident_opens_once_and_closes_once_and_nothing_is_le
     for incident in {record.incident_id for record in live.records} - {""}:
         told = [record.incident_transition for record in live.records if record.incident_id == incident]
         assert told == ["opened", *[None] * (len(told) - 2), "closed"]
-    assert live.connection.execute("SELECT key FROM state WHERE owner LIKE 'health%'").fetchall() == [("total",)]
+    left = live.connection.execute("SELECT key FROM state WHERE owner LIKE 'health%'")
+    assert {key for (key,) in left} == {"total", HEADER}
