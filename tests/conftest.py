@@ -1,3 +1,4 @@
+import os
 import signal
 from contextlib import ExitStack
 
@@ -5,6 +6,8 @@ import pytest
 
 # A shell's background job ignores Ctrl-C, and so would each command that a test interrupts.
 signal.signal(signal.SIGINT, signal.default_int_handler)
+# No test reads the managed settings of the machine that it runs on.
+os.environ["AGENTCOL_CLAUDE_MANAGED_DIR"] = os.devnull
 
 
 @pytest.fixture

@@ -1,10 +1,18 @@
-"""The `--endpoint` option of the commands that point an agent at a collector."""
+"""The address and the token of the commands that point an agent at a collector."""
 
+import os
 from urllib.parse import urlsplit
 
 import click
 
-from ..launch.client import DEFAULT_ENDPOINT
+from ..launch.client import DEFAULT_ENDPOINT, ENDPOINT_VARIABLE, TOKEN_VARIABLE
+
+
+def given_token() -> str:
+    token = os.environ.get(TOKEN_VARIABLE, "").strip()
+    if not (token.isascii() and token.isprintable()):
+        raise click.UsageError(f"{TOKEN_VARIABLE} must be one line of printable ASCII")
+    return token
 
 
 def _address(text: str) -> str:
@@ -21,7 +29,7 @@ endpoint_option = click.option(
     "--endpoint",
     type=_address,
     default=DEFAULT_ENDPOINT,
-    envvar="AGENTCOL_ENDPOINT",
+    envvar=ENDPOINT_VARIABLE,
     show_default=True,
     show_envvar=True,
     metavar="URL",

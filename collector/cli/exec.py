@@ -4,6 +4,7 @@ import asyncio
 import os
 import secrets
 from collections.abc import Awaitable, Callable
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path, PurePath
 
@@ -13,10 +14,13 @@ from ..agents.health.record import HealthState
 from ..agents.health.words import summary
 from ..config.model import type_of
 from ..config.types import Duration
-from ..launch.client import TOKEN_VARIABLE, Connection, LaunchError, client_for
+from ..launch.client import Client, Connection, LaunchError, client_for
+from ..launch.resource import detect
+from ..launch.signals import Signals
+from ..launch.variables import resource_in
 from ..plugins.components import StartError
 from ..plugins.registry import Group
-from .endpoint import endpoint_option
+from .endpoint import endpoint_option, given_token
 from .options import load_or_exit
 from .terminal import printable
 
@@ -49,6 +53,13 @@ _REQUIREMENT_NOT_MET = 3
     metavar="DURATION",
     help="The time between heartbeats.",
 )
+@click.option(
+    "--detect/--no-detect",
+    "detects",
+    default=True,
+    show_default=True,
+    help="Add the host, the repository and the branch to the resource attributes.",
+)
 @click.argument("command", nargs=-1, required=True, type=click.UNPROCESSED)
 def exec_(
     agent: str | None,
@@ -57,6 +68,7 @@ def exec_(
     config_path: Path | None,
     require: str | None,
     heartbeat: Duration,
+    detects: bool,
     command: tuple[str, ...],
 ) -> None:
     """Run an agent with its telemetry pointed at the collector.
@@ -75,13 +87,17 @@ def exec_(
     agent = _name(agent, "--agent") or (client.agent if client else PurePath(command[0]).name)
     # Letters in the id keep it from passing for a card or phone number.
     run = _name(run, "--run") or f"run-{secrets.token_hex(3)}x{secrets.token_hex(3)}"
-    connection = Connection(endpoint, agent, run, "" if config_path else os.environ.get(TOKEN_VARIABLE, ""))
+    resource = (detect(os.environ) if detects else {}) | resource_in(os.environ)
+    connection = Connection(endpoint, agent, run, "" if config_path else given_token(), resource)
+    signals = Signals()
 
     async def start(endpoint: str) -> int:
-        return await supervise(list(command), client, replace(connection, endpoint=endpoint), heartbeat.seconds, _say)
+        reaching = replace(connection, endpoint=endpoint)
+        return await supervise(list(command), client, reaching, heartbeat.seconds, _say, signals)
 
+    work = start(endpoint) if config_path is None else _gate(start, config_path, client, connection, require, signals)
     try:
-        code = asyncio.run(start(endpoint) if config_path is None else _gate(start, config_path, connection, require))
+        code = asyncio.run(signals.guard(work))
     except LaunchError as error:
         raise click.UsageError(str(error)) from None
     except StartError as error:
@@ -89,14 +105,24 @@ def exec_(
     raise click.exceptions.Exit(code)
 
 
-async def _gate(start: Callable[[str], Awaitable[int]], path: Path, connection: Connection, require: str | None) -> int:
+async def _gate(
+    start: Callable[[str], Awaitable[int]],
+    path: Path,
+    client: Client | None,
+    connection: Connection,
+    require: str | None,
+    signals: Signals,
+) -> int:
     from ..launch.gate import with_private_collector
     from .summary import closing
 
     configuration = load_or_exit(path, needs=(Group.RECEIVERS,))
     if require and "health" not in map(type_of, configuration.processors):
         raise LaunchError("--require needs the `health` processor in a pipeline of the configuration")
-    code, health, undelivered = await with_private_collector(configuration, connection.agent, connection.run, start)
+    managed = client.managed_endpoint() if client else ""
+    code, health, undelivered = await with_private_collector(
+        configuration, connection.agent, connection.run, start, signals, managed
+    )
     for line in closing(undelivered, ephemeral=True):
         _say(line)
     unmet = require is not None and (health is None or health.state != require)
@@ -112,4 +138,6 @@ def _name(given: str | None, option: str) -> str:
 
 
 def _say(message: str) -> None:
-    click.echo(f"agentcol: {printable(message, 1000)}", err=True)
+    # The terminal may have hung up.
+    with suppress(OSError):
+        click.echo(f"agentcol: {printable(message, 1000)}", err=True)

@@ -19,6 +19,9 @@ class _Commands(click.Group):
         return sorted(available(Group.COMMANDS))
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        # Before the command's module is imported, which would fail.
+        if sys.platform == "win32":
+            raise click.ClickException("Windows is not supported; agentcol runs on Linux and macOS, and in WSL")
         point = available(Group.COMMANDS).get(cmd_name)
         if point is None and not (ctx.resilient_parsing or cmd_name.startswith("-")):
             ctx.fail(f"no such command{advice(cmd_name, self.list_commands(ctx))}")

@@ -62,7 +62,9 @@ async def _serve(configuration: Configuration, ephemeral: bool, drain_timeout: D
 
     collector = Collector(configuration, ephemeral=ephemeral)
     stopping = asyncio.Event()
-    for number in (signal.SIGTERM, signal.SIGINT):
+    # A closed terminal must not leave a probe running. Under nohup the signal stays ignored.
+    hangup = () if signal.getsignal(signal.SIGHUP) == signal.SIG_IGN else (signal.SIGHUP,)
+    for number in (signal.SIGTERM, signal.SIGINT, *hangup):
         asyncio.get_running_loop().add_signal_handler(
             number, lambda: collector.hurry() if stopping.is_set() else stopping.set()
         )

@@ -1,1 +1,1 @@
-"""Running an agent with its telemetry pointed at a collector: `agentcol exec` and `agentcol setup`."""
+"""Pointing agents at a collector: what `agentcol exec`, `setup`, `service` and `doctor` do."""

@@ -7,13 +7,13 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
-_PASSED_ON = (signal.SIGTERM, signal.SIGHUP, signal.SIGUSR1, signal.SIGUSR2)
+from .signals import Signals
+
 _FROM_THE_KEYBOARD = (signal.SIGINT, signal.SIGQUIT)
 
 
-async def run_child(command: Sequence[str], environ: Mapping[str, str]) -> int:
+async def run_child(command: Sequence[str], environ: Mapping[str, str], signals: Signals) -> int:
     """The exit status as a shell gives it: 128 plus the number of a fatal signal. Raises `OSError`."""
-    loop = asyncio.get_running_loop()
     starting = asyncio.create_task(asyncio.create_subprocess_exec(*command, env=environ, close_fds=False))
 
     def pass_on(number: signal.Signals) -> None:
@@ -24,15 +24,8 @@ async def run_child(command: Sequence[str], environ: Mapping[str, str]) -> int:
             with suppress(OSError):
                 starting.result().send_signal(number)
 
-    # These are in place before the child starts, so no signal can orphan it. One that is ignored (nohup) stays so.
-    handled = [number for number in (*_PASSED_ON, *_FROM_THE_KEYBOARD) if signal.getsignal(number) != signal.SIG_IGN]
-    for number in handled:
-        loop.add_signal_handler(number, pass_on, number)
-    try:
+    with signals.routed(pass_on):
         code = await (await starting).wait()
-    finally:
-        for number in handled:
-            loop.remove_signal_handler(number)
     return code if code >= 0 else 128 - code
 
 

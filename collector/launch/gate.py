@@ -1,6 +1,5 @@
 """Runs a command beside its private collector, and says what came of it."""
 
-import asyncio
 import signal
 import tempfile
 from collections.abc import Awaitable, Callable
@@ -10,8 +9,9 @@ from typing import NamedTuple
 from ..agents.health.record import HealthRecord, HealthState
 from ..config.model import Configuration
 from ..delivery.dispatch import Undelivered
-from ..runtime.running import Collector
+from ..runtime.running import DRAIN_SECONDS, Collector
 from .private import VERDICT, Verdict, make_private
+from .signals import Signals
 
 
 class Finding(NamedTuple):
@@ -21,18 +21,25 @@ class Finding(NamedTuple):
 
 
 async def with_private_collector(
-    configuration: Configuration, agent: str, run: str, command: Callable[[str], Awaitable[int]]
+    configuration: Configuration,
+    agent: str,
+    run: str,
+    command: Callable[[str], Awaitable[int]],
+    signals: Signals,
+    preferred_endpoint: str = "",
 ) -> Finding:
     """`command` is given the collector's address. Raises `StartError` or `LaunchError`."""
     with tempfile.TemporaryDirectory(prefix="agentcol-") as data_dir:
-        collector = Collector(make_private(configuration, Path(data_dir)), ephemeral=True)
+        collector = Collector(make_private(configuration, Path(data_dir), preferred_endpoint), ephemeral=True)
         await collector.start()
+        code = None
         try:
             code = await command(f"http://{collector.addresses['http']}")
         finally:
-            for number in (signal.SIGTERM, signal.SIGINT):
-                asyncio.get_running_loop().add_signal_handler(number, collector.hurry)
-            undelivered = await collector.stop(patient=True)
+            # With the terminal gone or the command cut short, nobody awaits a long probe.
+            patient = code is not None and signal.SIGHUP not in signals.received
+            with signals.routed(lambda _: collector.hurry()):
+                undelivered = await collector.stop(None if patient else DRAIN_SECONDS, patient=patient)
     verdict = collector.exporters[VERDICT]
     assert isinstance(verdict, Verdict)
     return Finding(code, _own(list(verdict.latest.values()), agent, run), undelivered)

@@ -1,5 +1,6 @@
 """A collector of one command's own: the user's configuration on free ports, with nothing kept afterwards."""
 
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, TypeVar
@@ -12,7 +13,7 @@ from ..delivery.config import ExporterConfig
 from ..model.otlp import protobuf
 from ..model.records import Signal
 from ..network.endpoint import Endpoint
-from ..plugins.components import Component, Context, Exporter
+from ..plugins.components import Component, Context, Exporter, StartError
 from ..receivers.otlp.config import GrpcConfig, HttpConfig, OtlpReceiverConfig, Protocols
 from .client import LaunchError
 
@@ -35,13 +36,15 @@ class Verdict(Exporter[ExporterConfig]):
         return 0
 
 
-def make_private(configuration: Configuration, data_dir: Path) -> Configuration:
-    """Raises `LaunchError`."""
+def make_private(configuration: Configuration, data_dir: Path, preferred_endpoint: str = "") -> Configuration:
+    """It listens at the preferred URL if that is on loopback and free. Raises `LaunchError`."""
     listening = [id for id in configuration.receivers if type_of(id) == "otlp"]
     if not listening:
         raise LaunchError("the configuration needs an `otlp` receiver, for the command to send to")
-    plain = OtlpReceiverConfig(Protocols(GrpcConfig(endpoint=_FREE_PORT), HttpConfig(endpoint=_FREE_PORT)))
-    receivers = configuration.receivers | {id: replace(configuration.receivers[id], config=plain) for id in listening}
+    addresses = dict.fromkeys(listening, _FREE_PORT) | {listening[0]: _if_free(preferred_endpoint)}
+    receivers = configuration.receivers | {
+        id: replace(configuration.receivers[id], config=_plain(address)) for id, address in addresses.items()
+    }
     exporters = {id: _on_free_ports(spec) for id, spec in configuration.exporters.items()}
     exporters[VERDICT] = ComponentSpec(VERDICT, Verdict, ExporterConfig(signals=(Signal.LOGS,)))
     return replace(
@@ -54,6 +57,19 @@ def make_private(configuration: Configuration, data_dir: Path) -> Configuration:
         },
         data_dir=data_dir,
     )
+
+
+def _plain(http: Endpoint) -> OtlpReceiverConfig:
+    return OtlpReceiverConfig(Protocols(GrpcConfig(endpoint=_FREE_PORT), HttpConfig(endpoint=http)))
+
+
+def _if_free(url: str) -> Endpoint:
+    with suppress(ValueError, StartError):
+        address = Endpoint.parse(url.removeprefix("http://"))
+        if address.is_loopback:
+            address.listen().close()
+            return address
+    return _FREE_PORT
 
 
 def _on_free_ports(spec: ComponentSpec[T]) -> ComponentSpec[T]:

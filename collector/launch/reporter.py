@@ -7,6 +7,7 @@ from collections.abc import Mapping
 import aiohttp
 
 from ..model.times import format_time
+from ..receivers.otlp.activity import REQUESTS_HEADER, SUPERVISOR_HEADER
 from .client import TOKEN_VARIABLE, Connection
 
 # A collector that is absent must not keep the agent waiting, but one that is busy must not pass for absent.
@@ -19,6 +20,8 @@ class Reporter:
         self._connection = connection
         self._session = session
         self._has_answered = False
+        self.has_sent: bool | None = None
+        """Whether the command itself has sent anything. None until a collector has said."""
 
     async def heartbeat(self) -> str | None:
         """Returns what went wrong, if anything did."""
@@ -43,12 +46,12 @@ class Reporter:
 
     async def _send(self, event: Mapping[str, object]) -> str | None:
         connection = self._connection
-        headers = {"Authorization": f"Bearer {connection.token}"} if connection.token else None
+        headers = connection.headers | {SUPERVISOR_HEADER: "1"}
         try:
             async with self._session.post(
                 connection.events_url, json=event, headers=headers, timeout=_TIMEOUT
             ) as reply:
-                status = reply.status
+                status, requests = reply.status, reply.headers.get(REQUESTS_HEADER)
         except (aiohttp.ClientError, ValueError):
             return f"no collector answers at {connection.endpoint} (`agentcol run` starts one)"
         except TimeoutError:
@@ -58,4 +61,6 @@ class Reporter:
         if status >= 300:
             return f"{connection.endpoint} answers with status {status}"
         self._has_answered = True
+        if requests is not None:
+            self.has_sent = self.has_sent or requests != "0"
         return None

@@ -21,6 +21,9 @@ DataPoint: TypeAlias = (
     | metrics_pb2.SummaryDataPoint
 )
 
+RESOURCE_PARAMETER = "resource."
+"""What a parameter of `/v1/events` begins with that gives a resource attribute."""
+
 
 class Signal(StrEnum):
     TRACES = "traces"
@@ -205,7 +208,7 @@ class RawRecord:
     arrived: int
     line: int = 0
     parameters: Mapping[str, str] = field(default_factory=dict[str, str])
-    """The `agent` and `run` parameters of the URL that it was posted to."""
+    """The `agent`, `run` and `resource.KEY` parameters of the URL that it was posted to."""
     file: str = ""
     first_line: Value = None
     """The first value of its file, where some formats name their session."""

@@ -4,6 +4,7 @@ import hmac
 from collections.abc import Mapping
 from functools import cached_property
 from typing import Annotated
+from urllib.parse import unquote
 
 from ..config.types import Secret, Settings, doc
 from ..plugins.components import StartError
@@ -45,6 +46,9 @@ class BearerTokenAuth(Authenticator[BearerTokenConfig]):
 
     def admits(self, headers: Mapping[str, str]) -> bool:
         offered = headers.get(self.config.header.lower(), "").strip()
+        # Claude Code 2.1.358 does not decode OTEL_EXPORTER_OTLP_HEADERS, and so sends `Bearer%20TOKEN`.
+        if offered.lower().startswith(f"{self.config.scheme.lower()}%20"):
+            offered = unquote(offered)
         if self.config.scheme:
             scheme, _, offered = offered.partition(" ")
             if scheme.lower() != self.config.scheme.lower():

@@ -5,7 +5,7 @@ from collections import Counter
 from ...collector.agents import names
 from ...collector.agents.facts import Fact, Kind
 from ...collector.model.batch import Batch
-from ...collector.model.records import MetricRecord, RawRecord, Record
+from ...collector.model.records import RESOURCE_PARAMETER, MetricRecord, RawRecord, Record
 from ...collector.plugins.components import Context, Processor, Step
 from ...collector.plugins.registry import Group, available
 from ...collector.plugins.stats import Stat
@@ -108,3 +108,6 @@ def _stamp(record: Record, adapter: Adapter) -> None:
 def _name_from_url(record: Record, raw: RawRecord) -> None:
     """The URL names what a sender cannot name in its body."""
     record.attributes.fill({names.AGENT_NAME: raw.parameters.get("agent"), names.RUN_ID: raw.parameters.get("run")})
+    for key, value in raw.parameters.items():
+        if key.startswith(RESOURCE_PARAMETER):
+            record.resource.attributes.fill({key.removeprefix(RESOURCE_PARAMETER): value})

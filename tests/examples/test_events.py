@@ -53,5 +53,5 @@ def test_the_ci_recipe_passes_only_when_the_check_does(work, code, found, tmp_pa
     (tmp_path / "Makefile").write_text("test:\n\ttest -e fixed\n")
     gate = [AGENTCOL, "exec", "--config", ROOT / "config" / "ci.yaml", "--require", "completed", "--run", "job"]
     done = subprocess.run([*gate, "--", *work.split()], cwd=tmp_path, env=ENVIRONMENT, capture_output=True, text=True)
-    assert (done.returncode, done.stderr) == (code, f"agentcol: {work.split()[0]} job: {found}\n")
+    assert (done.returncode, done.stderr.splitlines()[-1]) == (code, f"agentcol: {work.split()[0]} job: {found}")
     assert replay(tmp_path / "agentcol-telemetry.jsonl").health

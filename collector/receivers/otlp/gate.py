@@ -14,6 +14,7 @@ from ...network.auth import Authenticator
 from ...plugins.components import Context, Intake, OverloadedError
 from ...plugins.stats import Stat
 from ..submit import Outcome, submit, without_position
+from .activity import Activity
 from .refusal import Reason, RefusalError
 
 _DECODED_ON_THE_LOOP = 2**20
@@ -23,6 +24,7 @@ _REASONS_TOLD = 3
 class Gate:
     def __init__(self, intake: Intake, context: Context, max_bytes_in_flight: int) -> None:
         self.context = context
+        self.activity = Activity()
         self._intake = intake
         self._limit = max_bytes_in_flight
         self._in_flight = 0
@@ -44,9 +46,11 @@ class Gate:
         finally:
             self._in_flight -= held
 
-    async def store(self, decode: Callable[[bytes], Batch], body: bytes) -> Outcome:
+    async def store(self, decode: Callable[[bytes], Batch], body: bytes, *, of_supervisor: bool = False) -> Outcome:
         try:
             batch = decode(body) if len(body) <= _DECODED_ON_THE_LOOP else await asyncio.to_thread(decode, body)
+            if not of_supervisor:
+                self.activity.note(batch)
             return await submit(batch, self._intake, self.context)
         except DecodeError as error:
             raise RefusalError(Reason.UNDECODABLE, str(error)) from None

@@ -13,10 +13,11 @@ from ...config.types import ByteSize, Duration
 from ...model.batch import Batch
 from ...model.framing.json_text import GZIP_MARK
 from ...model.otlp import json as otlp_json
-from ...model.records import Signal
+from ...model.records import RESOURCE_PARAMETER, Signal
 from ..compression import ENCODINGS, CompressionError, TooLargeError, decompress
 from ..submit import Outcome
 from . import bodies, origins
+from .activity import REQUESTS_HEADER, SUPERVISOR_HEADER
 from .config import EVENTS_PATH, HttpConfig
 from .gate import Gate, authenticate, export_response
 from .refusal import Reason, RefusalError
@@ -89,11 +90,18 @@ class Routes:
         raise RefusalError(Reason.WRONG_CONTENT_TYPE, f"its Content-Type is neither {_PROTOBUF} nor {_JSON}")
 
     async def _events(self, request: web.BaseRequest) -> web.Response:
-        parameters = {key: _well_formed(request.query[key]) for key in ("agent", "run") if request.query.get(key)}
+        parameters = {
+            _well_formed(key): _well_formed(value)
+            for key, value in request.query.items()
+            if value and (key in ("agent", "run") or key.startswith(RESOURCE_PARAMETER))
+        }
         outcome = await self._store(request, partial(bodies.from_events, parameters))
         # An agent's hook reads the reply as its orders, so a success says nothing at all.
         if not outcome.rejections:
-            return _json({})
+            response = _json({})
+            if SUPERVISOR_HEADER in request.headers:
+                response.headers[REQUESTS_HEADER] = str(self._gate.activity.of(parameters.get("run", "")))
+            return response
         errors = [str(rejection) for rejection in outcome.rejections[:_ERRORS_TOLD]]
         reply = {"accepted": outcome.accepted, "rejected": outcome.rejected, "errors": errors}
         # An error status would invite the sender to repeat the events that were taken.
@@ -112,7 +120,7 @@ class Routes:
                 hold(len(body))
             elif body.startswith(GZIP_MARK):
                 raise RefusalError(Reason.UNDECODABLE, "its body is gzipped; say so with `Content-Encoding: gzip`")
-            return await self._gate.store(decode, body)
+            return await self._gate.store(decode, body, of_supervisor=SUPERVISOR_HEADER in request.headers)
 
 
 async def _read(request: web.BaseRequest, hold: Callable[[int], None], limit: int, timeout: Duration) -> bytes:

@@ -1,4 +1,3 @@
-import json
 import os
 import pty
 import signal
@@ -13,6 +12,7 @@ from click.testing import CliRunner
 from agentcol.collector.agents import names
 from agentcol.collector.cli.main import main
 from agentcol.collector.launch.client import Connection
+from agentcol.collector.launch.resource import repository_url
 from agentcol.collector.launch.variables import run_variables
 from support.backend import eventually
 from support.collector import AGENTCOL, InProcess
@@ -40,6 +40,7 @@ provider.add_span_processor(SimpleSpanProcessor(OTLPSpanExporter()))
 identity = {"gen_ai.operation.name": "invoke_agent", "gen_ai.agent.name": "booking-agent"}
 provider.get_tracer("app").start_span("turn", attributes=identity).end()
 """
+POST = "import os, urllib.request as u; u.urlopen(os.environ['AGENTCOL_EVENTS_URL'], b'{\"type\": \"%s\"}')"
 
 
 @pytest.fixture
@@ -50,7 +51,7 @@ def nowhere():
 
 
 def environment(**more):
-    return {"PATH": os.environ["PATH"], **more}
+    return {"PATH": os.environ["PATH"], "HOME": os.devnull, "AGENTCOL_CLAUDE_MANAGED_DIR": os.devnull, **more}
 
 
 def execute(*arguments, env=None, **options):
@@ -58,17 +59,11 @@ def execute(*arguments, env=None, **options):
     return subprocess.run(command, env=environment(**env or {}), capture_output=True, text=True, timeout=60, **options)
 
 
-def fake_claude(folder):
-    program = folder / "claude"
-    program.write_text('#!/bin/sh\ncat "$2"; echo; shift 2; echo "$@"; echo "$CLAUDE_CODE_ENABLE_TELEMETRY"\n')
-    program.chmod(0o755)
-    return program
-
-
 def test_the_command_runs_without_a_collector_and_keeps_its_streams_and_status(nowhere):
     script = 'cat; echo "$OTEL_RESOURCE_ATTRIBUTES $OTEL_EXPORTER_OTLP_LOGS_ENDPOINT"; exit 7'
     env = {"OTEL_RESOURCE_ATTRIBUTES": "team=a", "OTEL_EXPORTER_OTLP_LOGS_ENDPOINT": "http://elsewhere"}
-    done = execute("--endpoint", nowhere, "--run", "a;b,c=d", "--", "sh", "-c", script, input="typed\n", env=env)
+    options = ("--endpoint", nowhere, "--run", "a;b,c=d", "--no-detect")
+    done = execute(*options, "--", "sh", "-c", script, input="typed\n", env=env)
     assert done.returncode == 7
     assert done.stdout == "typed\nteam=a,gen_ai.agent.name=sh,agentcol.run.id=a%3Bb%2Cc%3Dd \n"
     assert done.stderr.count("no collector answers") == 1
@@ -148,28 +143,79 @@ def test_a_missing_program_is_named(nowhere):
 def test_the_gate_passes_only_a_verified_outcome(script, code, found, backend, tmp_path):
     (tmp_path / "ci.yaml").write_text(GATE.format(report="report.md", backend=backend.url))
     done = execute("--config", "ci.yaml", "--require", "completed", "--", "sh", "-c", script, cwd=tmp_path)
-    (line,) = done.stderr.splitlines()
+    warning, line = done.stderr.splitlines()
+    assert warning.startswith("agentcol: sh sent no telemetry; ")
     assert (done.returncode, found in line) == (code, True)
     assert backend.events[-1].attributes.text("agent.health.state") == found.partition(":")[0]
 
 
-def test_claude_gets_telemetry_and_hooks_beside_the_user_s_own_settings(nowhere, tmp_path):
-    own = {"model": "opus", "hooks": {"Stop": [{"hooks": [{"type": "command", "command": "say done"}]}]}}
-    (tmp_path / "own.json").write_text(json.dumps(own), encoding="utf-8-sig")
-    arguments = ("-p", "hello", "--settings", tmp_path / "own.json")
-    done = execute("--endpoint", nowhere, "--run", "r&1", "--", fake_claude(tmp_path), *arguments)
-    settings, rest, enabled = done.stdout.splitlines()
-    theirs, ours = json.loads(settings)["hooks"]["Stop"]
-    assert (rest, enabled, json.loads(settings)["model"]) == ("-p hello", "1", "opus")
-    assert theirs == own["hooks"]["Stop"][0]
-    assert ours["hooks"][0]["url"] == f"{nowhere}/v1/events?agent=claude-code&run=r%261"
+@pytest.mark.parametrize("when", ["during the command", "after it"])
+def test_a_hangup_leaves_no_probe_and_no_directory(when, backend, tmp_path):
+    probe = "{command: [sh, -c, 'echo $$$$ > pid.new; mv pid.new pid; exec sleep 600'], timeout: 10m}"
+    (tmp_path / "ci.yaml").write_text(
+        GATE.replace("{{file: {report}}}", "{probe}").format(probe=probe, backend=backend.url)
+    )
+    (tmp_path / "tmp").mkdir()
+    script = f"{POST % 'done'}; import time; time.sleep(600)" if when == "during the command" else ""
+    command = [AGENTCOL, "exec", "--config", "ci.yaml", "--", sys.executable, "-c", script]
+    with subprocess.Popen(command, cwd=tmp_path, env=environment(TMPDIR=str(tmp_path / "tmp"))) as process:
+        eventually((tmp_path / "pid").exists, 60)
+        process.send_signal(signal.SIGHUP)
+        process.wait(30)
+    with pytest.raises(ProcessLookupError):
+        os.kill(int((tmp_path / "pid").read_text()), 0)
+    assert list((tmp_path / "tmp").iterdir()) == []
 
 
-def test_setup_prints_settings_that_are_json():
-    result = CliRunner().invoke(main, ["setup", "claude-code", "--endpoint", "collector.internal:4318/"])
-    settings = json.loads(result.stdout)
-    assert settings["env"]["OTEL_EXPORTER_OTLP_ENDPOINT"] == "http://collector.internal:4318"
-    assert settings["hooks"]["PermissionRequest"][0]["hooks"][0]["url"] == "http://collector.internal:4318/v1/events"
+def test_a_command_that_sent_nothing_is_named(collect, backend):
+    collector = collect({"processors": {"normalize": None}, "exporters": {"otlp_http": {"endpoint": backend.url}}})
+    done = execute("--endpoint", collector.url, "--", "sh", "-c", "true")
+    assert (done.returncode, done.stderr.startswith("agentcol: sh sent no telemetry; ")) == (0, True)
+
+
+def test_the_repository_and_branch_reach_telemetry_and_events_without_credentials(collect, backend, tmp_path):
+    project = tmp_path / "checkout"
+    for arguments in (
+        ["init", "--quiet", "--initial-branch", "fix/a,b", project],
+        ["-C", project, "remote", "add", "origin", "https://dana:hunter2@git.example.com/acme/shop.git"],
+    ):
+        subprocess.run(["git", *arguments], env=environment(), check=True)
+    collector = collect({"processors": {"normalize": None}, "exporters": {"otlp_http": {"endpoint": backend.url}}})
+    script = f"{SDK_AGENT}\n{POST % 'done'}"
+    env = {"OTEL_RESOURCE_ATTRIBUTES": "team=data%20platform, host.name=ci"}
+    assert execute("--endpoint", collector.url, sys.executable, "-c", script, cwd=project, env=env).stderr == ""
+    collector.stop()
+    keys = (names.TEAM, names.HOST, names.REPOSITORY, names.REPOSITORY_URL, names.BRANCH)
+    assert backend.spans
+    assert {tuple(map(record.lookup, keys)) for record in backend.spans + backend.events} == {
+        ("data platform", "ci", "shop", "https://git.example.com/acme/shop", "fix/a,b")
+    }
+
+
+@pytest.mark.parametrize(
+    ("remote", "url"),
+    [
+        ("git@example.com:acme/shop.git", "https://example.com/acme/shop"),
+        ("example.com:/srv/shop/", "https://example.com/srv/shop"),
+        ("ssh://git@example.com:2222/acme/shop.git", "https://example.com/acme/shop"),
+        ("https://TOKEN@example.com:8443/group/sub/shop", "https://example.com:8443/group/sub/shop"),
+        ("http://me:p/a#s@s://x@example.com/shop.git?access_token=TOKEN", "http://example.com/shop"),
+        ("/home/dana/shop", ""),
+        ("../shop", ""),
+        ("file:///home/dana/shop", ""),
+    ],
+)
+def test_a_remote_loses_its_credentials(remote, url):
+    assert repository_url(remote) == url
+
+
+def test_windows_is_refused_in_a_sentence():
+    program = (
+        "import sys; sys.modules['fcntl'] = None; from agentcol.collector.cli.main import main;"
+        "sys.platform = 'win32'; main(['run'])"
+    )
+    done = subprocess.run([sys.executable, "-c", program], env=environment(), capture_output=True, text=True)
+    assert (done.returncode, done.stderr.partition(";")[0]) == (1, "Error: Windows is not supported")
 
 
 @pytest.mark.parametrize(

@@ -1,10 +1,10 @@
-# Real agent clients, each from its own install. They run in a network namespace that has only loopback.
+# Real agent clients, each from its own install. They run with only loopback, and with an /etc of their own.
 CLIENTS := $(patsubst %,.tools/%/.installed,claude-code codex gemini-cli)
 
 .PHONY: interop-clients
 
 interop-clients: .venv/.test $(CLIENTS)
-	unshare --map-root-user --net sh -c 'ip link set lo up && exec $(BIN)/pytest -q tests/interop/clients $(ARGS)'
+	tests/interop/clients/isolated.sh $(BIN)/pytest -q tests/interop/clients $(ARGS)
 
 .tools/claude-code/.installed: CLIENT := @anthropic-ai/claude-code@2.1.358
 .tools/codex/.installed: CLIENT := @openai/codex@0.177.3

@@ -1,13 +1,14 @@
 import os
 import socket
+from pathlib import Path
 
 import pytest
 
 
 @pytest.fixture(autouse=True)
-def only_loopback():
-    if [name for _, name in socket.if_nameindex() if name != "lo"]:
-        pytest.fail("real clients run only in a loopback-only network namespace: use `make interop-clients`")
+def isolated():
+    if [name for _, name in socket.if_nameindex() if name != "lo"] or not Path("/etc/isolated").exists():
+        pytest.fail("real clients run only in namespaces of their own: use `make interop-clients`")
 
 
 @pytest.fixture

@@ -132,10 +132,13 @@ def test_a_loop_is_stuck(run, gate, backend, step):
     assert ("stuck",) in health(backend, "agent.health.state")
 
 
-@pytest.mark.parametrize("way", ["exec", "setup"])
+@pytest.mark.parametrize("way", ["exec", "setup", "install"])
 def test_all_three_signals_reach_a_collector_that_wants_a_token(client, run, guarded, backend, way):
     if way == "exec":
         done = run([FIX, "Done."], [AGENTCOL, "exec", "--"], **guarded.env)
+    elif way == "install":
+        install = ["sh", "-c", f'{AGENTCOL} setup {client.name} --install && exec env -u AGENTCOL_TOKEN "$@"', "-"]
+        done = run([FIX, "Done."], install, **guarded.env)
     else:
         printed = subprocess.check_output([AGENTCOL, "setup", client.name], env=guarded.env, text=True)
         done = run([FIX, "Done."], printed=printed)
@@ -143,6 +146,14 @@ def test_all_three_signals_reach_a_collector_that_wants_a_token(client, run, gua
     assert (done.returncode, tokens(backend)) == (0, [2 * INPUT_TOKENS, 2 * OUTPUT_TOKENS]), done.stderr
     assert {"session_task.turn", "schedule_tool_calls"} & {span.message.name for span in backend.spans}
     assert backend.metrics
+
+
+def test_the_token_arrives_decoded(run, backend):
+    """A collector of another make would not take `Bearer%20`."""
+    run(["Done."], [AGENTCOL, "exec", "--"], AGENTCOL_ENDPOINT=backend.url, AGENTCOL_TOKEN="a+dummy/token=")
+    assert {(each.signal, each.headers["authorization"]) for each in backend.attempts} == {
+        (signal, "Bearer a+dummy/token=") for signal in ("traces", "logs", "metrics")
+    }
 
 
 @pytest.mark.parametrize("client", [Codex()], ids=["codex"])

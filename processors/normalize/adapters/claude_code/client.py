@@ -1,32 +1,32 @@
 """Turning Claude Code's telemetry and hooks on."""
 
 import json
+import os
+import shutil
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
-import msgspec
-
-from .....collector.launch.client import Client, Connection, Launch, LaunchError, Setup
-from .....collector.launch.variables import exporter_variables
-
-# `SessionStart` is not delivered over HTTP, and `PreToolUse` would delay each call and tell nothing new.
-_HOOKS = (
-    "UserPromptSubmit",
-    "PermissionRequest",
-    "PostToolUse",
-    "PostToolUseFailure",
-    "Stop",
-    "StopFailure",
-    "SessionEnd",
+from .....collector.launch import variables
+from .....collector.launch.client import (
+    Check,
+    Client,
+    Connection,
+    Diagnosis,
+    Launch,
+    LaunchError,
+    Setup,
+    same_collector,
 )
-_HOOK_SECONDS = 5
-_TELEMETRY = {"CLAUDE_CODE_ENABLE_TELEMETRY": "1", "CLAUDE_CODE_ENHANCED_TELEMETRY_BETA": "1"}
+from .....collector.launch.settings_file import Table
+from .effective import SOURCES, Effective
+from .hook_settings import COMMAND_HOOK, EVENTS, add_hooks, hook_for, http_endpoint, is_own
+from .settings import ENABLE, UserSettings, parse, telemetry
+
 _FLAG = "--settings"
-
-
-class _Mergeable(msgspec.Struct):
-    env: dict[str, Any] = {}
-    hooks: dict[str, list[Any]] = {}
+_CONTENT_ADVICE = (
+    'To record content too, set these to "1" under `env`: OTEL_LOG_USER_PROMPTS (prompts and replies),\n'
+    "OTEL_LOG_TOOL_DETAILS, OTEL_LOG_TOOL_CONTENT."
+)
 
 
 class ClaudeCodeClient(Client):
@@ -34,52 +34,84 @@ class ClaudeCodeClient(Client):
     programs = ("claude",)
 
     def prepare(self, launch: Launch, connection: Connection, scratch: Path) -> Launch:
-        # The `env` of the user's settings files wins over the process's, and that of this flag over theirs.
-        variables = launch.variables | _TELEMETRY
-        arguments, given = _without_settings(launch.command[1:])
+        arguments, given = _take_option(launch.command[1:], _FLAG)
+        chosen = _take_option(arguments, "--setting-sources")[1]
+        sources = SOURCES if chosen is None else [each.strip() for each in chosen.split(",")]
+        # The client takes the flag once, so the user's own value is merged into ours.
         settings = _read_settings(given) if given else {}
-        settings["env"] = settings.get("env", {}) | variables
-        for event, entries in _hooks(connection).items():
-            settings.setdefault("hooks", {}).setdefault(event, []).extend(entries)
+        theirs = Effective(sources, settings)
+        resource = variables.resource_in({variables.RESOURCE: theirs.variable(variables.RESOURCE)})
+        connection = replace(connection, resource={**connection.resource, **resource})
+        # The `env` of the user's settings files wins over the process's, and that of this flag over theirs.
+        env = launch.variables | variables.run_variables(connection, os.environ) | telemetry(connection)
+        settings["env"] = settings.get("env", {}) | env
+        if connection.token:
+            settings["otelHeadersHelper"] = ""  # Its headers would win over ours.
+        hooked = {e for _, e, hook in theirs.hooks() if same_collector(http_endpoint(hook), connection.endpoint)}
+        # `SessionStart` ties the session to the run, which managed resource attributes and those hooks do not name.
+        add_hooks(settings, hook_for(connection), [each for each in ("SessionStart", *EVENTS) if each not in hooked])
         path = scratch / "settings.json"
         path.write_text(json.dumps(settings))
-        return Launch([launch.command[0], _FLAG, str(path), *arguments], variables)
+        # Only managed settings can still be in the way.
+        warnings = tuple(check.found for check in Effective(sources, settings).faults(connection.endpoint))
+        # In the process's environment an empty value is not the same as none to every program that the agent runs.
+        exported = {key: value for key, value in env.items() if value}
+        return Launch([launch.command[0], _FLAG, str(path), *arguments], exported, warnings)
 
     def setup(self, connection: Connection) -> Setup:
-        settings = {"env": _TELEMETRY | exporter_variables(connection), "hooks": _hooks(connection)}
+        advice = f"Merge this into ~/.claude/settings.json, or let --install do it.\n{_CONTENT_ADVICE}"
+        return Setup(_printed(connection, hook_for(connection)), advice)
+
+    def managed_setup(self, connection: Connection) -> Setup:
         return Setup(
-            json.dumps(settings, indent=2),
-            "Merge this into ~/.claude/settings.json. To record prompts, replies and tool content too,\n"
-            'set these to "1" under `env`: OTEL_LOG_USER_PROMPTS, OTEL_LOG_ASSISTANT_RESPONSES,\n'
-            "OTEL_LOG_TOOL_DETAILS, OTEL_LOG_TOOL_CONTENT.",
+            _printed(connection, COMMAND_HOOK),
+            "Merge this into /etc/claude-code/managed-settings.json, or on macOS into the file of that name in\n"
+            "/Library/Application Support/ClaudeCode. Every user can read it, and its hooks need curl.\n"
+            f"Leave {variables.RESOURCE} out: it would replace the repository that `agentcol exec` adds.\n"
+            f"{_CONTENT_ADVICE}",
         )
 
+    def managed_endpoint(self) -> str:
+        settings = Effective()
+        return settings.connection().endpoint if settings.setter(variables.ENDPOINT).is_managed else ""
 
-def _hooks(connection: Connection) -> dict[str, list[Any]]:
-    hook: dict[str, Any] = {"type": "http", "url": connection.events_url, "timeout": _HOOK_SECONDS}
-    if connection.token:
-        hook["headers"] = {"Authorization": f"Bearer {connection.token}"}
-    return {event: [{"hooks": [hook]}] for event in _HOOKS}
+    def settings_file(self) -> UserSettings:
+        return UserSettings()
+
+    def diagnose(self, endpoint: str) -> Diagnosis | None:
+        settings = Effective()
+        hooks = [hook for *_, hook in settings.hooks() if is_own(hook)]
+        checks = [Check(problem, "Mend that file.") for problem in settings.unreadable]
+        if not (settings.is_on(ENABLE) or hooks):
+            return Diagnosis(None, checks) if checks else None
+        checks += [*settings.faults(endpoint), *settings.hook_faults()]
+        if COMMAND_HOOK in hooks and not shutil.which("curl"):
+            checks.append(Check("its hooks need curl", "Install curl."))
+        return Diagnosis(settings.connection(), checks)
 
 
-def _without_settings(arguments: list[str]) -> tuple[list[str], str]:
-    """The client takes the flag once, so the user's own value is merged into ours."""
+def _printed(connection: Connection, hook: Table) -> str:
+    settings = {"env": telemetry(connection)}
+    add_hooks(settings, hook)
+    return json.dumps(settings, indent=2)
+
+
+def _take_option(arguments: list[str], name: str) -> tuple[list[str], str | None]:
+    """The other arguments, and the option's value."""
     for position, argument in enumerate(arguments):
         if argument == "--":
             break
-        if argument.startswith(f"{_FLAG}="):
+        if argument.startswith(f"{name}="):
             return arguments[:position] + arguments[position + 1 :], argument.partition("=")[2]
-        if argument == _FLAG and position + 1 < len(arguments):
+        if argument == name and position + 1 < len(arguments):
             return arguments[:position] + arguments[position + 2 :], arguments[position + 1]
-    return arguments, ""
+    return arguments, None
 
 
-def _read_settings(given: str) -> dict[str, Any]:
+def _read_settings(given: str) -> Table:
     try:
-        settings = json.loads(given if given.lstrip().startswith("{") else Path(given).read_bytes())
-        msgspec.convert(settings, _Mergeable)
+        return parse(given if given.lstrip().startswith("{") else Path(given).read_text("utf-8-sig"))
     except OSError as error:
         raise LaunchError(f"cannot read the file of claude's {_FLAG}: {error.strerror}") from None
-    except (ValueError, RecursionError, msgspec.ValidationError) as error:
+    except (ValueError, RecursionError) as error:
         raise LaunchError(f"claude's {_FLAG} is not a JSON object of settings: {error}") from None
-    return settings

@@ -5,7 +5,10 @@ import os
 from pathlib import Path
 from typing import Any
 
-from .....collector.launch.client import Client, Connection, Launch, Setup
+from .....collector.launch.client import Client, Connection, Diagnosis, Launch, Setup
+from .....collector.launch.settings_file import Section
+from .....collector.launch.variables import ENDPOINT
+from ...values import as_text, dig
 
 _TRACES = "GEMINI_TELEMETRY_TRACES_ENABLED"
 
@@ -28,17 +31,41 @@ class GeminiClient(Client):
         return Launch(launch.command, launch.variables | variables)
 
     def setup(self, connection: Connection) -> Setup:
-        telemetry: dict[str, Any] = {
-            "enabled": True,
-            "target": "local",
-            "otlpProtocol": "http",
-            "otlpEndpoint": connection.endpoint,
-            "traces": True,
-        }
-        if connection.token:
-            telemetry["otlpHeaders"] = {"Authorization": f"Bearer {connection.token}"}
         return Setup(
-            json.dumps({"telemetry": telemetry}, indent=2),
-            "Merge this into ~/.gemini/settings.json. Prompts, replies and tool content are sent unless you add\n"
-            '`"logPrompts": false`.',
+            json.dumps({"telemetry": _Settings().values(connection)}, indent=2),
+            "Merge this into ~/.gemini/settings.json, or let --install do it.\n"
+            'Prompts, replies and tool content are sent unless you add `"logPrompts": false`.',
         )
+
+    def settings_file(self) -> Section:
+        return _Settings()
+
+    def diagnose(self, endpoint: str) -> Diagnosis | None:
+        return _Settings().diagnose(self.agent, endpoint)
+
+
+class _Settings(Section):
+    name = "telemetry"
+    keys = ("enabled", "target", "otlpProtocol", "otlpEndpoint", "otlpHeaders", "traces", "outfile")
+
+    def __init__(self) -> None:
+        super().__init__(Path(os.environ.get("GEMINI_CLI_HOME") or Path.home(), ".gemini", "settings.json"))
+
+    def values(self, connection: Connection) -> dict[str, Any]:
+        values = {"enabled": True, "target": "local", "otlpProtocol": "http", "otlpEndpoint": connection.endpoint}
+        return values | {"traces": True} | ({"otlpHeaders": connection.headers} if connection.token else {})
+
+    def destinations(self, section: dict[str, Any]) -> list[Connection]:
+        def chosen(key: str, variable: str) -> str:
+            return os.environ.get(f"GEMINI_TELEMETRY_{variable}", str(section.get(key, "")))
+
+        if chosen("enabled", "ENABLED").lower() not in ("true", "1"):
+            return []
+        endpoint = (
+            chosen("outfile", "OUTFILE")
+            or os.environ.get("GEMINI_TELEMETRY_OTLP_ENDPOINT")
+            or os.environ.get(ENDPOINT)
+            or as_text(section.get("otlpEndpoint"))
+        )
+        token = as_text(dig(section, "otlpHeaders", "Authorization")).removeprefix("Bearer ")
+        return [Connection("Google Cloud" if chosen("target", "TARGET") == "gcp" else endpoint, token=token)]
