@@ -54,12 +54,20 @@ OUTPUT_TOKENS = "gen_ai.usage.output_tokens"
 CACHE_READ_TOKENS = "gen_ai.usage.cache_read.input_tokens"
 CACHE_CREATION_TOKENS = "gen_ai.usage.cache_creation.input_tokens"
 REASONING_TOKENS = "gen_ai.usage.reasoning.output_tokens"
+AUDIO_INPUT_TOKENS = "gen_ai.usage.audio.input_tokens"
+AUDIO_OUTPUT_TOKENS = "gen_ai.usage.audio.output_tokens"
+AUDIO_CACHE_READ_TOKENS = "gen_ai.usage.audio.cache_read.input_tokens"
+IMAGE_INPUT_TOKENS = "gen_ai.usage.image.input_tokens"
+IMAGE_OUTPUT_TOKENS = "gen_ai.usage.image.output_tokens"
+IMAGE_CACHE_READ_TOKENS = "gen_ai.usage.image.cache_read.input_tokens"
+CACHE_CREATION_1H_TOKENS = "agentcol.usage.cache_creation_1h.input_tokens"
+SERVICE_TIER = "agentcol.service_tier"
 COST = "agentcol.cost.usd"
 USAGE = (INPUT_TOKENS, OUTPUT_TOKENS, CACHE_READ_TOKENS, CACHE_CREATION_TOKENS, REASONING_TOKENS, COST)
 COST_ESTIMATED = "agentcol.cost.estimated"
 # Every spelling of usage and cost that some backend adds up.
 USAGE_PREFIXES = (
-    *("gen_ai.usage.", "gen_ai.aggregated_usage.", "agentcol.cost."),
+    *("gen_ai.usage.", "gen_ai.aggregated_usage.", "agentcol.cost.", CACHE_CREATION_1H_TOKENS),
     *("llm.token_count.", "llm.usage.", "llm.cost.", "operation.cost"),
 )
 

@@ -1,1 +1,1 @@
-"""The cost of a model call whose runtime reports none."""
+"""The cost of a model call."""

@@ -1,4 +1,4 @@
-"""Chooses a call's price: the user's own, else the published one."""
+"""Gives a model call its cost: the runtime's, else at the user's own price, else at the published one."""
 
 from collections.abc import Sequence
 from fnmatch import fnmatchcase
@@ -7,27 +7,41 @@ from typing import TYPE_CHECKING, Annotated
 
 from ....collector.agents import names
 from ....collector.config.types import Settings, doc
+from ....collector.model.attributes import Attributes
 from ....collector.model.records import Record
-from .rates import Rates, Usage
+from . import reported
+from .rates import WHOLES, Rates, cost
 
 if TYPE_CHECKING:
     from .table import PriceTable
 
 _LONGEST_NAME = 256
 _PER_MILLION = "US dollars for a million"
+_Rate = Annotated[float, doc("", ge=0, le=1e9)]
 
 
 class Price(Settings, frozen=True):
     model: Annotated[str, doc("The model's name, in any letter case. `*` stands for any text.", min_length=1)]
     input: Annotated[float, doc(f"{_PER_MILLION} input tokens.", ge=0, le=1e9)]
     output: Annotated[float, doc(f"{_PER_MILLION} output tokens.", ge=0, le=1e9)]
-    cache_read: Annotated[
-        Annotated[float, doc("", ge=0, le=1e9)] | None, doc(f"{_PER_MILLION} tokens read from cache. Else `input`.")
-    ] = None
-    cache_write: Annotated[
-        Annotated[float, doc("", ge=0, le=1e9)] | None, doc(f"{_PER_MILLION} tokens written to cache. Else `input`.")
-    ] = None
+    cache_read: Annotated[_Rate | None, doc(f"{_PER_MILLION} tokens read from cache. Else `input`.")] = None
+    cache_write: Annotated[_Rate | None, doc(f"{_PER_MILLION} tokens written to cache. Else `input`.")] = None
+    cache_write_1h: Annotated[_Rate | None, doc("The same for the one-hour cache. Else `cache_write`.")] = None
+    input_audio: Annotated[_Rate | None, doc(f"{_PER_MILLION} audio input tokens. Else `input`.")] = None
+    output_audio: Annotated[_Rate | None, doc(f"{_PER_MILLION} audio output tokens. Else `output`.")] = None
     provider: Annotated[str, doc("The `gen_ai.provider.name` that the price is for, written like `model`.")] = "*"
+    service_tier: Annotated[str, doc("The tier that it is for, such as `flex` or `batch`, written like `model`.")] = "*"
+
+    def rates(self) -> Rates:
+        return {
+            names.INPUT_TOKENS: self.input,
+            names.OUTPUT_TOKENS: self.output,
+            names.CACHE_READ_TOKENS: self.cache_read,
+            names.CACHE_CREATION_TOKENS: self.cache_write,
+            names.CACHE_CREATION_1H_TOKENS: self.cache_write_1h,
+            names.AUDIO_INPUT_TOKENS: self.input_audio,
+            names.AUDIO_OUTPUT_TOKENS: self.output_audio,
+        }
 
 
 class Pricing:
@@ -39,26 +53,28 @@ class Pricing:
     def add_cost(self, record: Record) -> None:
         """A cost that the runtime reported stays. One that it only estimated gives way to the user's price."""
         attributes = record.attributes
+        reported.read_attributes(attributes)
         if names.INPUT_TOKENS not in attributes and names.OUTPUT_TOKENS not in attributes:
             return
+        usage = _usage(attributes)
         has_cost = names.COST in attributes
         if has_cost and names.COST_ESTIMATED not in attributes:
             return
         provider = attributes.text(names.PROVIDER)[:_LONGEST_NAME].lower()
         given = (attributes.text(names.RESPONSE_MODEL), attributes.text(names.REQUEST_MODEL))
         models = tuple(model.lower() for model in given if 0 < len(model) <= _LONGEST_NAME)
-        usage = Usage.of(attributes)
-        rates = self._own_price(provider, models)
+        tier = attributes.text(names.SERVICE_TIER)[:_LONGEST_NAME]
+        rates = self._own_price(provider, models, tier or "default")
         if rates is None and models and not has_cost:
-            tier = attributes.text("openai.response.service_tier")
             rates = self._published().rates(provider, models, usage, record.time, tier)
         if rates is not None:
-            attributes.update({names.COST: rates.cost(usage), names.COST_ESTIMATED: True})
+            attributes.update({names.COST: cost(usage, rates), names.COST_ESTIMATED: True})
 
-    def _find(self, provider: str, models: tuple[str, ...]) -> Rates | None:
+    def _find(self, provider: str, models: tuple[str, ...], tier: str) -> Rates | None:
         for price in self._prices:
-            if _matches(provider, price.provider) and any(_matches(model, price.model) for model in models):
-                return Rates(price.input, price.output, price.cache_read, price.cache_write)
+            is_sold_so = _matches(provider, price.provider) and _matches(tier, price.service_tier)
+            if is_sold_so and any(_matches(model, price.model) for model in models):
+                return price.rates()
         return None
 
     def _published(self) -> "PriceTable":
@@ -68,6 +84,16 @@ class Pricing:
 
             self._table = PriceTable()
         return self._table
+
+
+def _usage(attributes: Attributes) -> dict[str, int]:
+    """A count that is smaller than its parts cannot include them, so they are added, on the record too."""
+    usage = {key: max(attributes.integer(key) or 0, 0) for key in attributes.keys() & WHOLES.keys()}
+    cached = usage.get(names.CACHE_READ_TOKENS, 0) + usage.get(names.CACHE_CREATION_TOKENS, 0)
+    for key, parts in ((names.INPUT_TOKENS, cached), (names.OUTPUT_TOKENS, usage.get(names.REASONING_TOKENS, 0))):
+        if usage.get(key, parts) < parts:
+            attributes[key] = usage[key] = usage[key] + parts
+    return usage
 
 
 def _matches(name: str, pattern: str) -> bool:

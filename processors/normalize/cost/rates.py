@@ -1,51 +1,43 @@
 """What tokens cost at given rates."""
 
-from typing import NamedTuple, Self
+from collections.abc import Mapping
+from typing import TypeAlias
 
 from ....collector.agents import names
-from ....collector.model.attributes import Attributes
 
-_COUNTS = (
-    names.INPUT_TOKENS,
-    names.OUTPUT_TOKENS,
-    names.CACHE_READ_TOKENS,
-    names.CACHE_CREATION_TOKENS,
-    names.REASONING_TOKENS,
-)
+Usage: TypeAlias = Mapping[str, int]
+"""Token counts by attribute name. Input includes the cached tokens, and output the reasoning."""
+Rates: TypeAlias = Mapping[str, float | None]
+"""US dollars for a million, by the count's attribute name."""
+
+CALLS = "calls"
+"""The key of a rate that is charged for each call."""
+
+# Each count, and the counts that include it. A part comes before its wholes.
+# Without a rate of its own it costs what the first of them does.
+WHOLES: dict[str, tuple[str, ...]] = {
+    names.AUDIO_CACHE_READ_TOKENS: (names.CACHE_READ_TOKENS, names.AUDIO_INPUT_TOKENS, names.INPUT_TOKENS),
+    names.IMAGE_CACHE_READ_TOKENS: (names.CACHE_READ_TOKENS, names.IMAGE_INPUT_TOKENS, names.INPUT_TOKENS),
+    names.CACHE_CREATION_1H_TOKENS: (names.CACHE_CREATION_TOKENS, names.INPUT_TOKENS),
+    names.CACHE_READ_TOKENS: (names.INPUT_TOKENS,),
+    names.CACHE_CREATION_TOKENS: (names.INPUT_TOKENS,),
+    names.AUDIO_INPUT_TOKENS: (names.INPUT_TOKENS,),
+    names.IMAGE_INPUT_TOKENS: (names.INPUT_TOKENS,),
+    names.REASONING_TOKENS: (names.OUTPUT_TOKENS,),
+    names.AUDIO_OUTPUT_TOKENS: (names.OUTPUT_TOKENS,),
+    names.IMAGE_OUTPUT_TOKENS: (names.OUTPUT_TOKENS,),
+    names.INPUT_TOKENS: (),
+    names.OUTPUT_TOKENS: (),
+}
 
 
-class Usage(NamedTuple):
-    """Input includes the cached tokens, and output the reasoning."""
-
-    input: int
-    output: int
-    cache_read: int
-    cache_write: int
-    reasoning: int
-
-    @classmethod
-    def of(cls, attributes: Attributes) -> Self:
-        return cls(*(max(attributes.integer(key) or 0, 0) for key in _COUNTS))
-
-
-class Rates(NamedTuple):
-    """US dollars for a million tokens. A part without a rate of its own costs what its whole does."""
-
-    input: float
-    output: float
-    cache_read: float | None = None
-    cache_write: float | None = None
-    reasoning: float | None = None
-    requests: float = 0
-    """For a million calls."""
-
-    def cost(self, usage: Usage) -> float:
-        millionths = (
-            max(usage.input - usage.cache_read - usage.cache_write, 0) * self.input
-            + usage.cache_read * (self.input if self.cache_read is None else self.cache_read)
-            + usage.cache_write * (self.input if self.cache_write is None else self.cache_write)
-            + max(usage.output - usage.reasoning, 0) * self.output
-            + usage.reasoning * (self.output if self.reasoning is None else self.reasoning)
-            + self.requests
-        )
-        return round(millionths / 1e6, 12)
+def cost(usage: Usage, rates: Rates) -> float:
+    """Each token is charged once, at the rate of the narrowest count that it is in."""
+    uncharged = dict(usage)
+    millionths = rates.get(CALLS) or 0
+    for key, wholes in WHOLES.items():
+        if (count := uncharged.get(key, 0)) > 0:
+            millionths += count * next((rate for each in (key, *wholes) if (rate := rates.get(each)) is not None), 0)
+            for whole in wholes:
+                uncharged[whole] = uncharged.get(whole, 0) - count
+    return round(millionths / 1e6, 12)

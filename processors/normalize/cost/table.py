@@ -8,8 +8,9 @@ from genai_prices.data import providers
 from genai_prices.data_snapshot import DataSnapshot
 from genai_prices.types import ModelInfo, TieredPrices
 
+from ....collector.agents import names
 from ....collector.model.times import LATEST_TIME, SECOND
-from .rates import Rates, Usage
+from .rates import CALLS, Rates, Usage
 
 # Where the table would not know the conventional name, or would take it for another's.
 _PROVIDERS = {
@@ -17,6 +18,20 @@ _PROVIDERS = {
     "gcp.gen_ai": "google",
     "x_ai": "x-ai",
     "workers-ai": "cloudflare",
+}
+_COUNTS = {
+    "input_mtok": names.INPUT_TOKENS,
+    "output_mtok": names.OUTPUT_TOKENS,
+    "cache_read_mtok": names.CACHE_READ_TOKENS,
+    "cache_write_mtok": names.CACHE_CREATION_TOKENS,
+    "cache_write_1h_mtok": names.CACHE_CREATION_1H_TOKENS,
+    "output_reasoning_mtok": names.REASONING_TOKENS,
+    "input_audio_mtok": names.AUDIO_INPUT_TOKENS,
+    "output_audio_mtok": names.AUDIO_OUTPUT_TOKENS,
+    "cache_audio_read_mtok": names.AUDIO_CACHE_READ_TOKENS,
+    "input_image_mtok": names.IMAGE_INPUT_TOKENS,
+    "output_image_mtok": names.IMAGE_OUTPUT_TOKENS,
+    "cache_image_read_mtok": names.IMAGE_CACHE_READ_TOKENS,
 }
 
 
@@ -30,17 +45,14 @@ class PriceTable:
         if model is None:
             return None
         when = datetime.fromtimestamp(min(time, LATEST_TIME) // SECOND, UTC)
-        prices = vars(model.get_prices(when, {"service_tier": tier} if tier and is_own else None))
-        given, produced, read, written, reasoning, requests = (
-            _rate(prices.get(key), usage.input)
-            for key in (
-                *("input_mtok", "output_mtok", "cache_read_mtok", "cache_write_mtok"),
-                *("output_reasoning_mtok", "requests_kcount"),
-            )
-        )
-        if given is None and produced is None and any(price is not None for price in prices.values()):
-            return None  # It is priced by something other than text tokens.
-        return Rates(given or 0, produced or 0, read, written, reasoning, (requests or 0) * 1000)
+        # Providers sell the same thing under three names: OpenAI's `fast` is a tier, Anthropic's a speed.
+        context = {"service_tier": tier, "speed": tier, "processing": tier} if tier and is_own else None
+        prices = {key: price for key, price in vars(model.get_prices(when, context)).items() if price is not None}
+        if prices and "input_mtok" not in prices and "output_mtok" not in prices:
+            return None  # It is priced by something other than tokens.
+        given = usage.get(names.INPUT_TOKENS, 0)
+        rates = {_COUNTS[key]: _rate(price, given) for key, price in prices.items() if key in _COUNTS}
+        return rates | {CALLS: _rate(prices.get("requests_kcount", Decimal()), given) * 1000}
 
 
 def _find(provider: str, models: tuple[str, ...]) -> tuple[ModelInfo | None, bool]:
@@ -58,7 +70,7 @@ def _find(provider: str, models: tuple[str, ...]) -> tuple[ModelInfo | None, boo
     return None, False
 
 
-def _rate(price: Decimal | TieredPrices | None, input_tokens: int) -> float | None:
+def _rate(price: Decimal | TieredPrices, input_tokens: int) -> float:
     if isinstance(price, TieredPrices):
         return float(next((tier.price for tier in reversed(price.tiers) if input_tokens > tier.start), price.base))
-    return None if price is None else float(price)
+    return float(price)

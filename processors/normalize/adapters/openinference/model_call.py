@@ -10,6 +10,7 @@ from .....collector.model.attributes import Attributes, Value, from_json, to_jso
 from .....collector.model.records import SpanRecord
 from ... import messages
 from ...content import tool_definitions
+from ...cost.reported import read_response
 from ...flattened import numbered, unflatten
 from ...spans import complete_usage
 from ...values import as_list, as_object, as_text, dig, first
@@ -71,6 +72,7 @@ def read_facts(attributes: Attributes, parameters: Mapping[str, Value]) -> None:
             names.RESPONSE_ID: _response_id(attributes.text("output.value")),
         }
     )
+    read_response(attributes, attributes.text("output.value"))
     complete_usage(attributes, attributes.integer("llm.token_count.total"))
 
 
