@@ -10,7 +10,13 @@ from typing import Any
 
 from ..agents.hashing import Hasher
 from ..config.model import ComponentSpec
-from ..delivery.errors import TooLargeError, UnsupportedSignalError
+from ..delivery.errors import (
+    MisconfiguredError,
+    PartlyRejectedError,
+    TooLargeError,
+    UnsupportedSignalError,
+    backend_words,
+)
 from ..delivery.requests import Request, halve, split
 from ..delivery.retry import pauses
 from ..model.batch import Batch
@@ -44,7 +50,8 @@ class Forwarder(ExitStack):
         self._sent = Counter[Signal]()
         self._unsent = Counter[tuple[Signal, str]]()
         self._unsupported = 0
-        self._gone = ""
+        self._words: dict[tuple[Signal, str], str] = {}
+        self._gone: dict[Signal, RetryableError] = {}
 
     def start(self) -> None:
         """Raises `StartError`."""
@@ -76,7 +83,8 @@ class Forwarder(ExitStack):
         if sent := [plural(self._sent[signal], _NOUNS[signal]) for signal in Signal if self._sent[signal]]:
             yield f"Sent: {', '.join(sent)}"
         for (signal, why), count in self._unsent.items():
-            yield f"Not sent: {plural(count, _NOUNS[signal])}: {printable(why)}"
+            reason = "; ".join(filter(None, (printable(why), self._words[signal, why])))
+            yield f"Not sent: {plural(count, _NOUNS[signal])}: {reason}"
 
     def _stop(self, exporter: Exporter[Any]) -> None:
         self._loop.run(exporter.stop())
@@ -89,27 +97,37 @@ class Forwarder(ExitStack):
 
     def _deliver(self, lane: _Lane, request: Request) -> None:
         try:
-            rejected = min(max(self._export(lane, request), 0), request.items)
+            if rejected := self._export(lane, request):
+                raise PartlyRejectedError(rejected)
         except (PermanentError, RetryableError) as error:
             halves = halve(lane.signal, request) if isinstance(error, TooLargeError) else []
             for half in halves:
                 self._deliver(lane, half)
             if not halves:
-                self._unsent[lane.signal, str(error)] += request.items
-                self._unsupported += request.items if isinstance(error, UnsupportedSignalError) else 0
+                self._count_failure(lane.signal, request.items, error)
         else:
-            self._sent[lane.signal] += request.items - rejected
-            self._unsent += Counter({(lane.signal, "the backend rejected them"): rejected})
+            self._sent[lane.signal] += request.items
+
+    def _count_failure(self, signal: Signal, items: int, error: Exception) -> None:
+        unsent = min(error.rejected, items) if isinstance(error, PartlyRejectedError) else items
+        kind = signal, str(error) or "the backend is away"
+        self._sent[signal] += items - unsent
+        self._unsent[kind] += unsent
+        self._words[kind] = backend_words(error)
+        self._unsupported += unsent if isinstance(error, UnsupportedSignalError) else 0
 
     def _export(self, lane: _Lane, request: Request) -> int:
         began, waits = time.monotonic(), pauses(lane.exporter.config.retry_on_failure)
-        while not self._gone:
+        while lane.signal not in self._gone:
             try:
                 return self._loop.run(lane.exporter.export(lane.signal, request.data))
+            except MisconfiguredError as error:
+                # Waiting mends nothing, and the backend may still take the other signals.
+                self._gone[lane.signal] = error
             except RetryableError as error:
                 pause = max(next(waits), error.after)
                 if time.monotonic() - began + pause > (_LONGEST_WAIT_SECONDS if error.after else PATIENCE_SECONDS):
-                    self._gone = str(error) or "the backend is away"
+                    self._gone = dict.fromkeys(Signal, error)
                 else:
                     self._loop.run(asyncio.sleep(pause))
-        raise RetryableError(self._gone)
+        raise self._gone[lane.signal].with_traceback(None)

@@ -12,7 +12,7 @@ from ..plugins.components import Exporter, OverloadedError, PermanentError, Retr
 from ..plugins.stats import Stat
 from ..runtime.engine.thread import Engine
 from ..runtime.storage.store import Store
-from .errors import TooLargeError, UnsupportedSignalError
+from .errors import ExhaustedError, PartlyRejectedError, TooLargeError, UnsupportedSignalError, backend_words
 from .queue import Queue
 from .requests import Request, halve, split
 from .retry import LONGEST_HINT, gives_up, pauses
@@ -20,8 +20,9 @@ from .retry import LONGEST_HINT, gives_up, pauses
 log = logging.getLogger("agentcol")
 
 _SMALLEST_LEARNED_SIZE = 2**15
-# Over gRPC a spent quota looks like a request that is too large, and must not slow delivery for good.
+# Over gRPC a spent quota can look like a request that is too large, and must not slow delivery for good.
 _LEARNED_SIZE_SECONDS = 600
+_TRIES_BEFORE_HALVING = 5
 _NOTABLE_OUTAGE = 3
 _PAUSE_WHEN_DRAINING = 1
 _PAUSE_WHEN_STORAGE_FAILS = 0.5
@@ -112,30 +113,35 @@ class Sender:
         """Afterwards each item is counted, as sent or as dropped."""
         signal = self.queue.signal
         try:
-            rejected = min(max(await self._export(request), 0), request.items)
+            self._count(request, await self._export(request))
+        except PartlyRejectedError as error:
+            self._count(request, error.rejected, error)
         except TooLargeError as error:
             await self._deliver_halves(request, error)
         except UnsupportedSignalError as error:
             self._drop(request.items, "unsupported")
             self._warn_unsupported(error)
         except PermanentError as error:
-            self._drop(request.items, "rejected", f"{error}; these {signal} are dropped")
+            self._drop(request.items, "rejected", f"{error}; these {signal} are dropped", error)
         except RetryableError as error:
-            self._drop(request.items, "retries_exhausted", f"{error}; `retry_on_failure` gives up on these {signal}")
+            message = f"{error}; `retry_on_failure` gives up on these {signal}"
+            self._drop(request.items, "retries_exhausted", message, error)
         except _LeftQueuedError:
             raise
         except Exception as error:
             self._stats.fault(self.queue.exporter, error)
             self._drop(request.items, "failed")
-        else:
-            self._stats.count(Stat.SENT, request.items - rejected, exporter=self.queue.exporter, signal=signal)
-            if rejected:
-                self._drop(rejected, "rejected", f"the backend rejected some of the {signal}")
+
+    def _count(self, request: Request, rejected: int, error: Exception | None = None) -> None:
+        signal, rejected = self.queue.signal, min(max(rejected, 0), request.items)
+        self._stats.count(Stat.SENT, request.items - rejected, exporter=self.queue.exporter, signal=signal)
+        if rejected:
+            self._drop(rejected, "rejected", f"the backend rejected some of the {signal}", error)
 
     async def _deliver_halves(self, request: Request, error: TooLargeError) -> None:
         halves = await asyncio.to_thread(halve, self.queue.signal, request)
         if not halves:
-            self._drop(request.items, "too_large", f"{error} for a single record, which is dropped")
+            self._drop(request.items, "too_large", f"{error} for a single record, which is dropped", error)
             return
         self._learned_bytes = min(self._max_bytes, max(len(request.data) // 2, _SMALLEST_LEARNED_SIZE))
         self._learned_until = time.monotonic() + _LEARNED_SIZE_SECONDS
@@ -143,7 +149,7 @@ class Sender:
             await self._deliver(half)
 
     async def _export(self, request: Request) -> int:
-        began, waits, failed = time.monotonic(), pauses(self._retry), False
+        began, waits, failures = time.monotonic(), pauses(self._retry), 0
         while True:
             try:
                 rejected = await self._exporter.export(self.queue.signal, request.data)
@@ -152,12 +158,16 @@ class Sender:
                 pause = max(next(waits), hint)
                 if gives_up(self._retry, time.monotonic() - began + pause):
                     raise
-                failed = True
+                failures += 1
                 self._stats.count(Stat.RETRIES, exporter=self.queue.exporter, signal=self.queue.signal)
-                self._stats.problem(self.queue.exporter, f"{error}; the data waits on disk")
+                self._stats.problem(self.queue.exporter, f"{error}; the data waits on disk", backend_words(error))
                 await self._pause(pause, hint)
+                # Waiting has not helped, so the size may be at fault. A single record is never dropped on a guess.
+                suspect = isinstance(error, ExhaustedError) and failures == _TRIES_BEFORE_HALVING
+                if suspect and await asyncio.to_thread(halve, self.queue.signal, request):
+                    raise TooLargeError(str(error)) from None
                 continue
-            if failed and time.monotonic() - began > _NOTABLE_OUTAGE:
+            if failures and time.monotonic() - began > _NOTABLE_OUTAGE:
                 log.info("%s: %s are going out again", self.queue.exporter, self.queue.signal)
             return rejected
 
@@ -171,10 +181,10 @@ class Sender:
                 raise _LeftQueuedError
             await asyncio.sleep(max(owed, min(seconds, _PAUSE_WHEN_DRAINING) if was_draining else 0))
 
-    def _drop(self, items: int, reason: str, message: str = "") -> None:
+    def _drop(self, items: int, reason: str, message: str = "", error: Exception | None = None) -> None:
         self._stats.count(Stat.DROPPED, items, component=self.queue.exporter, signal=self.queue.signal, reason=reason)
         if message:
-            self._stats.problem(self.queue.exporter, message)
+            self._stats.problem(self.queue.exporter, message, backend_words(error) if error else "")
 
     def _warn_unsupported(self, error: UnsupportedSignalError) -> None:
         advice = (
@@ -184,4 +194,5 @@ class Sender:
         )
         if advice not in self._warned:
             self._warned.add(advice)
-            self._stats.problem(self.queue.exporter, f"{error} for {self.queue.signal}, which are dropped; {advice}")
+            message = f"{error} for {self.queue.signal}, which are dropped; {advice}"
+            self._stats.problem(self.queue.exporter, message, backend_words(error))

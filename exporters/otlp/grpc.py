@@ -11,11 +11,12 @@ from grpc import StatusCode
 
 from ...collector.config.types import doc
 from ...collector.delivery.client import plain_headers
-from ...collector.delivery.errors import TooLargeError, UnsupportedSignalError
+from ...collector.delivery.errors import ExhaustedError, TooLargeError, UnsupportedSignalError
 from ...collector.model.records import Signal
 from ...collector.network.endpoint import is_loopback
 from ...collector.network.reloading import Reloading
 from ...collector.plugins.components import Context, PermanentError, RetryableError
+from .bodies import Form, read_success
 from .common import UNTUNED, OtlpConfig, OtlpExporter
 
 _METHODS = {
@@ -31,6 +32,11 @@ _RETRYABLE = (
     StatusCode.UNAVAILABLE,
     StatusCode.DATA_LOSS,
 )
+_UNAUTHORIZED = (StatusCode.UNAUTHENTICATED, StatusCode.PERMISSION_DENIED)
+# As the gRPC libraries of Go, Java, C, .NET and Rust word their size limits.
+_TOO_LARGE = re.compile(r"larger than|too large|too big|exceeds (?:the )?maximum")
+# What gRPC makes of a web server's answer over HTTP/2. With a 200 it sees only a stream that ends without a status.
+_NOT_GRPC = re.compile(r"received http2 header with status|stream removed")
 _ENDPOINT = re.compile(r"(?:(https?)://|dns:/{0,3})?(\[[\w:.%]+\]|[\w.-]+)(?::(\d{1,5}))?/?")
 # gRPC gives its own failures as text alone, in the place where a backend's words may stand too.
 _CAUSES = {
@@ -122,9 +128,14 @@ class GrpcExporter(OtlpExporter[GrpcConfig]):
         try:
             reply = await call(request, timeout=self.config.timeout.seconds or None, metadata=metadata)
         except grpc.aio.AioRpcError as error:
-            self.quote(error.details() or "")
-            raise self._refusal(error) from None
-        return self.rejected(signal, reply)
+            details = error.details() or ""
+            if unreachable := _unreachable(error.code(), details.lower()):
+                raise RetryableError(f"cannot reach {self.config.address}: {unreachable}") from None
+            raise await self.quoting(self._refusal(signal, error), details) from None
+        success = read_success(signal, reply)
+        if success.form is Form.OTHER:
+            raise self.not_otlp("the backend answered OK with a message of its own", signal)
+        return await self.settle(signal, success)
 
     async def _channel(self, signal: Signal) -> grpc.aio.Channel:
         """Each signal has its own, so that renewed certificates replace it while no call is open."""
@@ -164,19 +175,27 @@ class GrpcExporter(OtlpExporter[GrpcConfig]):
         credentials = grpc.ssl_channel_credentials(*certificates)
         return grpc.aio.secure_channel(f"dns:///{config.address}", credentials, chosen, compression)
 
-    def _refusal(self, error: grpc.aio.AioRpcError) -> Exception:
+    def _refusal(self, signal: Signal, error: grpc.aio.AioRpcError) -> Exception:
         code, delay, details = error.code(), _retry_delay(error), (error.details() or "").lower()
         message = f"the backend answered {code.name}"
-        if code is StatusCode.DEADLINE_EXCEEDED:
-            message = f"cannot reach {self.config.address}: no answer within the `timeout`"
-        elif code is StatusCode.UNAVAILABLE and details.startswith(("failed to connect", "dns ", "errors resolving")):
-            cause = next((cause for mark, cause in _CAUSES.items() if mark in details), "the connection failed")
-            message = f"cannot reach {self.config.address}: {cause}"
         if code in _RETRYABLE or (code is StatusCode.RESOURCE_EXHAUSTED and delay is not None):
             return RetryableError(message, delay or 0)
-        if code is StatusCode.UNIMPLEMENTED:
-            return UnsupportedSignalError(message)
-        return TooLargeError(message) if code is StatusCode.RESOURCE_EXHAUSTED else PermanentError(message)
+        if code is StatusCode.RESOURCE_EXHAUSTED:
+            return TooLargeError(message) if _TOO_LARGE.search(details) else ExhaustedError(message)
+        if code in _UNAUTHORIZED:
+            return self.unauthorized(message)
+        if _NOT_GRPC.match(details):
+            return self.not_otlp("the backend answered as a web server does", signal)
+        return UnsupportedSignalError(message) if code is StatusCode.UNIMPLEMENTED else PermanentError(message)
+
+
+def _unreachable(code: StatusCode, details: str) -> str:
+    """The cause, if the failure is gRPC's own and no backend has answered."""
+    if code is StatusCode.DEADLINE_EXCEEDED:
+        return "no answer within the `timeout`"
+    if code is StatusCode.UNAVAILABLE and details.startswith(("failed to connect", "dns ", "errors resolving")):
+        return next((cause for mark, cause in _CAUSES.items() if mark in details), "the connection failed")
+    return ""
 
 
 def _retry_delay(error: grpc.aio.AioRpcError) -> float | None:

@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import re
 import ssl
 import time
 import urllib.request
@@ -12,7 +13,6 @@ from typing import Annotated, Any, Literal
 
 import aiohttp
 import msgspec
-from google.protobuf import json_format
 from isal.isal_zlib import compress  # pyright: ignore[reportUnknownVariableType]
 from yarl import URL
 
@@ -26,13 +26,18 @@ from ...collector.model.records import Signal
 from ...collector.network.endpoint import is_loopback
 from ...collector.network.reloading import Reloading
 from ...collector.plugins.components import PermanentError, RetryableError
+from .bodies import Form, is_page, read_reason, read_success
 from .common import UNTUNED, OtlpConfig, OtlpExporter
 
 _LONGEST_REPLY = 4 * 2**20
-_RETRYABLE = (429, 502, 503, 504)
+# OTLP names four. The others come from a proxy or a captive portal on the way: 520 to 530 are Cloudflare's.
+_RETRYABLE = (429, 502, 503, 504, 408, 511, *range(520, 531))
+_UNAUTHORIZED = (401, 403, 407)
 _NO_SUCH_SIGNAL = (404, 405, 501)
 # The OpenTelemetry Collector, and the backends built on it, say this with a 400 where the protocol asks for 413.
 _TOO_LARGE_IN_GO = b"request body too large"
+# Go and nginx say this with a 400.
+_NEEDS_TLS = re.compile(rb"HTTP request (?:was sent )?to (?:an )?HTTPS")
 
 
 class HttpConfig(OtlpConfig, frozen=True, kw_only=True):
@@ -41,6 +46,7 @@ class HttpConfig(OtlpConfig, frozen=True, kw_only=True):
     logs_endpoint: Annotated[str, doc("The whole URL for logs, used as it is.")] = ""
     metrics_endpoint: Annotated[str, doc("The whole URL for metrics, used as it is.")] = ""
     encoding: Annotated[Literal["proto", "json"], doc("The form of a request's body.")] = "proto"
+    check_response: Annotated[bool, doc("If false, any 2xx counts as delivered, even one with a web page.")] = True
     proxy_url: Annotated[str, doc("An HTTP proxy. By default `HTTPS_PROXY`, `HTTP_PROXY` and `NO_PROXY` decide.")] = ""
     compression_params: Annotated[Any, UNTUNED] = None
     max_idle_conns: Annotated[int | None, UNTUNED] = None
@@ -124,12 +130,36 @@ class HttpExporter(OtlpExporter[HttpConfig]):
                 reply = await _read(response)
         except (aiohttp.ClientError, OSError) as error:
             raise RetryableError(f"cannot reach {url.host}:{url.port}: {_cause(error)}") from None
-        if not 200 <= response.status < 300:
-            self.quote(reply.decode(errors="replace"))
-            raise _refusal(response, reply)
-        if response.content_type == "application/json":
-            return _rejected_in_json(signal, reply)
-        return self.rejected(signal, reply)
+        if 200 <= response.status < 300:
+            success = read_success(signal, reply)
+            if success.form is Form.OTLP or (success.form is Form.ACKNOWLEDGEMENT and self.config.check_response):
+                return await self.settle(signal, success)
+            if not self.config.check_response:
+                return 0
+        raise await self.quoting(self._refusal(signal, response, reply), read_reason(reply))
+
+    def credentials(self) -> list[str]:
+        urls = [*self._urls.values(), *(URL(proxy) for proxy in self._proxies.values() if proxy)]
+        logins = [aiohttp.BasicAuth(url.user, url.password or "", "utf-8").encode() for url in urls if url.user]
+        return [*super().credentials(), *logins, *(value for url in urls for value in url.query.values())]
+
+    def _refusal(self, signal: Signal, response: aiohttp.ClientResponse, reply: bytes) -> Exception:
+        status = response.status
+        message = f"the backend answered {status}"
+        with suppress(ValueError):
+            message += f" {HTTPStatus(status).phrase}"
+        if status < 300:
+            return self.not_otlp(f"{message} with {'a web page' if is_page(reply) else 'a body of its own'}", signal)
+        if status < 400 or (status == 400 and _NEEDS_TLS.search(reply)):
+            return self.not_otlp(message, signal)
+        if status in _UNAUTHORIZED:
+            return self.unauthorized(message)
+        if status in _RETRYABLE:
+            return RetryableError(message, _retry_after(response.headers.get("Retry-After", "")))
+        if status in _NO_SUCH_SIGNAL:
+            return UnsupportedSignalError(message)
+        too_large = status == 413 or (status == 400 and _TOO_LARGE_IN_GO in reply)
+        return TooLargeError(message) if too_large else PermanentError(message)
 
     def _body(self, signal: Signal, request: bytes) -> bytes:
         if self.config.encoding == "json":
@@ -169,30 +199,9 @@ def _cause(error: BaseException) -> str:
     return "the connection closed without an answer"
 
 
-def _refusal(response: aiohttp.ClientResponse, reply: bytes) -> Exception:
-    message = f"the backend answered {response.status}"
-    with suppress(ValueError):
-        message += f" {HTTPStatus(response.status).phrase}"
-    if response.status in _RETRYABLE:
-        return RetryableError(message, _retry_after(response.headers.get("Retry-After", "")))
-    if response.status in _NO_SUCH_SIGNAL:
-        return UnsupportedSignalError(message)
-    too_large = response.status == 413 or (response.status == 400 and _TOO_LARGE_IN_GO in reply)
-    return TooLargeError(message) if too_large else PermanentError(message)
-
-
 def _retry_after(text: str) -> float:
     """Seconds, or a date."""
     with suppress(ValueError, OverflowError):
         if date := parsedate_tz(text):
             return mktime_tz(date) - time.time()
     return as_number(text) or 0
-
-
-def _rejected_in_json(signal: Signal, reply: bytes) -> int:
-    layout = LAYOUTS[signal]
-    try:
-        response: Any = json_format.Parse(reply, layout.response(), ignore_unknown_fields=True)
-    except (json_format.ParseError, ValueError):
-        return 0
-    return getattr(response.partial_success, layout.rejected)

@@ -50,7 +50,7 @@ def test_a_base_keeps_its_path_and_a_signals_own_url_is_untouched(collect, backe
 
 
 @pytest.mark.parametrize("reply", [Reply(202), Reply(204), Reply(headers={"Content-Type": "application/json"})])
-def test_any_2xx_is_a_success_whatever_its_body(collect, backend, reply):
+def test_any_2xx_with_an_empty_body_is_a_success(collect, backend, reply):
     backend.replies.append(reply)
     collector = collect(sending(backend))
     collector.post("/v1/traces", numbered([1]))
@@ -78,10 +78,10 @@ def test_the_collectors_400_for_a_large_body_counts_as_too_large(collect, backen
 
 def test_a_redirect_does_not_take_the_credentials_elsewhere(collect, backend):
     with Backend() as elsewhere:
-        backend.replies.append(Reply(307, headers={"Location": f"{elsewhere.url}/v1/traces"}))
+        backend.behave = lambda _: Reply(307, headers={"Location": f"{elsewhere.url}/v1/traces"})
         collector = collect(sending(backend, headers={"x-key": SECRET}))
         collector.post("/v1/traces", numbered([1]))
-        assert collector.stop().dropped == {"otlp_http": 1}
+        assert collector.stop().queued == {"otlp_http": 1}
         assert not elsewhere.attempts
 
 
@@ -96,7 +96,7 @@ def test_a_proxy_is_used(collect, backend):
 @both
 def test_no_secret_is_logged_even_when_the_backend_repeats_it(collect, backend, transport, caplog):
     caplog.set_level(logging.DEBUG)
-    backend.replies.extend([Reply(503), Reply(401, message=f"bad key {SECRET}")])
+    backend.replies.extend([Reply(503), Reply(400, message=f"bad key {SECRET}")])
     where = {"endpoint": f"{backend.url}?key={SECRET}"} if transport == "http" else {}
     collector = collect(sending(backend, transport, headers={"authorization": f"Bearer {SECRET}"}, **where))
     collector.post("/v1/traces", numbered([1]))

@@ -20,6 +20,7 @@ from agentcol.collector.model.records import Signal
 _GRPC_CODES = {
     400: grpc.StatusCode.INVALID_ARGUMENT,
     401: grpc.StatusCode.UNAUTHENTICATED,
+    403: grpc.StatusCode.PERMISSION_DENIED,
     404: grpc.StatusCode.UNIMPLEMENTED,
     413: grpc.StatusCode.RESOURCE_EXHAUSTED,
     429: grpc.StatusCode.RESOURCE_EXHAUSTED,
@@ -48,6 +49,8 @@ class Reply:
     hang: float = 0
     """Seconds to wait before the answer."""
     headers: dict = field(default_factory=dict)
+    body: bytes | None = None
+    """In place of OTLP's."""
 
 
 @dataclass
@@ -176,6 +179,7 @@ class _HttpHandler(BaseHTTPRequestHandler):
             response = status_pb2.Status(message=reply.message)
         as_json = headers["content-type"] == "application/json"
         data = json_format.MessageToJson(response).encode() if as_json else response.SerializeToString()
+        data = data if reply.body is None else reply.body
         self.send_response(reply.status)
         extra = {} if reply.retry_after is None else {"Retry-After": reply.retry_after}
         for name, value in {"Content-Type": headers["content-type"], **extra, **reply.headers}.items():
@@ -199,7 +203,7 @@ class _GrpcHandler(grpc.GenericRpcHandler):
         def export(body, context):
             reply, response = self._backend._answer(signal, details.method, dict(details.invocation_metadata), body)
             if reply.status < 300:
-                return response.SerializeToString()
+                return response.SerializeToString() if reply.body is None else reply.body
             code = _GRPC_CODES[reply.status]
             if reply.retry_after is not None:
                 info, detail = error_details_pb2.RetryInfo(), any_pb2.Any()
@@ -207,6 +211,7 @@ class _GrpcHandler(grpc.GenericRpcHandler):
                 detail.Pack(info)
                 status = status_pb2.Status(code=code.value[0], message=reply.message, details=[detail])
                 context.set_trailing_metadata([("grpc-status-details-bin", status.SerializeToString())])
-            return context.abort(code, reply.message)
+            too_large = f"grpc: received message larger than max ({len(body)} vs. 1000)" * (reply.status == 413)
+            return context.abort(code, reply.message or too_large)
 
         return grpc.unary_unary_rpc_method_handler(export)

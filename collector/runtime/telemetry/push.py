@@ -13,6 +13,7 @@ from opentelemetry.sdk.metrics.export import AggregationTemporality, InMemoryMet
 from yarl import URL
 
 from ...config.types import Duration
+from ...delivery.errors import backend_words
 from ...model.records import Signal
 from ...model.times import MILLISECOND
 from ...network.tls import ClientTls
@@ -59,7 +60,8 @@ class Pusher:
                     await self.exporter.export(Signal.METRICS, encode_metrics(metrics).SerializeToString())
             except (RetryableError, PermanentError, TimeoutError) as error:
                 cause = str(error) or "no answer"
-                self._context.stats.problem(self._context.id, f"{cause}; the collector's own metrics were not sent")
+                message = f"{cause}; the collector's own metrics were not sent"
+                self._context.stats.problem(self._context.id, message, backend_words(error))
 
 
 def _exporter(config: PeriodicReader, context: Context) -> Exporter[Any]:

@@ -62,7 +62,7 @@ def test_a_backend_that_hangs_is_tried_again(collect, backend, transport):
 
 
 @both
-@pytest.mark.parametrize("status", [400, 401, 500])
+@pytest.mark.parametrize("status", [400, 500])
 def test_a_permanent_error_is_counted_and_not_tried_again(collect, backend, transport, status):
     backend.replies.append(Reply(status))
     collector = collect(sending(backend, transport))
