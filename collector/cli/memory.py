@@ -4,10 +4,12 @@ import asyncio
 import ctypes
 import gc
 import platform
+import sys
 from itertools import count
 
 _OBJECTS_BETWEEN_COLLECTIONS = 100_000
 _SECONDS_BETWEEN_TRIMS = 10
+_SECONDS_BETWEEN_SWITCHES = 0.0005
 # The settings of glibc's allocator, from malloc.h.
 _TRIM_THRESHOLD, _MMAP_THRESHOLD, _ARENA_MAX = -1, -3, -8
 _GLIBC = ctypes.CDLL(None) if platform.libc_ver()[0] == "glibc" else None
@@ -17,6 +19,8 @@ def tune_for_batches() -> None:
     """Call it before any thread starts."""
     # A batch is thousands of objects without cycles. By default, Python walks them many times before they go.
     gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+    # Each SQL statement lets go of the interpreter, and would wait 5 ms to get it back from a thread that prepares.
+    sys.setswitchinterval(_SECONDS_BETWEEN_SWITCHES)
     if _GLIBC:
         # All threads reuse the pages of the last request, which the system would otherwise clear again for each.
         _GLIBC.mallopt(_ARENA_MAX, 1)

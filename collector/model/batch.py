@@ -44,9 +44,15 @@ class Batch(msgspec.Struct):
     observations: list[Observation] = []
     rejections: list[Rejection] = []
     drops: list[tuple[Record, str]] = []
+    size: int = 0
+    """The bytes that it arrived as, if its receiver says so. A small request may pass a large one."""
 
     def __bool__(self) -> bool:
         return bool(self.spans or self.events or self.metrics or self.raw or self.observations)
+
+    def count(self) -> int:
+        """Of its records, raw ones too."""
+        return len(self.spans) + len(self.events) + len(self.metrics) + len(self.raw)
 
     def records(self) -> Iterator[Record]:
         return chain(self.spans, self.events, self.metrics)

@@ -3,7 +3,7 @@
 import threading
 import zlib
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -14,7 +14,7 @@ import msgspec
 
 from ..agents.hashing import Hasher
 from ..config.types import Settings
-from ..model.batch import Batch, Observation
+from ..model.batch import Batch, Observation, Rejection
 from ..model.records import Payload, Record, Signal
 from .forgetting import Whom
 from .state import State
@@ -86,6 +86,13 @@ class Intake(Protocol):
         The checkpoint's entries replace earlier ones of the same key, and None deletes one.
         Raises `OverloadedError`.
         """
+
+    async def accept_slices(self, slices: Iterator[Batch]) -> list[Rejection]:
+        """Store all the slices of one large request or none, and return what the pipelines rejected of them.
+
+        Each is asked for on another thread, once there is room for it. Raises `OverloadedError`, or what `slices` does.
+        """
+        ...
 
     async def checkpoint(self) -> dict[str, bytes]:
         """What this receiver has stored with its batches."""

@@ -1,7 +1,7 @@
 """Handing a batch to the pipelines, and reporting what was rejected of it."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from itertools import chain
 
@@ -31,10 +31,32 @@ async def submit(
 ) -> Outcome:
     """Raises `OverloadedError`."""
     # Processors change the batch in place, so it is counted first.
-    sent = len(batch.raw) + sum(each.count for each in chain(batch.records(), batch.rejections))
+    sent = _items(batch)
     if batch or checkpoint:
         await intake.accept(batch, checkpoint)
-    outcome = Outcome(sent, sorted(batch.rejections, key=lambda rejection: rejection.line))
+    return _report(sent, batch.rejections, context, file)
+
+
+async def submit_slices(slices: Iterator[Batch], intake: Intake, context: Context) -> Outcome:
+    """Like `submit`, for a large request. Also raises what `slices` does."""
+    sent, rejections = 0, list[Rejection]()
+
+    def counted(batch: Batch) -> Batch:
+        nonlocal sent
+        sent += _items(batch)
+        rejections.extend(batch.rejections)
+        return batch
+
+    rejections += await intake.accept_slices(map(counted, slices))
+    return _report(sent, rejections, context, "")
+
+
+def _items(batch: Batch) -> int:
+    return len(batch.raw) + sum(each.count for each in chain(batch.records(), batch.rejections))
+
+
+def _report(sent: int, rejections: list[Rejection], context: Context, file: str) -> Outcome:
+    outcome = Outcome(sent, sorted(rejections, key=lambda rejection: rejection.line))
     if outcome.rejections:
         context.stats.count(Stat.REFUSED, outcome.rejected, receiver=context.id, reason="invalid_record")
         origin = f" of {file}" if file else ""

@@ -73,6 +73,14 @@ def finish(processor: Processor[Any], result: object, batch: Batch, step: Step) 
     _adds(processor, batch, step, lambda added, step: processor.finish(result, added, step))
 
 
+def warm_up(processor: Processor[Any]) -> None:
+    try:
+        with processor.exclusive:
+            processor.warm_up()
+    except Exception as error:
+        processor.context.stats.fault(processor.context.id, error)
+
+
 def count_drops(processor: Processor[Any], batch: Batch) -> None:
     """Take out what a processor has dropped."""
     if not batch.drops:

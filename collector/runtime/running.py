@@ -5,6 +5,7 @@ import time
 from collections.abc import Awaitable
 from contextlib import AsyncExitStack, suppress
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from ..config.model import Configuration
@@ -12,8 +13,11 @@ from ..delivery.dispatch import Dispatch, Undelivered
 from ..delivery.queue import Queue
 from ..plugins.components import Context, Exporter, Extension, OverloadedError, Receiver, Service, StartError
 from ..plugins.stats import Stats
-from .engine.intake import EngineIntake
+from . import isolation
+from .engine.backlog import Backlog
+from .engine.intake import EngineIntake, Machinery
 from .engine.jobs import Jobs
+from .engine.lanes import Lanes
 from .engine.routing import Route
 from .engine.thread import Engine
 from .engine.work import RoutedJob, Work
@@ -64,9 +68,11 @@ class Collector:
                 await self._engine.write(lambda: self._work.review_leftovers(time.time_ns()))
             for service in self._services():
                 await _start(service)
+            self._backlog.wake()
+            machinery = Machinery(self._lanes, self._engine, self._backlog, self._work, self._store)
             for id, receiver in self.receivers.items():
                 signals = {signal for route in self.routes if id in route.receivers for signal in route.signals}
-                receiver.intake = EngineIntake(id, signals, self._engine, self._work, self._store, self.stats)
+                receiver.intake = EngineIntake(id, signals, machinery, self.stats)
                 self._cleanup.push_async_callback(receiver.stop)
                 await _start(receiver)
             self._dispatch.start()
@@ -84,6 +90,7 @@ class Collector:
         end = time.monotonic() + seconds
         async with self._cleanup:
             self._set_ready(False)
+            self._backlog.stop_waiting()
             await asyncio.gather(*(receiver.stop() for receiver in self.receivers.values()))
             if patient:
                 await self._close_pipelines(time.monotonic() + _PATIENCE_SECONDS)
@@ -91,6 +98,7 @@ class Collector:
             elif self.ephemeral:
                 # Delivery keeps a third of the time.
                 await self._close_pipelines(end - seconds / 3)
+            await self._backlog.stop()
             await self._jobs.cancel()
             await self._until(end, self._dispatch.drain(persistent=self.ephemeral))
         return self.undelivered()
@@ -141,13 +149,15 @@ class Collector:
         self._jobs = Jobs(self._engine, self._work, self.stats)
         self._dispatch = Dispatch(self.exporters, self._engine, self._store, self.stats)
         self._engine.start()
-        for stop in (self._jobs.cancel, self._engine.stop, self._dispatch.stop):
+        self._lanes, self._backlog = Lanes(), Backlog(self._engine, self._work)
+        for stop in (self._jobs.cancel, self._engine.stop, self._lanes.stop, self._backlog.stop, self._dispatch.stop):
             self._cleanup.push_async_callback(stop)
 
     async def _warm_up(self) -> None:
         for processor in (processor for route in self.routes for processor in route.processors):
-            with suppress(OverloadedError):
-                await self._engine.read(processor.warm_up)
+            # The lane is gone if the collector has stopped meanwhile.
+            with suppress(RuntimeError):
+                await self._lanes.large.run(partial(isolation.warm_up, processor))
 
     def _committed(self, jobs: list[RoutedJob]) -> None:
         self._jobs.start(jobs)
@@ -167,7 +177,10 @@ class Collector:
     async def _close_once(self) -> None:
         self._still_held = True
         with suppress(OverloadedError):
-            await self._engine.write(lambda: self._work.tick(time.time_ns(), closing=True))
+            await self._backlog.drain()
+            pages = self._work.close(time.time_ns())
+            while await self._engine.write(lambda: next(pages, False)):
+                pass
             self._still_held = False
 
     async def _until(self, end: float, work: Awaitable[None]) -> None:

@@ -2,6 +2,7 @@
 
 import io
 import json
+from contextlib import suppress
 from functools import cache
 
 from google.protobuf.message import DecodeError
@@ -10,7 +11,8 @@ from agentcol.collector.config.load import load
 from agentcol.collector.model.framing import json_text
 from agentcol.collector.model.framing.framer import read_values
 from agentcol.collector.model.otlp import json as otlp_json
-from agentcol.collector.model.otlp import protobuf, salvage, wire
+from agentcol.collector.model.otlp import protobuf, salvage
+from agentcol.collector.model.otlp.cut_protobuf import cut_protobuf
 from agentcol.collector.model.otlp.json_lenient import read_request
 from agentcol.collector.model.otlp.json_schema import parse_regular
 from agentcol.collector.model.records import Signal
@@ -32,8 +34,9 @@ def otlp_json_holds(data):
 
 
 def otlp_protobuf_holds(data):
-    list(wire.outer_fields(memoryview(data)))
     for signal in Signal:
+        with suppress(DecodeError):
+            list(cut_protobuf(signal, data))
         try:
             batch = salvage.decode(signal, data)
         except DecodeError:

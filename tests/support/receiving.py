@@ -41,6 +41,11 @@ class KeepingIntake:
         self.kept.extend(batch)
         self.stored = {key: value for key, value in (self.stored | dict(checkpoint or {})).items() if value is not None}
 
+    async def accept_slices(self, slices):
+        for batch in list(slices):
+            await self.accept(batch)
+        return []
+
     async def checkpoint(self):
         return dict(self.stored)
 

@@ -49,6 +49,7 @@ class Framer:
                 self.add(batch, item, arrived)
 
     def add(self, batch: Batch, piece: Piece, arrived: int) -> None:
+        batch.size += len(piece.text)
         try:
             self._add(batch, piece, arrived)
         except json_text.JsonError as error:

@@ -7,7 +7,7 @@ from typing import BinaryIO
 
 import msgspec
 
-from .json_text import other_form
+from .json_text import STRING, other_form
 
 MAX_VALUE_BYTES = 64 * 2**20
 TOO_LONG = f"the value is longer than {MAX_VALUE_BYTES >> 20} MiB"
@@ -15,10 +15,8 @@ TOO_LONG = f"the value is longer than {MAX_VALUE_BYTES >> 20} MiB"
 _BOM = b"\xef\xbb\xbf"
 _OPENING = re.compile(rb"\s*+\[")
 _OBJECTS = re.compile(rb"\s*+\[\s*+\{")
-# A string ends with its line at the latest, so a missing quote spoils that line alone.
-_STRING = rb'"(?:[^"\\\n]++|\\.)*+"?'
-_STRINGS = re.compile(_STRING)
-_TOKENS = re.compile(_STRING + rb"|[\[\]{},]")
+_STRINGS = re.compile(STRING)
+_TOKENS = re.compile(STRING + rb"|[\[\]{},]")
 _validate = msgspec.json.Decoder(msgspec.Raw).decode
 
 

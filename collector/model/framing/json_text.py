@@ -11,6 +11,8 @@ MAX_NESTING = 30
 TOO_DEEP = f"nested more than {MAX_NESTING} levels deep"
 
 GZIP_MARK = b"\x1f\x8b"
+STRING = rb'"(?:[^"\\\n]++|\\.)*+"?'
+"""A pattern. A string ends with its line at the latest, so a missing quote spoils that line alone."""
 
 # The first two branches step over an escaped backslash and a whole surrogate pair.
 _SURROGATE = re.compile(r"(\\\\|\\u[dD][89abAB]\w\w\\u[dD][c-fC-F]\w\w)|\\u[dD][89a-fA-F][0-9a-fA-F]{2}")

@@ -1,41 +1,54 @@
-"""From a request's body to a batch. A few bytes can spell a record, so records are limited as well as bytes."""
+"""From a request's body to batches: one, or for a large body one for each slice, decoded when it is asked for.
+
+A few bytes can spell a record, so records are limited as well as bytes. All raise `TooLargeError` past a limit.
+"""
 
 import io
 import time
-from collections.abc import Mapping
-from itertools import islice
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import replace
 
 from google.protobuf.message import DecodeError
 
 from ...model.batch import Batch, Rejection
 from ...model.framing import json_stream
 from ...model.framing.framer import JSON_KEYS, Framer, otlp_signals
+from ...model.framing.json_stream import Piece
 from ...model.otlp import json as otlp_json
-from ...model.otlp import salvage, wire
+from ...model.otlp import salvage
+from ...model.otlp.cut_json import cut_json
+from ...model.otlp.cut_protobuf import cut_protobuf
+from ...model.otlp.cutting import TooLargeError, check_records
 from ...model.records import Signal
+from ...model.slices import SLICE_BYTES, SLICE_RECORDS
 from .config import EVENTS_PATH
 from .refusal import Reason, RefusalError
 
-MAX_RECORDS = 100_000
 MAX_JSON_PARTS = 8_000_000
 
-# Below this size, no body takes much memory to parse.
-_SMALL = 2**20
-# A record may bring its own resource and scope, each with an envelope and a schema URL.
-_FIELDS_PER_RECORD = 7
+SMALL = 2**20
+"""A body of up to this size takes little time and memory to parse, and gives one batch."""
 
 
-def from_protobuf(signal: Signal, body: bytes) -> Batch:
-    if len(body) > _SMALL:
-        fields = list(islice(wire.outer_fields(memoryview(body)), _FIELDS_PER_RECORD * (MAX_RECORDS + 1)))
-        _check_records(max(sum(fields), len(fields) // _FIELDS_PER_RECORD))
-    batch = salvage.decode(signal, body)
-    _check_records(_size(batch))
-    return batch
+def from_protobuf(signal: Signal, body: bytes) -> Iterator[Batch]:
+    parts = [body] if len(body) <= SMALL else cut_protobuf(signal, body)
+    return _counted(salvage.decode(signal, part) for part in parts)
 
 
-def from_json(signal: Signal, body: bytes) -> Batch:
+def from_json(signal: Signal, body: bytes) -> Iterator[Batch]:
     _check_parts(body)
+    parts = [body] if len(body) <= SMALL else cut_json([signal], body)
+    return _counted(_from_json(signal, part) for part in parts)
+
+
+def from_events(parameters: Mapping[str, str], body: bytes) -> Iterator[Batch]:
+    _check_parts(body)
+    if not body or body.isspace():
+        raise RefusalError(Reason.UNDECODABLE, "its body is empty")
+    return _counted(_from_events(Framer(parameters), body))
+
+
+def _from_json(signal: Signal, body: bytes) -> Batch:
     try:
         batch = otlp_json.decode(signal, body) if body else Batch()
     except DecodeError:
@@ -43,7 +56,6 @@ def from_json(signal: Signal, body: bytes) -> Batch:
         if rest.strip() and json_stream.is_value(first):
             raise RefusalError(Reason.UNDECODABLE, f"the body is JSON lines, which {EVENTS_PATH} takes") from None
         raise
-    _check_records(_size(batch))
     if not _size(batch) and body.strip(b"{} \t\r\n"):
         # OTLP has unknown keys passed over, which would lose a misdirected request without a word.
         held = otlp_signals(body)
@@ -55,29 +67,39 @@ def from_json(signal: Signal, body: bytes) -> Batch:
     return batch
 
 
-def from_events(parameters: Mapping[str, str], body: bytes) -> Batch:
-    _check_parts(body)
-    if not body or body.isspace():
-        raise RefusalError(Reason.UNDECODABLE, "its body is empty")
-    batch = Batch()
-    framer, arrived = Framer(parameters), time.time_ns()
-    for piece in json_stream.pieces(io.BytesIO(body)):
-        for item in json_stream.items(piece):
-            framer.add(batch, item, arrived)
-            _check_records(_size(batch))
-    return batch
+def _from_events(framer: Framer, body: bytes) -> Iterator[Batch]:
+    is_large = len(body) > SMALL
+    if is_large:
+        # Counting first makes the refusal quick.
+        for count, _ in enumerate(_values(body), start=1):
+            check_records(count)
+    batch, arrived = Batch(), time.time_ns()
+    for value in _values(body):
+        for part in [value.text] if len(value.text) <= SMALL else cut_json(Signal, value.text):
+            if is_large and batch and (batch.count() >= SLICE_RECORDS or batch.size + len(part) > SLICE_BYTES):
+                yield batch
+                batch = Batch()
+            framer.add(batch, value if part is value.text else replace(value, text=part), arrived)
+            check_records(_size(batch))
+    yield batch
+
+
+def _values(body: bytes) -> Iterator[Piece]:
+    return (item for piece in json_stream.pieces(io.BytesIO(body)) for item in json_stream.items(piece))
+
+
+def _counted(batches: Iterable[Batch]) -> Iterator[Batch]:
+    total = 0
+    for batch in batches:
+        total += _size(batch)
+        check_records(total)
+        yield batch
 
 
 def _size(batch: Batch) -> int:
-    return len(batch.spans) + len(batch.events) + len(batch.metrics) + len(batch.raw) + len(batch.rejections)
-
-
-def _check_records(count: int) -> None:
-    if count > MAX_RECORDS:
-        raise RefusalError(Reason.TOO_LARGE, f"the request holds more than {MAX_RECORDS:,} records")
+    return batch.count() + len(batch.rejections)
 
 
 def _check_parts(body: bytes) -> None:
     if len(body) > MAX_JSON_PARTS and sum(map(body.count, (b"{", b"[", b",", b"\n"))) > MAX_JSON_PARTS:
-        parts = f"{MAX_JSON_PARTS:,} objects, arrays, commas and lines"
-        raise RefusalError(Reason.TOO_LARGE, f"the body holds more than {parts}")
+        raise TooLargeError(f"the body holds more than {MAX_JSON_PARTS:,} objects, arrays, commas and lines")

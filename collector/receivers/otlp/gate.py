@@ -1,23 +1,23 @@
 """What both protocols do with a request: admit it, bound its memory, store it, and count the result."""
 
-import asyncio
-from collections.abc import Callable, Generator, Mapping
+from collections.abc import Callable, Generator, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
 
 from google.protobuf.message import DecodeError, Message
 
 from ...model.batch import Batch
+from ...model.otlp.cutting import TooLargeError
 from ...model.otlp.protobuf import LAYOUTS
 from ...model.records import Signal
 from ...network.auth import Authenticator
 from ...plugins.components import Context, Intake, OverloadedError
 from ...plugins.stats import Stat
-from ..submit import Outcome, submit, without_position
+from ..submit import Outcome, submit, submit_slices, without_position
 from .activity import Activity
+from .bodies import SMALL
 from .refusal import Reason, RefusalError
 
-_DECODED_ON_THE_LOOP = 2**20
 _REASONS_TOLD = 3
 
 
@@ -46,12 +46,24 @@ class Gate:
         finally:
             self._in_flight -= held
 
-    async def store(self, decode: Callable[[bytes], Batch], body: bytes, *, of_supervisor: bool = False) -> Outcome:
+    async def store(
+        self, decode: Callable[[bytes], Iterator[Batch]], body: bytes, *, of_supervisor: bool = False
+    ) -> Outcome:
+        def batches() -> Iterator[Batch]:
+            """Of a large body, this runs on another thread."""
+            for batch in decode(body):
+                batch.size = batch.size or len(body)
+                if not of_supervisor:
+                    self.activity.note(batch)
+                yield batch
+
         try:
-            batch = decode(body) if len(body) <= _DECODED_ON_THE_LOOP else await asyncio.to_thread(decode, body)
-            if not of_supervisor:
-                self.activity.note(batch)
+            if len(body) > SMALL:
+                return await submit_slices(batches(), self._intake, self.context)
+            [batch] = batches()
             return await submit(batch, self._intake, self.context)
+        except TooLargeError as error:
+            raise RefusalError(Reason.TOO_LARGE, str(error)) from None
         except DecodeError as error:
             raise RefusalError(Reason.UNDECODABLE, str(error)) from None
         except OverloadedError as error:

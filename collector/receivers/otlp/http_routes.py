@@ -1,7 +1,7 @@
 """What an HTTP request gets as its answer."""
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import partial
 
 import msgspec
@@ -107,7 +107,7 @@ class Routes:
         # An error status would invite the sender to repeat the events that were taken.
         return _json(reply, 200 if outcome.accepted else 400)
 
-    async def _store(self, request: web.BaseRequest, decode: Callable[[bytes], Batch]) -> Outcome:
+    async def _store(self, request: web.BaseRequest, decode: Callable[[bytes], Iterator[Batch]]) -> Outcome:
         encoding = request.headers.get("content-encoding", "").strip().lower()
         if encoding not in ("", "identity", *self._encodings):
             raise RefusalError(

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from copy import deepcopy
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from ...delivery.queue import Queue
@@ -40,7 +40,7 @@ def share_out(batch: Batch, routes: Sequence[Route]) -> list[tuple[Route, Batch]
         share = Batch()
         for signal in route.signals:
             part = _part(batch, signal)
-            share.extend(_copy(part, signal) if signal in taken else part)
+            share.extend(_copy(part, signal, route) if signal in taken else part)
             taken.add(signal)
         if share:
             shares.append((route, share))
@@ -57,7 +57,10 @@ def _part(batch: Batch, signal: Signal) -> Batch:
             return Batch(metrics=batch.metrics)
 
 
-def _copy(part: Batch, signal: Signal) -> Batch:
+def _copy(part: Batch, signal: Signal, route: Route) -> Batch:
     copy = decode(signal, encode(signal, part.of_signal(signal)))
-    copy.raw = deepcopy(part.raw)
+    for raw in part.raw:
+        # Each pipeline keeps its own notes, from one slice of a request to the next.
+        notes = raw.notes.setdefault(f"pipeline {route.name}", {})
+        copy.raw.append(replace(raw, value=deepcopy(raw.value), notes=notes))
     return copy

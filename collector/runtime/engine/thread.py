@@ -1,4 +1,7 @@
-"""The engine's thread. Requests that arrive while it is busy share the next commit."""
+"""The engine's thread. Requests that arrive while it is busy share the next commit.
+
+Urgent work, such as a heartbeat, and other work take turns at a transaction, so neither waits for more than one.
+"""
 
 import asyncio
 import sqlite3
@@ -6,8 +9,10 @@ import threading
 import time
 from collections import deque
 from collections.abc import Callable, Generator
+from concurrent.futures import Executor
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from functools import partial
 from queue import Empty, SimpleQueue
 from typing import Any, TypeVar
 
@@ -21,6 +26,7 @@ from ..storage.store import Store
 from .work import RefusedError, RoutedJob, Work
 
 T = TypeVar("T")
+P = TypeVar("P")
 
 _LONGEST_TRANSACTION = 25 * MILLISECOND
 _BETWEEN_TICKS = 50 * MILLISECOND
@@ -31,9 +37,10 @@ _BETWEEN_CHORES = SECOND
 class _Task:
     call: Callable[[], Any]
     future: "asyncio.Future[Any]"
-    writes: bool
+    line: "deque[_Task] | None"
+    """Where it waits for a transaction. None if it only reads."""
     result: Any = None
-    error: RefusedError | None = None
+    error: Exception | None = None
 
 
 class Engine:
@@ -45,13 +52,14 @@ class Engine:
         self._committed = committed
         self._loop = asyncio.get_running_loop()
         self._inbox = SimpleQueue[_Task | None]()
-        self._writes = deque[_Task]()
+        self._urgent, self._other = deque[_Task](), deque[_Task]()
+        self._served = self._other
         self._thread = threading.Thread(target=self._run, name="agentcol-engine", daemon=True)
         self._open = True
         self._damaged = False
         self._busy = False
         self._due: int | None = 0
-        self._next_tick = self._next_chores = self._rebuilt = 0
+        self._next_tick = self._next_chores = self._rebuilt = self._now = 0
 
     def start(self) -> None:
         self._thread.start()
@@ -62,41 +70,73 @@ class Engine:
         self._inbox.put(None)
         await asyncio.to_thread(self._thread.join)
 
-    async def write(self, call: Callable[[], T]) -> T:
+    async def write(self, call: Callable[[], T], *, urgent: bool = True) -> T:
         """Run `call` in a transaction, and return once that is committed. Raises `RefusedError`."""
-        return await self._submit(call, writes=True)
+        task = self._task(call, self._urgent if urgent else self._other)
+        self._inbox.put(task)
+        return await task.future
+
+    async def write_after(
+        self, thread: Executor, prepare: Callable[[], P], call: Callable[[P], T], *, urgent: bool
+    ) -> T:
+        """Like `write`, with the result of `prepare` on another thread, which hands it on without waking the loop."""
+        task = self._task(prepare, self._urgent if urgent else self._other)
+
+        def hand_on() -> None:
+            try:
+                task.call = partial(call, prepare())
+                self._inbox.put(task)
+            except Exception as error:
+                task.error = error
+                self._loop.call_soon_threadsafe(_resolve, [task])
+
+        thread.submit(hand_on)
+        return await task.future
 
     async def read(self, call: Callable[[], T]) -> T:
         """Run `call` between transactions. Raises `RefusedError`."""
-        return await self._submit(call, writes=False)
+        task = self._task(call, None)
+        self._inbox.put(task)
+        return await task.future
 
-    def _submit(self, call: Callable[[], T], *, writes: bool) -> "asyncio.Future[T]":
+    def _task(self, call: Callable[[], Any], line: deque[_Task] | None) -> _Task:
         if not self._open:
             raise RefusedError("stopping", "the collector is stopping")
-        task = _Task(call, self._loop.create_future(), writes)
-        self._inbox.put(task)
-        return task.future
+        return _Task(call, self._loop.create_future(), line)
 
     def _run(self) -> None:
         running = True
-        while running or self._writes:
-            for task in self._arrivals():
-                if task is None:
-                    running = False
-                elif task.writes:
-                    self._writes.append(task)
-                else:
-                    with self._surviving([task]):
-                        task.result = task.call()
-                    self._loop.call_soon_threadsafe(_resolve, [task])
-            if self._writes or self._until_tick() <= 0:
+        while running or self._urgent or self._other:
+            running &= self._take_arrivals()
+            self._watch_clocks()
+            if self._urgent or self._other or self._until_tick() <= 0:
                 self._commit()
+                self._watch_clocks()
             with self._surviving([]):
                 self._tidy()
 
+    def _take_arrivals(self) -> bool:
+        """False if the thread is asked to stop."""
+        arrivals = self._arrivals()
+        for task in filter(None, arrivals):
+            if task.line is not None:
+                task.line.append(task)
+                continue
+            with self._surviving([task]):
+                task.result = task.call()
+            self._loop.call_soon_threadsafe(_resolve, [task])
+        return all(arrivals)
+
+    def _watch_clocks(self) -> None:
+        before, self._now = self._now, time.time_ns()
+        if self._work.set_clocks(self._now) or self._now < before:
+            self._due = 0
+
     def _arrivals(self) -> list[_Task | None]:
         # The wait is short, so that a jump of the wall clock is noticed.
-        wait = 0 if self._writes else min(self._until_tick(), self._next_chores - time.monotonic_ns())
+        wait = min(self._until_tick(), self._next_chores - time.monotonic_ns())
+        if self._urgent or self._other:
+            wait = 0
         arrivals: list[_Task | None] = []
         with suppress(Empty):
             arrivals.append(self._inbox.get(timeout=max(wait, 0) / SECOND))
@@ -108,17 +148,20 @@ class Engine:
         return max(self._due - time.time_ns(), self._next_tick - time.monotonic_ns())
 
     def _commit(self) -> None:
+        has_turn, other = (self._urgent, self._other) if self._served is self._other else (self._other, self._urgent)
+        self._served = has_turn or other
         # The first is taken before anything can fail, so that a failing disk empties the line too.
-        tasks = [self._writes.popleft()] if self._writes else []
-        jobs: list[RoutedJob] = []
+        tasks = [self._served.popleft()] if self._served else []
+        jobs, committed = list[RoutedJob](), False
         with self._surviving(tasks):
             with self._store.transaction():
                 self._fill(tasks)
                 due = self._work.next_due()
-            jobs, self._due = self._work.jobs, due
+            jobs, self._due, committed = self._work.jobs, due, True
             self._busy = self._busy or any(task.error is None for task in tasks)
         self._work.jobs = []
         with self._surviving([]):
+            self._work.end_transaction(committed=committed)
             shed(self._store.queues, self._store.connection, self._stats)
         self._loop.call_soon_threadsafe(self._announce, tasks, jobs)
 
@@ -134,8 +177,8 @@ class Engine:
                     raise
                 self._stats.fault("engine", error)
                 task.error = RefusedError("failed", "the request could not be processed")
-            if self._writes and time.monotonic_ns() < end:
-                tasks.append(self._writes.popleft())
+            if self._served and time.monotonic_ns() < end:
+                tasks.append(self._served.popleft())
         if self._until_tick() <= 0:
             self._work.tick(time.time_ns())
             # A processor that leaves a key due must not take the whole thread.

@@ -1,21 +1,30 @@
-"""What the engine's thread does inside a transaction: run a pipeline, and queue what comes out."""
+"""The work of a running collector: prepare a request, run the keyed stages in a transaction, and queue what comes out.
+
+`prepare` and `prepare_slice` run on a lane's thread, and all else on the engine's.
+"""
 
 import time
-from collections.abc import Generator, Mapping, Sequence
+from collections.abc import Generator, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import NamedTuple, TypeAlias
 
 from ...delivery.limits import is_full
+from ...delivery.queue import Queue
+from ...model import parcel
 from ...model.batch import Batch, Rejection
 from ...model.otlp.protobuf import encode
 from ...model.records import Signal
-from ...plugins.components import OverloadedError
-from ...plugins.stats import Stats
+from ...plugins.components import OverloadedError, Partition
+from ...plugins.stats import Stat, Stats
 from ..pipeline import Pipeline
 from ..prepare import AskedJob
 from ..storage.leftovers import review_queues, review_state
 from ..storage.store import Store
+from .inbox import Inbox
 from .routing import Route, count_items, share_out
+
+Checkpoint: TypeAlias = Mapping[str, bytes | None]
 
 _LARGE = 2**18
 
@@ -32,11 +41,49 @@ class RoutedJob:
     job: AskedJob
 
 
+@dataclass(frozen=True, slots=True)
+class Prepared:
+    """A request, or a slice of one, after the first stage of each pipeline that takes it."""
+
+    receiver: str
+    shares: list[tuple[Route, Batch]]
+    jobs: list[RoutedJob]
+    had_raw: bool
+
+    @property
+    def rejections(self) -> list[Rejection]:
+        """What one pipeline could read is not bad input, whatever another made of it."""
+        readers = [share for route, share in self.shares if not self.had_raw or Signal.LOGS in route.signals]
+        return min((share.rejections for share in readers), key=len, default=list[Rejection]())
+
+
+@dataclass(slots=True)
+class Parcels:
+    """A large request on its way into the inboxes."""
+
+    receiver: str
+    request: str
+    latest: list[tuple[Route, bytes]] = field(default_factory=list[tuple[Route, bytes]])
+    """The slice that has been prepared, and not yet put."""
+    slices: int = 0
+    queued_size: int = 0
+    """About what it will add to the queues."""
+    jobs: list[RoutedJob] = field(default_factory=list[RoutedJob])
+    rejections: list[Rejection] = field(default_factory=list[Rejection])
+
+
+class Taken(NamedTuple):
+    request: str
+    rejections: list[Rejection]
+    was_last: bool
+
+
 class Work:
     def __init__(self, store: Store, routes: Sequence[Route], stats: Stats) -> None:
         self._store = store
         self._routes = routes
         self._stats = stats
+        self._can_store = True
         self.jobs: list[RoutedJob] = []
         """Asked for in the open transaction."""
         self.attach()
@@ -45,30 +92,103 @@ class Work:
         """To the store's connection, at first and whenever that is replaced. Raises `StartError`."""
         connection = self._store.connection
         self._pipelines = {r: Pipeline(r.name, r.processors, connection, live=True) for r in self._routes}
+        self._inboxes = {route: Inbox(connection, route.name) for route in self._routes}
         for pipeline in self._pipelines.values():
             pipeline.start(time.time_ns())
 
-    def accept(self, receiver: str, batch: Batch, checkpoint: Mapping[str, bytes | None], now: int) -> list[Rejection]:
-        """Raises `RefusedError`, and has then changed nothing."""
+    def prepare(self, receiver: str, batch: Batch, now: int, *, needs_room: bool = True) -> Prepared:
+        """Raises `OverloadedError`."""
         shares = share_out(batch, [route for route in self._routes if receiver in route.receivers])
-        for route, share in shares:
-            self._require_queue_room(route, share)
+        if needs_room:
+            self._require_queue_room(shares)
+        jobs = [
+            RoutedJob(route, job)
+            for route, share in shares
+            for job in self._pipelines[route].preparation.run(share, now)
+        ]
+        return Prepared(receiver, shares, jobs, had_raw=bool(batch.raw))
+
+    def accept(self, prepared: Prepared, checkpoint: Checkpoint, now: int) -> list[Rejection]:
+        """Raises `RefusedError`, and has then changed nothing."""
+        self._require_queue_room(prepared.shares)
         self._require_disk_room(0)
         with self._step():
-            for route, share in shares:
-                self._pipelines[route].prepare(share, now)
+            for route, share in prepared.shares:
                 self._pipelines[route].complete(share, now)
                 self._push(route, share, now, refusable=True)
-            self._store.update_checkpoint(receiver, checkpoint)
-        # What one pipeline could read is not bad input, whatever another made of it.
-        readers = [share for route, share in shares if not batch.raw or Signal.LOGS in route.signals]
-        return min((share.rejections for share in readers), key=len, default=list[Rejection]())
+            self._store.update_checkpoint(prepared.receiver, checkpoint)
+        self.jobs += prepared.jobs
+        return prepared.rejections
 
-    def tick(self, now: int, *, closing: bool = False) -> None:
+    def prepare_slice(self, parcels: Parcels, batch: Batch, now: int) -> None:
+        """Raises `OverloadedError`."""
+        # Queues that are often full would never be free for all of a request's slices in a row.
+        prepared = self.prepare(parcels.receiver, batch, now, needs_room=not parcels.slices)
+        parcels.jobs += prepared.jobs
+        parcels.rejections += prepared.rejections
+        parcels.latest = [
+            (route, data)
+            for route, share in prepared.shares
+            for _, data in self._pipelines[route].deal(share, Partition())
+        ]
+
+    def put_slice(self, parcels: Parcels, now: int) -> None:
+        """Raises `RefusedError`."""
+        self._require_disk_room(sum(len(data) for _, data in parcels.latest))
+        with self._step():
+            for route, data in parcels.latest:
+                self._inboxes[route].put(parcels.request, parcels.slices, data, now)
+                parcels.queued_size += len(data) * len({queue.exporter for queue in route.queues})
+        parcels.latest, parcels.slices = [], parcels.slices + 1
+
+    def admit(self, parcels: Parcels, checkpoint: Checkpoint, now: int) -> bool:
+        """After this the request cannot be lost. False if no pipeline took any of it. Raises `RefusedError`."""
+        self._require_disk_room(parcels.queued_size)
+        with self._step():
+            for inbox in self._inboxes.values():
+                inbox.admit(parcels.request, now)
+            self._store.update_checkpoint(parcels.receiver, checkpoint)
+        self.jobs += parcels.jobs
+        return self._is_waiting(parcels.request)
+
+    def withdraw(self, request: str) -> None:
+        with self._step():
+            for inbox in self._inboxes.values():
+                inbox.withdraw(request)
+
+    def take_slice(self, now: int) -> Taken | None:
+        """Run the keyed stages on the next admitted slice, if there is one. It cannot be refused."""
+        firsts = {route: first for route, inbox in self._inboxes.items() if (first := inbox.first())}
+        if not firsts:
+            return None
+        route = min(firsts, key=firsts.__getitem__)
+        request, batch = firsts[route], Batch()
+        with self._step():
+            try:
+                if data := self._inboxes[route].take(request):
+                    batch = self._pipelines[route].take(parcel.decode(data, lambda _pipeline, _id: ()), now)
+                    self._push(route, batch, now)
+            except parcel.UnreadableError as error:
+                self._stats.count(Stat.DROPPED, component="engine", signal="state", reason="damaged")
+                self._stats.problem("engine", f"dropped a slice of a large request: {error}")
+        return Taken(request, batch.rejections, was_last=not self._is_waiting(request))
+
+    def tick(self, now: int) -> None:
         for route, pipeline in self._pipelines.items():
             with self._step():
-                for batch in pipeline.close(now) if closing else [pipeline.tick(now)]:
-                    self._push(route, batch, now)
+                self._push(route, pipeline.tick(now), now)
+
+    def close(self, now: int) -> Iterator[bool]:
+        """Release all that is held. Each page is for a transaction of its own, which bounds the memory."""
+        for route, pipeline in self._pipelines.items():
+            pages: Iterator[Batch] | None = pipeline.close(now)
+            while pages is not None:
+                with self._step():
+                    if (batch := next(pages, None)) is None:
+                        pages = None
+                    else:
+                        self._push(route, batch, now)
+                yield True
 
     def finish(self, routed: RoutedJob, result: object, now: int) -> None:
         with self._step():
@@ -78,11 +198,33 @@ class Work:
         times = (pipeline.next_due() for pipeline in self._pipelines.values())
         return min((time for time in times if time is not None), default=None)
 
+    def end_transaction(self, *, committed: bool) -> None:
+        if not committed:
+            self._discard()
+        self._can_store = committed and (self._can_store or self._store.refusal(0) is None)
+
+    def set_clocks(self, now: int) -> bool:
+        """A sender whose requests are refused is not silent. True if a clock has stopped or started."""
+        refusing = {receiver for route in self._routes if self._full_queues(route) for receiver in route.receivers}
+        changed = False
+        for route, pipeline in self._pipelines.items():
+            running = self._can_store and refusing.isdisjoint(route.receivers)
+            if running != pipeline.clock.is_running:
+                pipeline.clock.set_running(running, now)
+                changed = True
+        return changed
+
     def review_leftovers(self, now: int) -> None:
         connection = self._store.connection
         review_queues(connection, {(queue.exporter, queue.signal) for queue in self._store.queues}, self._stats, now)
         owners = {owner for pipeline in self._pipelines.values() for owner in pipeline.owners}
-        review_state(connection, owners, self._stats, now)
+        review_state(connection, owners | {inbox.state.owner for inbox in self._inboxes.values()}, self._stats, now)
+        with self._step():
+            for inbox in self._inboxes.values():
+                inbox.withdraw_all()
+
+    def _is_waiting(self, request: str) -> bool:
+        return any(inbox.has(request) for inbox in self._inboxes.values())
 
     @contextmanager
     def _step(self) -> Generator[None]:
@@ -91,11 +233,17 @@ class Work:
             with self._store.savepoint():
                 yield
                 jobs = [RoutedJob(route, job) for route, each in self._pipelines.items() for job in each.save()]
+                for inbox in self._inboxes.values():
+                    inbox.state.save()
         except BaseException:
-            for pipeline in self._pipelines.values():
-                pipeline.discard()
+            self._discard()
             raise
         self.jobs += jobs
+
+    def _discard(self) -> None:
+        for route, pipeline in self._pipelines.items():
+            pipeline.discard()
+            self._inboxes[route].state.discard()
 
     def _push(self, route: Route, batch: Batch, now: int, *, refusable: bool = False) -> None:
         """What time alone releases was acknowledged long ago, and cannot be refused."""
@@ -112,14 +260,20 @@ class Work:
                 if events:
                     self._store.push(queue, now, len(events), encode(Signal.LOGS, events))
 
-    def _require_queue_room(self, route: Route, batch: Batch) -> None:
-        for queue in route.queues:
-            refuses = queue.config.when_full == "refuse" and is_full(queue, self._store.queues)
-            # A processor may add to any signal.
-            if refuses and (route.processors or queue.signal in count_items(batch)):
-                self._stats.problem(queue.exporter, "its queue is full, so senders are told to try again later")
-                raise RefusedError("queue_full", f"the queue of `{queue.exporter}` is full")
+    def _full_queues(self, route: Route) -> list[Queue]:
+        return [
+            each for each in route.queues if each.config.when_full == "refuse" and is_full(each, self._store.queues)
+        ]
+
+    def _require_queue_room(self, shares: list[tuple[Route, Batch]]) -> None:
+        for route, batch in shares:
+            for queue in self._full_queues(route):
+                # A processor may add to any signal.
+                if route.processors or queue.signal in count_items(batch):
+                    self._stats.problem(queue.exporter, "its queue is full, so senders are told to try again later")
+                    raise RefusedError("queue_full", f"the queue of `{queue.exporter}` is full")
 
     def _require_disk_room(self, size: int) -> None:
         if refusal := self._store.refusal(size):
+            self._can_store = self._can_store and size > 0
             raise RefusedError(*refusal)

@@ -51,7 +51,7 @@ def test_grpc_refuses_a_message_past_its_limit(compression):
 
 
 def test_a_flood_of_tiny_records_is_refused(monkeypatch):
-    monkeypatch.setattr(bodies, "MAX_RECORDS", 100)
+    monkeypatch.setattr("agentcol.collector.model.otlp.cutting.MAX_RECORDS", 100)
     monkeypatch.setattr(bodies, "MAX_JSON_PARTS", 1000)
     with serving(http={}) as served:
         for path, headers, body in [

@@ -1,7 +1,7 @@
 import pytest
 from google.protobuf.message import DecodeError
 
-from agentcol.collector.model.otlp import salvage, wire
+from agentcol.collector.model.otlp import salvage
 from agentcol.collector.model.records import Signal
 from support.receiving import traces
 
@@ -42,9 +42,3 @@ def test_an_id_of_the_wrong_size_costs_its_record(wrong):
 def test_a_request_cut_short_is_refused():
     with pytest.raises(DecodeError):
         decode(traces("a", "b").SerializeToString()[:-1])
-
-
-def test_records_are_counted_without_parsing():
-    request = traces("a", "b" * 300, "c")
-    request.resource_spans[0].schema_url = "x"
-    assert sum(wire.outer_fields(memoryview(request.SerializeToString() * 2))) == 6

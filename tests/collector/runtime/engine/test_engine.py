@@ -230,3 +230,27 @@ def test_a_job_that_raises_is_reported(through):
     collector = through(Raises)
     collector.post("/v1/traces", numbered([1]))
     eventually(lambda: any("own: failed with KeyError" in problem for problem in collector.problems()))
+
+
+def test_no_time_passes_on_the_clock_while_senders_are_refused(collect, backend):
+    clocks = []
+
+    class Notes(Processor):
+        remembers = uses_clock = True
+
+        def process(self, batch, step):
+            clocks.append(step.now - step.clock)
+
+    queue = {"queue_size": 1, "batch": {"flush_timeout": 0}}
+    retry = {"initial_interval": "10ms", "max_interval": "10ms"}
+    exporter = {"endpoint": backend.url, "sending_queue": queue, "retry_on_failure": retry}
+    backend.stop()
+    collector = collect({"exporters": {"otlp_http": exporter}}, processors={"own": Notes})
+    assert collector.post("/v1/traces", numbered([1])).status == 200
+    began = time.time_ns()
+    for _ in range(20):
+        assert collector.post("/v1/traces", numbered([2])).status == 503
+    refused_for = time.time_ns() - began
+    backend.start()
+    eventually(lambda: collector.post("/v1/traces", numbered([2])).status == 200)
+    assert clocks[1] - clocks[0] >= refused_for

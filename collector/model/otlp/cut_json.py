@@ -1,0 +1,112 @@
+"""Cutting a request in OTLP/JSON."""
+
+import re
+from collections.abc import Iterable, Iterator
+from functools import cache
+from typing import Any
+
+import msgspec
+from msgspec import Raw
+
+from ..framing.json_text import STRING, mend_surrogates
+from ..records import Signal
+from .cutting import MAX_VALUES, Bytes, Entry, Slice, check_records, into_slices, too_many_values
+from .protobuf import LAYOUTS
+
+_NEXT_MARK = re.compile(rb'(?:[^"{\[,]++|%s)*+([{\[,]|\Z)' % STRING)
+_NEXT_NON_NUMBER = re.compile(rb'((?:[^"NI-]++|%s|(?!NaN|-?Infinity).)*+)(NaN|-?Infinity|\Z)' % STRING)
+_NULL = Raw(b"null")
+
+
+def cut_json(signals: Iterable[Signal], body: bytes) -> Iterator[bytes]:
+    """What has no records of these signals, or not the shape of a request, stays whole. Raises `TooLargeError`."""
+    entries = _regular_json_entries(signals, body)
+    if entries is None:
+        entries = _regular_json_entries(signals, _mended(body))
+    if not entries:
+        yield _checked_json(body)
+    for signal, its_entries in (entries or {}).items():
+        for resources in into_slices(its_entries, len(body)):
+            yield _checked_json(_json_request(signal, resources))
+
+
+class _Traced(msgspec.Struct, rename="camel", gc=False):
+    trace_id: Raw = _NULL
+
+
+def _regular_json_entries(signals: Iterable[Signal], body: bytes) -> dict[Signal, list[Entry]] | None:
+    try:
+        return {signal: entries for signal in signals if (entries := list(_json_entries(signal, body)))}
+    except (msgspec.MsgspecError, ValueError, RecursionError):
+        return None
+
+
+def _json_entries(signal: Signal, body: bytes) -> Iterator[Entry]:
+    layout, seen = LAYOUTS[signal], 0
+
+    def split(text: bytes | Raw, own: str, inner: str) -> tuple[bytes, list[tuple[Raw, _Traced]]]:
+        nonlocal seen
+        envelope = _envelope_reader(own, inner).decode(text)
+        rest = {own: envelope.own, "schemaUrl": envelope.camel_url or envelope.snake_url or _NULL}
+        array = envelope.camel or envelope.snake or _NULL
+        # These are far smaller than the elements' texts, so they are counted first.
+        traced = msgspec.json.decode(array, type=list[_Traced | None] | None) or []
+        seen += len(traced)
+        check_records(max(len(traced), seen // 3))
+        elements = zip(msgspec.json.decode(array, type=list[Raw]) if traced else [], traced, strict=True)
+        return msgspec.json.encode(rest)[1:-1], [(text, each) for text, each in elements if each]
+
+    for by_resource, _ in split(body, "resource", layout.resources)[1]:
+        resource, scopes = split(by_resource, "resource", layout.scopes)
+        for by_scope, _ in scopes:
+            scope, records = split(by_scope, "scope", layout.items)
+            for record, traced in records:
+                has_trace = signal is Signal.TRACES and traced.trace_id is not _NULL
+                yield Entry(resource, scope, memoryview(record), bytes(traced.trace_id) if has_trace else b"")
+
+
+@cache
+def _envelope_reader(own: str, inner: str) -> "msgspec.json.Decoder[Any]":
+    """Keys may be spelled as in the protobuf schema too."""
+    names = {"own": own, "camel": _camel(inner), "snake": inner, "camel_url": "schemaUrl", "snake_url": "schema_url"}
+    if names["camel"] == inner:
+        del names["snake"]
+    fields = [(name, Raw, _NULL if name == "own" else Raw()) for name in names]
+    absent = {} if "snake" in names else {"snake": None}
+    return msgspec.json.Decoder(msgspec.defstruct("Envelope", fields, rename=names, namespace=absent))
+
+
+def _json_request(signal: Signal, resources: Slice) -> bytes:
+    def envelope(rest: bytes, key: str, inner: Iterable[Bytes]) -> bytes:
+        return b'{%s"%s":[%s]}' % (rest and rest + b",", _camel(key).encode(), b",".join(inner))
+
+    layout = LAYOUTS[signal]
+    by_resource = (
+        envelope(resource, layout.scopes, (envelope(scope, layout.items, records) for scope, records in scopes.items()))
+        for resource, scopes in resources.items()
+    )
+    return envelope(b"", layout.resources, by_resource)
+
+
+def _camel(name: str) -> str:
+    first, _, second = name.partition("_")
+    return first + second.capitalize()
+
+
+def _mended(body: bytes) -> bytes:
+    """Rid of what real senders write and a strict parser refuses: a byte-order mark, half an emoji, a bare `NaN`."""
+    text = mend_surrogates(body.removeprefix(b"\xef\xbb\xbf").decode("latin-1")).encode("latin-1")
+    if b"NaN" in text or b"Infinity" in text:
+        return _NEXT_NON_NUMBER.sub(lambda match: match[1] + (match[2] and b'"%s"' % match[2]), text)
+    return text
+
+
+def _checked_json(text: bytes) -> bytes:
+    if 3 * (text.count(b"{") + text.count(b"[")) + text.count(b",") > MAX_VALUES:
+        # Those inside strings cost nothing, but it is slow to tell them apart.
+        left = MAX_VALUES
+        for match in _NEXT_MARK.finditer(text):
+            left -= 1 if match[1] == b"," else 3
+            if left < 0:
+                raise too_many_values()
+    return text
