@@ -2,12 +2,10 @@
 
 import pytest
 
-from agentcol.processors.assemble.processor import Assemble
 from support import golden
 from support.partitions import health_of, prepared, run, spans_of, totals_of
 
 
-@pytest.mark.xfail(not Assemble.uses_clock, reason="`assemble` still counts time away")
 @pytest.mark.parametrize("case", golden.cases())
 def test_three_partitions_and_a_gap_change_nothing(case):
     arrivals = prepared(golden.inputs_of(case))

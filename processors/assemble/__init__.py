@@ -1,14 +1,15 @@
-"""Makes one span of each call from all that told of it, and passes on one fact for it.
+"""Makes one span of each call and one trace of each turn, and gives `health` one observation of each.
 
-`processor` sorts records into threads (a session, a trace or a run), and `flow` takes each thread's through the steps:
+`processor` sorts records into groups: a session, else a trace. `steps` takes one group's records through these steps,
+each of which keeps its own part of the group's state:
 
-    calls      joins the pieces of a call into one span; `which_call` finds the call that a piece belongs to
-    turns      gives built spans a place in a turn; `which_turn` finds the turn
-    roots      holds a turn's root until its calls are done, or drafts one
-    lineage    hands identity down from ancestors
-    twins      takes the usage from a second span of one call (`lone_twins`, if that is in another trace)
-    telling    passes spans on and tells of them; `tally` adds up each turn, and sees how it ended
-    runs       says which run it all counts toward; `instances` knows one instance across its threads
+    retries      drops the records that a sender repeated
+    calls        joins the fragments of a call into one span
+    turns        puts built spans into a turn's trace, and holds or builds its root; `turn` is the state machine
+    ancestry     hands identity down from a span's ancestors
+    duplicates   finds the second span that another instrumentation made of a call
+    totals       adds up each turn
+    runs         says which run it all counts toward; `instances` does so where several groups are one run
 
-`thread` and `shelf` are what is stored, `work` and `open_calls` what each step is handed, and `building` writes spans.
+The steps pass each other the values in `messages`, share a `group`, and write spans with `spans`.
 """

@@ -1,144 +1,365 @@
-"""Joins the pieces of a model call, tool call or approval into one span and one fact."""
+"""Joins the fragments of a model call, a tool call or an approval into one span.
 
-import msgspec
+Claude Code reports a tool call in a hook, a log event and a span (`claude-code/edit-content`). Fragments of one kind
+that share a key are one call. It is complete when it has every part that any fragment awaits, and is emitted then, or
+as it stands when its deadline comes.
+"""
+
+from collections.abc import Iterator
+from functools import cached_property
+from itertools import islice
+from typing import NamedTuple
+
+from msgspec.structs import replace
 
 from ...collector.agents import names
-from ...collector.agents.facts import Fact, Kind, Part, Role
-from ...collector.agents.hashing import Key
-from ...collector.model.records import EventRecord, SpanRecord
+from ...collector.agents.facts import Kind, Part, Role
+from ...collector.agents.hashing import Hasher, Key
+from ...collector.model.records import EventRecord, SpanOrEvent, SpanRecord
 from ...collector.model.times import MINUTE
-from . import building, runs, turns, which_call
-from .thread import HELD, Call, Piece, remember
-from .work import Finished, Work
+from . import spans
+from .group import MOST_HELD, MOST_REMEMBERED, Finished, Group, Stored, remember
+from .messages import Call, Fragment, Frozen
 
-KINDS = frozenset((Kind.MODEL, Kind.TOOL, Kind.APPROVAL))
+# Gemini CLI and Codex report a model call as it begins, and the rest when it ends (`gemini-cli/edit-content`).
 _LONGEST_CALL = 15 * MINUTE
+# A fragment without a key follows its call closely.
+_NEARBY = 64
+_REPORT, _USAGE, _MESSAGE = int(Part.REPORT), int(Part.USAGE), int(Part.MESSAGE)
 
 
-def add(work: Work, record: SpanRecord | EventRecord, fact: Fact, *, carries: bool) -> bool:
-    """Give a record to its call. False if that call has gone on already, and the record is not needed."""
-    matches = which_call.find(work, record, fact)
-    if matches is None:
+class HeldFragment(Frozen, frozen=True):
+    fragment: Fragment
+    slot: int
+    owns_record: bool
+    """One record may report two calls, such as a refusal and the refused tool call. It is emitted with one of them."""
+
+
+class OpenCall(Stored):
+    kind: Kind
+    deadline: int
+    held: list[HeldFragment] = []
+    trace_id: bytes = b""
+    brought: int = 0
+    awaited: int = 0
+
+    @property
+    def fragments(self) -> list[Fragment]:
+        return [each.fragment for each in self.held]
+
+    @property
+    def base(self) -> HeldFragment | None:
+        """What the span is made from: the runtime's own span, else the best record that can build one."""
+        candidates = (each for each in self.held if each.fragment.call.role is not Role.ADDS)
+        return min(candidates, key=lambda each: _rank(each.fragment.call), default=None)
+
+    @property
+    def can_make_span(self) -> bool:
+        return any(each.fragment.call.role is not Role.ADDS for each in self.held)
+
+    @property
+    def has_span(self) -> bool:
+        return any(each.fragment.call.role is Role.IS for each in self.held)
+
+    @property
+    def is_complete(self) -> bool:
+        return not self.awaited & ~self.brought and self.can_make_span
+
+    def add(self, held: HeldFragment) -> None:
+        self.held.append(held)
+        self.brought |= held.fragment.brings
+        self.awaited |= held.fragment.awaits
+
+
+class CallState(Stored):
+    open: list[OpenCall] = []
+    emitted: bytearray = bytearray()
+    """Hashes, end to end: one for each key of each emitted call, and one more for each feed that reported the call."""
+    last_tool_end: int = 0
+    next_span_keys: dict[Key, Key] = {}
+    """For a tool call id that is used again: what the next call's span id is made from. Its approval points there."""
+
+
+class Joined(NamedTuple):
+    finished: Finished
+    call: Call
+    records: list[SpanOrEvent]
+
+
+class Calls:
+    def __init__(self, state: CallState, group: Group) -> None:
+        self._state = state
+        self._group = group
+
+    def call_for(self, fragment: Fragment, record: SpanOrEvent) -> OpenCall | None:
+        """The call that a fragment belongs to, which may be a new one. None if that call was emitted without it."""
+        call = fragment.call
+        if call.by_order:
+            matches = self._match_by_order(fragment)
+        else:
+            # Some providers reuse tool call ids. If the same feed reports an id twice, that is two calls. A record
+            # without an id of its own may be a mere copy, and proves nothing.
+            has_id = isinstance(record, SpanRecord) or record.facts[0].id is not None
+            may_reuse_key = has_id and call.kind is not Kind.MODEL
+            if call.role is not Role.IS and self._is_late(fragment, may_reuse_key):
+                return None
+            matches = self._match_by_key(fragment, may_reuse_key)
+        if not matches:
+            return OpenCall(call.kind, self._group.hold_deadline)
+        for other in matches[1:]:
+            self._merge(matches[0], other)
+        return matches[0]
+
+    def add(self, open_call: OpenCall, fragment: Fragment, record: SpanOrEvent, *, owns_record: bool) -> None:
+        group, makes_span = self._group, fragment.call.role is not Role.ADDS
+        if not open_call.can_make_span:
+            if fragment.announces:
+                open_call.deadline = group.now + max(group.hold, _LONGEST_CALL)
+            elif makes_span:
+                open_call.deadline = group.hold_deadline
+        if makes_span:
+            open_call.trace_id = open_call.trace_id or record.message.trace_id
+        self._attach(open_call, HeldFragment(fragment, group.held.put(record), owns_record))
+
+    def cut_short(self, time: int) -> None:
+        """A turn has started or ended, so no call that was announced before is still under way."""
+        for call in [call for call in self._announced if call.held[0].fragment.call.end <= time]:
+            call.deadline = min(call.deadline, self._group.hold_deadline)
+            self._announced.remove(call)
+
+    def release(self) -> Iterator[Joined]:
+        """The calls that are complete or have waited long enough. No fragment may be added after this."""
+        calls, self._state.open = self._state.open, []
+        surplus = len(calls) - MOST_HELD
+        for position, call in enumerate(calls):
+            if not (position < surplus or self._group.is_over(call.deadline) or call.is_complete):
+                self._state.open.append(call)
+            elif joined := self._join(call):
+                yield joined
+
+    def open_traces(self) -> set[bytes]:
+        return {call.trace_id for call in self._state.open}
+
+    def open_turns(self) -> set[Key | None]:
+        reports = (each.fragment.call for call in self._state.open for each in call.held)
+        return {call.place.turn for call in reports if call.role is not Role.ADDS}
+
+    def has_open_tool_call(self) -> bool:
+        return any(call.kind is Kind.TOOL for call in self._state.open)
+
+    def was_emitted(self, kind: Kind, key: Key) -> bool:
+        return self._group.hasher.key(kind, key) in self._state.emitted
+
+    # Finding a fragment's call
+
+    def _is_late(self, fragment: Fragment, may_reuse_key: bool) -> bool:
+        call, emitted, hash_of = fragment.call, self._state.emitted, self._group.hasher.key
+        calls_emitted = max((emitted.count(hash_of(call.kind, key)) for key in call.keys), default=0)
+        if not calls_emitted or not may_reuse_key:
+            return calls_emitted > 0
+        by_this_feed = hash_of(call.kind, call.keys[0], fragment.feed)
+        if emitted.count(by_this_feed) >= calls_emitted:
+            return False  # Its feed has reported each of those calls, so this is a further one.
+        self._note_emitted(by_this_feed)
+        return True
+
+    def _match_by_key(self, fragment: Fragment, may_reuse_key: bool) -> list[OpenCall]:
+        """A fragment with two keys may show that two open calls are one. No feed reports a tool call twice."""
+        candidates = self._candidates(fragment.call)
+        if fragment.call.kind is Kind.MODEL:
+            return candidates
+        matches: list[OpenCall] = []
+        feeds = {fragment.feed} if may_reuse_key else set[tuple[Role, int]]()
+        for call in candidates:
+            its_feeds = [each.feed for each in call.fragments]
+            if feeds.isdisjoint(its_feeds):
+                feeds.update(its_feeds)
+                matches.append(call)
+        return matches
+
+    def _match_by_order(self, fragment: Fragment) -> list[OpenCall]:
+        """Codex's model calls and Gemini CLI's tool calls have no ids (`codex/edit-default`, `gemini-cli/*`)."""
+        new = fragment.call
+        if new.keys:
+            candidates = self._candidates(new)
+        else:
+            candidates = [call for call in self._state.open[-_NEARBY:] if fragment.brings and call.kind is new.kind]
+        lacking = [
+            call
+            for call in candidates
+            if not call.brought & fragment.brings and not (fragment.announces and call.is_complete)
+        ]
+        # A span is paired with an event that has the same arguments, else with the oldest. Other fragments add to the
+        # latest call.
+        counterparts = [call for call in lacking if new.keys and _roles(call) | {new.role} == {Role.IS, Role.BUILDS}]
+        alike = [call for call in counterparts if call.held[0].fragment.call.arguments == new.arguments]
+        return alike[:1] or counterparts[:1] or lacking[-1:]
+
+    def _candidates(self, new: Call) -> list[OpenCall]:
+        """The open calls that share a key with it, oldest first. Two spans are never one call."""
+        found: set[OpenCall] = set()
+        for key in new.keys:
+            if calls := self._by_key.get((new.kind, key)):
+                found.update(islice(reversed(calls), MOST_HELD))
+        ordered = sorted(found, key=lambda call: call.held[0].slot)
+        return [call for call in ordered if not call.has_span] if new.role is Role.IS else ordered
+
+    @cached_property
+    def _by_key(self) -> dict[tuple[Kind, Key], dict[OpenCall, None]]:
+        """An index, so that a large request does not cost its square."""
+        index: dict[tuple[Kind, Key], dict[OpenCall, None]] = {}
+        for call in self._state.open:
+            for key in (key for each in call.held for key in each.fragment.call.keys):
+                index.setdefault((call.kind, key), {})[call] = None
+        return index
+
+    @cached_property
+    def _announced(self) -> set[OpenCall]:
+        return {call for call in self._state.open if any(each.fragment.announces for each in call.held)}
+
+    def _attach(self, call: OpenCall, held: HeldFragment) -> None:
+        fragment = held.fragment
+        for key in fragment.call.keys:
+            self._by_key.setdefault((call.kind, key), {})[call] = None
+        if fragment.announces:
+            self._announced.add(call)
+        if not call.held:
+            self._state.open.append(call)
+        call.add(held)
+
+    def _merge(self, call: OpenCall, other: OpenCall) -> None:
+        self._state.open.remove(other)
+        for held in other.held:
+            for key in held.fragment.call.keys:
+                self._by_key[other.kind, key].pop(other, None)
+            self._attach(call, held)
+
+    # Making a call's span
+
+    def _join(self, open_call: OpenCall) -> Joined | None:
+        group, base = self._group, open_call.base
+        was_held = not any(group.held.is_new(each.slot) for each in open_call.held)
+        parts = [(each, group.held.take(each.slot)) for each in sorted(open_call.held, key=lambda e: e is not base)]
+        for each, record in parts:
+            # Events are still emitted as events, and a span that only added to this call keeps its place in the trace.
+            if each.owns_record and (each is not base or isinstance(record, EventRecord)):
+                group.out.add(record)
+        if base is None:
+            return None
+        source = parts[0][1]
+        span = _make_span(parts)
+        call = _combine([each.fragment.call for each, _ in parts])
+        if _is_half(open_call, base.fragment):
+            call = replace(call, is_half=True)
+        if span is not source:
+            spans.locate(span, source, self._span_id(call), call)
+            if call.place.parent:
+                call = replace(call, place=replace(call.place, parent=self._parent_key(call, call.place.parent)))
+        self._remember(open_call, call)
+        call = with_fingerprint(call, span, group.hasher)
+        spans.finish(span, call)
+        finished = Finished(span, call, open_call.deadline, was_held, None if span is source else source)
+        return Joined(finished, call, [record for _, record in parts])
+
+    def _span_id(self, call: Call) -> Key:
+        """It is made from the call's key, so that the call's children can name it before it exists."""
+        group = self._group
+        if not call.keys or call.by_order:
+            return group.new_id(call)
+        if call.kind is Kind.TOOL and (promised := self._state.next_span_keys.pop(call.keys[0], None)):
+            return group.derive_id(Kind.TOOL, promised)
+        is_taken = call.kind is not Kind.MODEL and self.was_emitted(call.kind, call.keys[0])
+        return group.new_id(call) if is_taken else group.derive_id(call.kind, call.keys[0])
+
+    def _parent_key(self, approval: Call, key: Key) -> Key:
+        """An approval comes before its call ends. If that key's call has ended, it is for the next with the key."""
+        state = self._state
+        if approval.end <= state.last_tool_end or not self.was_emitted(Kind.TOOL, key):
+            return key
+        if key not in state.next_span_keys:
+            remember(state.next_span_keys, key, self._group.new_id(approval))
+        return state.next_span_keys[key]
+
+    def _remember(self, open_call: OpenCall, call: Call) -> None:
+        """So that a fragment that comes too late does not make a second span."""
+        if call.kind is Kind.TOOL:
+            self._state.last_tool_end = max(self._state.last_tool_end, call.end)
+        hash_of = self._group.hasher.key
+        keyed = [each for each in open_call.fragments if each.call.keys and not each.call.by_order]
+        for key in dict.fromkeys(key for each in keyed for key in each.call.keys):
+            self._note_emitted(hash_of(call.kind, key))
+        for each in keyed:
+            if call.kind is not Kind.MODEL and each.call.role is not Role.IS:
+                self._note_emitted(hash_of(call.kind, each.call.keys[0], each.feed))
+
+    def _note_emitted(self, hashed: Key) -> None:
+        self._state.emitted += hashed
+        del self._state.emitted[: -MOST_REMEMBERED * len(hashed)]
+
+
+def with_fingerprint(call: Call, record: SpanOrEvent, hasher: Hasher) -> Call:
+    """Tool calls with the same fingerprint repeat each other. It is written onto the record too.
+
+    A failed call is known by its arguments, or by what stands in for them. A successful one also needs its result.
+    """
+    if call.kind is not Kind.TOOL:
+        return call
+    known_by = (call.arguments or call.fallback_fingerprint,) if call.failed else (call.arguments, call.result)
+    if call.fingerprint is None and all(known_by):
+        call = replace(call, fingerprint=hasher.key(record.attributes.text(names.TOOL_NAME), *known_by))
+    if call.fingerprint is not None:
+        record.attributes.fill({names.TOOL_FINGERPRINT: call.fingerprint.hex()})
+    return call
+
+
+def _rank(call: Call) -> tuple[bool, bool]:
+    return call.role is not Role.IS, call.owner.provisional_name
+
+
+def _roles(call: OpenCall) -> set[Role]:
+    return {each.fragment.call.role for each in call.held}
+
+
+def _is_half(call: OpenCall, base: Fragment) -> bool:
+    if call.kind is not Kind.MODEL or not call.brought:
         return False
-    call = matches[0] if matches else Call(fact.kind, work.now + work.hold)
-    for other in matches[1:]:
-        work.calls.merge(call, other)
-    if not matches or not call.has_maker:
-        if fact.announces:
-            call.deadline = work.now + max(work.hold, _LONGEST_CALL)
-        elif fact.role is not Role.ADDS:
-            call.deadline = work.now + work.hold
-    if fact.role is not Role.ADDS:
-        call.trace_id = call.trace_id or record.message.trace_id
-        turns.enter(work, record, fact)
-    if fact.tell_at_once and not any(piece.fact.tell_at_once for piece in call.pieces):
-        _fingerprint(work, record, fact)
-        work.out.observations.append(runs.observe(work, record, fact))
-    work.calls.add(call, Piece(fact, work.shelf.put(record), carries))
-    return True
+    return base.call.role is Role.BUILDS or bool(base.awaits & _REPORT and not call.brought & _REPORT)
 
 
-def cut_short(work: Work, time: int) -> None:
-    """A turn has started or ended, so no call from before is still under way."""
-    for call in [call for call in work.calls.announced if call.pieces[0].fact.time <= time]:
-        call.deadline = min(call.deadline, work.now + work.hold)
-        work.calls.announced.remove(call)
-
-
-def release(work: Work) -> list[Finished]:
-    """The spans of the calls that are complete, or have waited long enough."""
-    surplus = len(work.thread.calls) - HELD
-    ready: list[Call] = []
-    still_open: list[Call] = []
-    for position, call in enumerate(work.thread.calls):
-        (ready if position < surplus or work.is_over(call.deadline) or call.is_complete else still_open).append(call)
-    work.thread.calls = still_open
-    return [finished for call in ready if (finished := _join(work, call))]
-
-
-def _join(work: Work, call: Call) -> Finished | None:
-    maker = call.maker
-    held = not any(work.shelf.is_new(piece.slot) for piece in call.pieces)
-    pieces = sorted(call.pieces, key=lambda piece: piece is not maker)
-    records = [work.shelf.take(piece.slot) for piece in pieces]
-    for piece, record in zip(pieces, records, strict=True):
-        if piece.carries and (piece is not maker or isinstance(record, EventRecord)):
-            # A span that only added to another call still has its own place in the trace.
-            work.out.add(record)
-    if maker is None:
-        return None
-    first = records[0]
-    span = first if isinstance(first, SpanRecord) else building.span_from(first)
-    if messages := [each for piece, each in zip(pieces, records, strict=True) if Part.MESSAGE in piece.fact.brings]:
-        building.gather_messages(span, messages)
-    for piece, record in zip(pieces, records, strict=True):
+def _make_span(parts: list[tuple[HeldFragment, SpanOrEvent]]) -> SpanRecord:
+    """The first part is the base."""
+    base, source = parts[0]
+    span = source if isinstance(source, SpanRecord) else spans.from_event(source)
+    if messages := [record for each, record in parts if each.fragment.brings & _MESSAGE]:
+        spans.gather_messages(span, messages)
+    for each, record in parts:
         if record is not span:
-            if Part.USAGE in piece.fact.brings & ~maker.fact.brings:
+            if each.fragment.brings & ~base.fragment.brings & _USAGE:
+                # Gemini CLI's span leaves out the cache and the reasoning, which its event has.
                 span.attributes.remove((*names.USAGE, names.COST_ESTIMATED))
-            building.fill(span, record, move=piece.carries and isinstance(record, EventRecord))
-    fact = _merge([piece.fact for piece in pieces])
-    if span is not first:
-        span.message.span_id = _span_id(work, fact)
-        fact.parent = fact.parent and _parent_key(work, fact, fact.parent)
-    if fact.kind is Kind.TOOL:
-        work.thread.last_tool_end = max(work.thread.last_tool_end, fact.time)
-    which_call.note_finished(work, call)
-    turns.place(work, span, fact, first)
-    if fact.moves_to_turn:
-        building.point_at(span, records)
-    _fingerprint(work, span, fact)
-    building.finish(span, fact)
-    return Finished(span, fact, call.deadline, held)
+            spans.fill(span, record, move_content=each.owns_record and isinstance(record, EventRecord))
+    return span
 
 
-def _span_id(work: Work, fact: Fact) -> Key:
-    """From the call's key, by which its children find it, unless another call has had that key."""
-    if not fact.keys or fact.by_order:
-        return work.derive_from(fact)
-    if fact.kind is Kind.TOOL and (stand_in := work.thread.next_calls.pop(fact.keys[0], None)):
-        return work.derive(Kind.TOOL, stand_in)
-    is_taken = fact.kind is not Kind.MODEL and which_call.is_finished(work, fact.kind, fact.keys[0])
-    return work.derive_from(fact) if is_taken else work.derive(fact.kind, fact.keys[0])
-
-
-def _parent_key(work: Work, approval: Fact, key: Key) -> Key:
-    """An approval comes before its call ends, so one that follows a call with its key is for the next such call."""
-    thread = work.thread
-    if approval.time <= thread.last_tool_end or not which_call.is_finished(work, Kind.TOOL, key):
-        return key
-    if key not in thread.next_calls:
-        remember(thread.next_calls, key, work.derive_from(approval))
-    return thread.next_calls[key]
-
-
-def _merge(facts: list[Fact]) -> Fact:
-    """The first is the maker's."""
-    if len(facts) == 1:
-        return facts[0]
-    merged = msgspec.structs.replace(facts[0], keys=tuple(dict.fromkeys(key for fact in facts for key in fact.keys)))
-    for fact in facts[1:]:
-        merged.failed |= fact.failed
-        merged.brings |= fact.brings
-        merged.aside |= fact.aside
-        merged.tell_at_once |= fact.tell_at_once
-        merged.subagent |= fact.subagent
-        merged.start = merged.start or fact.start
-        merged.time = max(merged.time, fact.time) if fact.by_order and merged.role is Role.BUILDS else merged.time
-        merged.arguments = merged.arguments or fact.arguments
-        merged.result = merged.result or fact.result
-        merged.likeness = merged.likeness or fact.likeness
-        merged.fingerprint = merged.fingerprint or fact.fingerprint
-        merged.requests = merged.requests or fact.requests
-        merged.decision = merged.decision or fact.decision
-    return merged
-
-
-def _fingerprint(work: Work, record: SpanRecord | EventRecord, fact: Fact) -> None:
-    """A failed call is told by its arguments, or by what is known without them. A successful one needs its result."""
-    if fact.kind is not Kind.TOOL:
-        return
-    told_by = (fact.arguments or fact.likeness,) if fact.failed else (fact.arguments, fact.result)
-    if fact.fingerprint is None and all(told_by):
-        fact.fingerprint = work.hasher.key(record.attributes.text(names.TOOL_NAME), *told_by)
-    if fact.fingerprint is not None:
-        record.attributes.fill({names.TOOL_FINGERPRINT: fact.fingerprint.hex()})
+def _combine(reports: list[Call]) -> Call:
+    """What the first says stands. The others fill its gaps."""
+    call = reports[0]
+    for other in reports[1:]:
+        call = replace(
+            call,
+            start=call.start or other.start,
+            # Codex reports a model call when its reply begins, and the usage when it ends (`codex/edit-default`).
+            end=max(call.end, other.end) if other.by_order and call.role is Role.BUILDS else call.end,
+            owner=replace(call.owner, subagent=True) if other.owner.subagent else call.owner,
+            aside=call.aside or other.aside,
+            keys=tuple(dict.fromkeys((*call.keys, *other.keys))),
+            failed=call.failed or other.failed,
+            decision=call.decision or other.decision,
+            arguments=call.arguments or other.arguments,
+            result=call.result or other.result,
+            fallback_fingerprint=call.fallback_fingerprint or other.fallback_fingerprint,
+            fingerprint=call.fingerprint or other.fingerprint,
+            requests=call.requests or other.requests,
+            reported_early=call.reported_early or other.reported_early,
+        )
+    return call

@@ -1,22 +1,28 @@
-"""One instance of an agent may report in many threads and under several names. Its key makes them one run."""
+"""One instance of an agent may report in many groups, and under several names. Here they become one run.
+
+Cloudflare's events name a Durable Object by its class, and its spans, each invocation a trace, by its agent
+(`cloudflare-agents/think-tools.tail`). Each of those groups sends its reports to the instance's key.
+"""
 
 from enum import IntEnum
 
-import msgspec
+from msgspec.structs import replace
 
 from ...collector.agents import names
-from ...collector.agents.facts import Fact, Kind, Run
+from ...collector.agents.facts import Fact, Run
 from ...collector.agents.hashing import Key
-from ...collector.model.records import Record
+from ...collector.model.batch import Observation
+from ...collector.model.records import SpanOrEvent
 from ...collector.model.times import DAY
-from .thread import Stored
-from .work import Work
+from ...collector.plugins.state import State
+from .group import Stored
+from .messages import Frozen, TurnSpan
 
-_PREFIX = "instance/"
+INSTANCES = "instance/"
 _TURNS_KEPT = 32
 
 
-class _Rank(IntEnum):
+class Rank(IntEnum):
     """How well a record knows the run. A better name replaces a worse one."""
 
     PROVISIONAL = 0
@@ -25,58 +31,70 @@ class _Rank(IntEnum):
     GIVEN = 3
 
 
-class _Instance(Stored):
+class Instance(Stored):
     run: Run | None = None
-    rank: _Rank = _Rank.PROVISIONAL
+    rank: Rank = Rank.PROVISIONAL
     subagent: bool = False
-    turns: tuple[Fact, ...] = ()
+    turns: tuple[TurnSpan, ...] = ()
     """The latest that came as spans."""
 
 
-def key_of(work: Work, fact: Fact) -> Key | None:
-    return fact.instance or work.thread.instance
+class InstanceReport(Frozen, frozen=True, gc=True):
+    """Facts of one record, whose run the instance is to name."""
+
+    instance: Key
+    facts: list[Fact]
+    record: SpanOrEvent
+    run: Run
+    """As the record has it."""
+    rank: Rank
+    subagent: bool = False
+    """The whole instance is a subagent."""
+    replaces: Run | None = None
+    held: bool = False
+    is_call_or_turn: bool = False
+    turn: TurnSpan | None = None
 
 
-def adopt(work: Work, key: Key, record: Record, fact: Fact, run: Run) -> tuple[Run, Run | None, bool]:
-    """The instance's run, given what this record calls it; the run that it replaces; whether it is a subagent."""
-    instance, rank = _load(work, key), _rank(record, fact, run)
-    former = instance.run if instance.rank < rank else None
-    if former is not None and rank is _Rank.AGENT:
-        run = msgspec.structs.replace(former, agent=run.agent)
-    if instance.run is None or rank > instance.rank or rank is _Rank.GIVEN:
-        instance.run, instance.rank = run, rank
-    instance.subagent |= fact.subagent
-    _store(work, key, instance)
-    return instance.run, former, instance.subagent
-
-
-def note_turn(work: Work, fact: Fact) -> None:
-    if key := key_of(work, fact):
-        instance = _load(work, key)
-        turn = Fact(Kind.TURN, fact.time, fact.start, failed=fact.failed, inferred=fact.inferred)
-        instance.turns = (*instance.turns, turn)[-_TURNS_KEPT:]
-        _store(work, key, instance)
-
-
-def real_turn(work: Work, built: Fact) -> Fact | None:
-    """The runtime's own span of a turn that its events told of. They share no id, so their times must tell."""
-    if built.instance is None or built.aside:
-        return None
-    turns = reversed(_load(work, built.instance).turns)
-    return next((real for real in turns if real.start <= built.time and built.start <= real.time), None)
-
-
-def _rank(record: Record, fact: Fact, run: Run) -> _Rank:
+def rank_of(record: SpanOrEvent, run: Run, *, provisional: bool) -> Rank:
     if names.RUN_ID in record.attributes:
-        return _Rank.GIVEN
-    if fact.provisional_name or fact.kind is Kind.CONTACT:
-        return _Rank.PROVISIONAL_WITH_CONVERSATION if run.conversation else _Rank.PROVISIONAL
-    return _Rank.GIVEN if run.conversation else _Rank.AGENT
+        return Rank.GIVEN
+    if provisional:
+        return Rank.PROVISIONAL_WITH_CONVERSATION if run.conversation else Rank.PROVISIONAL
+    return Rank.GIVEN if run.conversation else Rank.AGENT
 
 
-def _load(work: Work, key: Key) -> _Instance:
-    return work.state.get(_PREFIX + key.hex(), _Instance) or _Instance()
+def observe(report: InstanceReport, state: State, now: int) -> list[Observation]:
+    key = INSTANCES + report.instance.hex()
+    instance = state.get(key, Instance) or Instance()
+    run, former = report.run, instance.run if instance.rank < report.rank else None
+    if former is not None and report.rank is Rank.AGENT:
+        run = replace(former, agent=run.agent)
+    if instance.run is None or report.rank > instance.rank or report.rank is Rank.GIVEN:
+        instance.run, instance.rank = run, report.rank
+    instance.subagent |= report.subagent
+    if report.turn is not None:
+        instance.turns = (*instance.turns, report.turn)[-_TURNS_KEPT:]
+    state.put(key, instance, due=now + DAY)
+
+    run, former = instance.run, former or report.replaces
+    is_another_agent = run.agent != report.record.attributes.text(names.AGENT_NAME)
+    subagent = is_another_agent if report.is_call_or_turn else instance.subagent
+    facts = [replace(fact, subagent=True) for fact in report.facts] if subagent else report.facts
+    return observations_of(facts, run, report.record, former, held=report.held)
 
 
-def _store(work: Work, key: Key, instance: _Instance) -> None:
-    work.state.put(_PREFIX + key.hex(), instance, due=work.now + DAY)
+def observations_of(
+    facts: list[Fact], run: Run, record: SpanOrEvent, former: Run | None, *, held: bool
+) -> list[Observation]:
+    observations = [Observation(fact, run, record, None, held) for fact in facts]
+    if observations and former is not None and former.key != run.key:
+        observations[0].replaces = former
+    return observations
+
+
+def span_of_turn(state: State, instance: Key, start: int, end: int) -> TurnSpan | None:
+    """An instance's own span of a turn that its events report. They share no id, so their times must tell."""
+    known = state.get(INSTANCES + instance.hex(), Instance)
+    turns = reversed(known.turns) if known else ()
+    return next((turn for turn in turns if turn.start <= end and start <= turn.end), None)

@@ -1,23 +1,25 @@
-"""Sorts records into threads, and keeps each thread's state."""
+"""The `assemble` processor: it sorts records into groups, and loads and stores each group's state."""
 
 from typing import Annotated
+
+from msgspec import Raw
 
 from ...collector.agents.facts import Kind, Role
 from ...collector.agents.hashing import Key
 from ...collector.config.types import Duration, Settings, doc
-from ...collector.model.batch import Batch
-from ...collector.model.records import EventRecord, SpanRecord
+from ...collector.model.batch import Batch, Observation
+from ...collector.model.records import EventRecord, Record, SpanOrEvent, SpanRecord
 from ...collector.model.times import DAY, HOUR
 from ...collector.plugins.components import Processor, Step
-from . import flow, lone_twins
-from .runs import own_run
-from .shelf import Shelf
-from .thread import Thread
-from .work import Work
+from ...collector.plugins.forgetting import Whom
+from ...collector.plugins.state import State
+from . import duplicates, instances, migration
+from .group import HELD, TRACE_ID_BYTES, Group, HeldRecords
+from .instances import InstanceReport
+from .runs import own_run, use_latest_names
+from .steps import GROUPS, GroupState, Steps
 
-_PREFIX = "thread/"
-_TRACE_ID_BYTES = 16
-_THREADS_AT_ONCE = 200
+_GROUPS_AT_ONCE = 200
 # A session may sit at a prompt overnight and then go on with the same turn.
 _SESSION_MEMORY = DAY
 _TRACE_MEMORY = HOUR
@@ -37,69 +39,96 @@ class Assemble(Processor[AssembleConfig]):
 
     Config = AssembleConfig
     remembers = True
+    uses_clock = True
+    messages = (InstanceReport,)
+    state_version = 2
+    safe_to_repeat = True  # `_advance` guards each group, so `process` does not fail half way.
+
+    def key_of(self, item: Record | Observation) -> Key | None:
+        """A record's group: its session, else its trace, else its run."""
+        if not isinstance(item, SpanRecord | EventRecord):
+            return None
+        trace_id = item.message.trace_id
+        if not item.facts or item.facts[0].kind is Kind.HOUSEKEEPING:
+            # A span that is not an agent's may still be the link between two that are.
+            return trace_id if isinstance(item, SpanRecord) else None
+        fact = item.facts[0]
+        if fact.thread:
+            return fact.thread
+        if len(trace_id) == TRACE_ID_BYTES and fact.role is not Role.BUILDS:
+            return trace_id
+        return self.context.hasher.key(own_run(item).key)
 
     def process(self, batch: Batch, step: Step) -> None:
-        lone_twins.demote(batch.spans, step.state, self.context.hasher, step.now)
-        threads: dict[Key, list[SpanRecord | EventRecord]] = {}
+        duplicates.mark_across_traces(batch.spans, self.context.hasher, step.state, step.clock)
+        groups: dict[Key, list[SpanOrEvent]] = {}
         for record in (*batch.events, *batch.spans):
             if record.facts and record.facts[0].kind is Kind.HOUSEKEEPING:
                 record.facts.clear()
-            if record.facts:
-                threads.setdefault(self._thread_of(record), []).append(record)
+            if record.facts and (group_id := self.key_of(record)):
+                groups.setdefault(group_id, []).append(record)
         batch.events = [event for event in batch.events if not event.facts]
-        strangers, batch.spans = [span for span in batch.spans if not span.facts], []
-        for span in strangers:
-            # A span that is not an agent's may still be the link between two that are.
+        others, batch.spans = [span for span in batch.spans if not span.facts], []
+        for span in others:
             trace_id = span.message.trace_id
-            if trace_id in threads or step.state.get(_PREFIX + trace_id.hex(), Thread):
-                threads.setdefault(trace_id, []).append(span)
+            if trace_id in groups or step.state.get(GROUPS + trace_id.hex(), GroupState):
+                groups.setdefault(trace_id, []).append(span)
             else:
                 batch.spans.append(span)
-        for thread_id, records in threads.items():
-            self._advance(thread_id, records, batch, step)
+        for group_id, records in groups.items():
+            self._advance(group_id, records, batch, step)
+
+    def receive(self, messages: list[InstanceReport], batch: Batch, step: Step) -> None:
+        observations = [each for report in messages for each in instances.observe(report, step.state, step.clock)]
+        use_latest_names(observations)
+        batch.observations += observations
 
     def tick(self, batch: Batch, step: Step) -> None:
-        for key in step.state.keys(_PREFIX) if step.closing else step.state.due(step.now, limit=_THREADS_AT_ONCE):
-            if key.startswith(_PREFIX):
-                self._advance(bytes.fromhex(key.removeprefix(_PREFIX)), [], batch, step)
+        for key in step.page(GROUPS) if step.closing else step.state.due(step.clock, limit=_GROUPS_AT_ONCE):
+            if key.startswith(GROUPS):
+                self._advance(bytes.fromhex(key.removeprefix(GROUPS)), [], batch, step)
             else:
                 step.state.delete(key)
 
-    def _thread_of(self, record: SpanRecord | EventRecord) -> Key:
-        fact = record.facts[0]
-        if fact.thread:
-            return fact.thread
-        if len(record.message.trace_id) == _TRACE_ID_BYTES and fact.role is not Role.BUILDS:
-            return record.message.trace_id
-        return self.context.hasher.key(own_run(record).key)
+    def migrate(self, version: int, step: Step) -> None:
+        migration.from_version_1(step.state)
 
-    def _advance(self, thread_id: Key, records: list[SpanRecord | EventRecord], batch: Batch, step: Step) -> None:
-        key = _PREFIX + thread_id.hex()
-        thread = step.state.get(key, Thread) or Thread()
-        is_trace = len(thread_id) == _TRACE_ID_BYTES
-        shelf = Shelf(step.state, thread_id.hex(), thread)
-        hold, timeout = self.config.hold, self.config.turn_timeout
-        work = Work(
-            thread_id, is_trace, thread, shelf, step.state, self.context.hasher, step.now, step.closing, hold, timeout
-        )
+    @classmethod
+    def forget(cls, whom: Whom, state: State) -> None:
+        """A group goes whole, with its held records, if any of that names one of the ids."""
+        for key in state.keys(GROUPS):
+            name = key.removeprefix(GROUPS)
+            keys = [key, *state.keys(f"{HELD}{name}/")]
+            if whom.is_in(name) or any(whom.is_in(bytes(state.get(each, Raw) or b"")) for each in keys):
+                for each in keys:
+                    state.delete(each)
+            state.save()
+
+    def _advance(self, group_id: Key, records: list[SpanOrEvent], batch: Batch, step: Step) -> None:
+        key, config = GROUPS + group_id.hex(), self.config
+        stored = step.state.get(key, GroupState) or GroupState()
+        held = HeldRecords(step.state, group_id, stored.slots)
+        group = Group(group_id, self.context.hasher, held, step.clock, step.closing, config.hold, config.turn_timeout)
         try:
-            flow.advance(work, records)
+            for_instances = Steps(stored, group, step.state).run(records)
         except Exception as error:
-            # The thread's records go on as they are, and no other thread is touched.
+            # The group's records are emitted as they are, and no other group is touched.
             self.context.stats.fault(self.context.id, error)
-            for record in (*shelf.clear(), *records):
+            for record in (*held.clear(), *records):
                 if isinstance(record, EventRecord) or record.message.span_id:
                     batch.add(record)
             step.state.delete(key)
             return
-        shelf.save()
-        batch.extend(work.out)
-        batch.observations += work.out.observations
-        batch.drops += work.out.drops
+        held.save()
+        batch.extend(group.out)
+        batch.observations += group.out.observations
+        batch.drops += group.out.drops
+        for report in for_instances:
+            step.send(report.instance, report)
         if records:
-            thread.expires = step.now + (_TRACE_MEMORY if is_trace else _SESSION_MEMORY)
-        deadline = thread.next_deadline()
-        if deadline is None and thread.expires <= step.now:
+            stored.expires = step.clock + (_TRACE_MEMORY if group.is_trace else _SESSION_MEMORY)
+        deadline = stored.next_deadline()
+        if deadline is None and stored.expires <= step.clock:
             step.state.delete(key)
         else:
-            step.state.put(key, thread, due=thread.expires if deadline is None else deadline)
+            step.state.put(key, stored, due=stored.expires if deadline is None else deadline)

@@ -1,15 +1,46 @@
-"""Which run a record counts toward. A thread has one run at a time, and a subagent's work is its caller's."""
+"""Says which run each fact counts toward, and so makes the observations that `health` reads.
 
-import msgspec
+A group has one run at a time, and a subagent's work counts toward its caller's. A run's first name may be provisional:
+Claude Code's hooks lack the resource attributes by which the user names the agent (`claude-code/waiting.hooks`), and
+the calls of a long turn are emitted before the span that names their agent. The observation that brings the real name
+then says which run it `replaces`.
+"""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from msgspec.structs import replace
 
 from ...collector.agents import names
-from ...collector.agents.facts import Fact, Kind, Run
+from ...collector.agents.facts import Fact, Kind, Role, Run
 from ...collector.agents.hashing import Key
 from ...collector.model.batch import Observation
-from ...collector.model.records import EventRecord, Record, SpanRecord
+from ...collector.model.records import EventRecord, Record, SpanOrEvent, SpanRecord
+from ...collector.model.times import SECOND
 from . import instances
-from .lineage import Ancestry, held_opening, own_identity
-from .work import Work
+from .ancestry import Ancestry, Identified, own_identity
+from .group import Group, Stored
+from .instances import InstanceReport
+from .messages import Owner, TurnSpan, owner_of
+
+
+class RunState(Stored):
+    run: Run | None = None
+    is_provisional: bool = False
+    has_ended: bool = False
+    """Its outermost turn has ended, so the next agent in the trace starts a run of its own."""
+    instance: Key | None = None
+    """The instance that the group's spans come from. It names the run instead."""
+
+
+class Report(NamedTuple):
+    """What one record has to say to `health`."""
+
+    facts: list[Fact]
+    record: SpanOrEvent
+    owner: Owner
+    span: Identified | None = None
+    """If the facts are those of a finished call or turn."""
 
 
 def own_run(record: Record, otherwise: str = "") -> Run:
@@ -19,123 +50,177 @@ def own_run(record: Record, otherwise: str = "") -> Run:
     return Run(agent, run_id, agent_id, conversation)
 
 
-def is_guest(work: Work, span: SpanRecord) -> bool:
-    """Whether a span that has just been observed is another agent's than its trace's run."""
-    run = work.thread.run
-    return work.is_trace and run is not None and run.agent != span.attributes.text(names.AGENT_NAME)
+def use_latest_names(observations: list[Observation]) -> None:
+    """`health` takes a batch's observations in the order of their times, where one could bring an old name back."""
+    if not any(each.replaces for each in observations):
+        return
+    renamed: dict[str, Run] = {}
+    for each in reversed(observations):
+        each.run = renamed.get(each.run.key, each.run)
+        if each.replaces is not None:
+            renamed[each.replaces.key] = each.run
 
 
-def is_known(work: Work, record: Record) -> bool:
-    """Whether a record's run can be told without waiting for its ancestors."""
-    if not work.is_trace or work.thread.run is not None or work.thread.instance:
-        return True
-    if isinstance(record, SpanRecord) and 0 < held_opening(work) < record.message.start_time_unix_nano:
-        return names.RUN_ID in record.attributes
-    identity = own_identity(record)
-    return names.RUN_ID in record.attributes or bool(identity.name and identity.conversation)
+class Runs:
+    def __init__(self, state: RunState, group: Group) -> None:
+        self._state = state
+        self._group = group
+        self._output: list[tuple[SpanOrEvent, list[Observation] | InstanceReport]] = []
+        self._seconds_heard: set[int] = set()
+
+    @property
+    def is_open(self) -> bool:
+        state = self._state
+        return state.instance is not None or (state.run is not None and not state.has_ended)
+
+    def note_instance(self, instance: Key | None) -> None:
+        self._state.instance = self._state.instance or instance
+
+    def observe(self, report: Report) -> None:
+        finished = report.span.finished if report.span else None
+        if not (finished and finished.held):
+            self._seconds_heard.update(fact.time // SECOND for fact in report.facts)
+        instance = report.owner.instance or self._state.instance
+        result = self._for_instance(report, instance) if instance else self._observations(report)
+        self._output.append(((finished and finished.source) or report.record, result))
+
+    def observe_contact(self, records: list[SpanOrEvent], first_held_call: int) -> None:
+        """Any record shows that its run is alive, even one that is held. Once a second is often enough."""
+        latest = {record.time // SECOND: record for record in records if record.facts}
+        for second, record in latest.items():
+            if second not in self._seconds_heard and self._is_known(record, first_held_call):
+                owner = owner_of(record.facts[0])
+                self.observe(Report([Fact(Kind.CONTACT, record.time, subagent=owner.subagent)], record, owner))
+
+    def name_outer_spans(self, spans: Iterable[SpanRecord]) -> None:
+        """A workflow above an agent is no agent, but its fallback name would pass for one. It takes its run's."""
+        if self._group.is_trace and (run := self._state.run) is not None:
+            for span in spans:
+                if names.AGENT_NAME in span.fallbacks:
+                    span.attributes.update({names.AGENT_NAME: run.agent})
+
+    def results(self, records: list[SpanOrEvent]) -> tuple[list[Observation], list[InstanceReport]]:
+        """Events of one time count in the order in which they were sent, though calls are observed after signals."""
+        use_latest_names([each for _, result in self._output if isinstance(result, list) for each in result])
+        positions: dict[Record, int] = {each: at for at, each in enumerate(records) if isinstance(each, EventRecord)}
+        ordered = [result for _, result in sorted(self._output, key=lambda pair: positions.get(pair[0], len(records)))]
+        observations = [each for result in ordered if isinstance(result, list) for each in result]
+        return observations, [result for result in ordered if isinstance(result, InstanceReport)]
+
+    def _is_known(self, record: SpanOrEvent, first_held_call: int) -> bool:
+        """Whether a record's run can be told without waiting for its ancestors."""
+        if not self._group.is_trace or self._state.run or self._state.instance or names.RUN_ID in record.attributes:
+            return True
+        if isinstance(record, SpanRecord) and 0 < first_held_call < record.message.start_time_unix_nano:
+            return False  # It may be a subagent of the agent that made that call.
+        identity = own_identity(record)
+        return bool(identity.name and identity.conversation)
+
+    def _observations(self, report: Report) -> list[Observation]:
+        state, is_trace, (facts, record, owner, span) = self._state, self._group.is_trace, report
+        earlier, former = state.run, None
+        run = self._in_trace(report) if is_trace else self._in_session(record, owner)
+        if run is not earlier:
+            if earlier is not None and earlier.key != run.key:
+                is_same_run = self._is_named_by_trace(earlier) or (state.is_provisional and earlier.id == run.id)
+                former, state.has_ended = earlier if is_same_run else None, False
+            state.run, state.is_provisional = run, owner.provisional_name or (is_trace and _lacks_agent(report))
+        if span is not None:
+            is_another_agent = is_trace and run.agent != record.attributes.text(names.AGENT_NAME)
+            subagent = is_another_agent or _is_subagent(span)
+            state.has_ended |= isinstance(span.finished.meaning, TurnSpan) and not subagent
+            for fact in facts:
+                fact.subagent = subagent
+        held = span is not None and span.finished.held
+        return instances.observations_of(facts, _as_launched(run, record), record, former, held=held)
+
+    def _for_instance(self, report: Report, instance: Key) -> InstanceReport:
+        facts, record, owner, span = report
+        run = own_run(record) if owner.provisional_name else self._outermost(report)
+        is_contact = span is None and facts[0].kind is Kind.CONTACT
+        rank = instances.rank_of(record, run, provisional=owner.provisional_name or is_contact)
+        earlier, self._state.run = self._state.run, None
+        former = earlier if earlier and self._is_named_by_trace(earlier) else None
+        if span is None:
+            return InstanceReport(instance, facts, record, run, rank, owner.subagent, former)
+        for fact in facts:
+            fact.subagent = _is_subagent(span)
+        meaning, turn = span.finished.meaning, None
+        if isinstance(meaning, TurnSpan) and meaning.role is Role.IS:
+            is_the_instance_s_own = owner.subagent or not span.ancestry.nested
+            turn = meaning if is_the_instance_s_own else None
+        held, in_trace = span.finished.held, self._group.is_trace
+        return InstanceReport(instance, facts, record, run, rank, owner.subagent, former, held, in_trace, turn)
+
+    def _is_named_by_trace(self, run: Run) -> bool:
+        return run.id == self._group.id.hex()
+
+    def _in_session(self, record: Record, owner: Owner) -> Run:
+        run, current = own_run(record), self._state.run
+        if current is None:
+            return _caller_of(run, record) if owner.subagent else run
+        names_another_run = names.RUN_ID in record.attributes and run.id != current.id
+        return current if owner.subagent or (owner.provisional_name and not names_another_run) else run
+
+    def _outermost(self, report: Report) -> Run:
+        """The run of the outermost agent that is known above a record."""
+        trace, ancestry = self._group.id.hex(), _ancestry(report)
+        run = own_run(report.record, trace)
+        if ancestry is None or not ancestry.nested or not (outer := ancestry.outermost).name:
+            return run
+        conversation = outer.conversation or run.conversation
+        run_id = report.record.attributes.text(names.RUN_ID) or conversation or trace
+        return Run(outer.name, run_id, outer.agent_id, conversation)
+
+    def _in_trace(self, report: Report) -> Run:
+        """The spans of a long turn are emitted before its root, and each may know only a part of the run's name."""
+        claimed, current = self._outermost(report), self._state.run
+        if current is None:
+            return claimed
+        has_own_id = not self._is_named_by_trace(claimed)
+        has_new_id = has_own_id and claimed.id != current.id
+        if _lacks_agent(report):
+            if not has_new_id:
+                return current
+            if self._is_named_by_trace(current):  # It brings the id that the run lacked.
+                return replace(claimed, agent=current.agent, agent_id=current.agent_id)
+        if claimed.agent == current.agent:
+            return claimed if has_own_id else current
+
+        # It names another agent: the run's real name, the next agent's, or a subagent's.
+        ancestry, span = _ancestry(report), report.span
+        sees_the_root = ancestry is not None and not ancestry.missing
+        is_outer_turn = span is not None and isinstance(span.finished.meaning, TurnSpan) and not span.ancestry.nested
+        if self._state.is_provisional and not has_new_id and (sees_the_root or is_outer_turn):
+            return replace(current, agent=claimed.agent, agent_id=claimed.agent_id)
+        is_next_agent = sees_the_root or self._state.has_ended or self._is_named_by_trace(current)
+        return claimed if is_next_agent else current
 
 
-def name_outer_spans(work: Work, spans: list[SpanRecord]) -> None:
-    """A workflow above an agent is no agent, and its fallback would pass for one. It takes its run's agent instead."""
-    if work.is_trace and (run := work.thread.run) is not None:
-        for span in spans:
-            if names.AGENT_NAME in span.fallbacks:
-                span.attributes.update({names.AGENT_NAME: run.agent})
+def _ancestry(report: Report) -> Ancestry | None:
+    return report.span.ancestry if report.span else None
 
 
-def observe(work: Work, record: SpanRecord | EventRecord, fact: Fact, ancestry: Ancestry | None = None) -> Observation:
-    if instance := instances.key_of(work, fact):
-        observation = _of_instance(work, instance, record, fact, ancestry)
-    else:
-        observation = _of_thread(work, record, fact, ancestry)
-    if former := observation.replaces:
-        # `health` takes a step's observations in the order of their times, and one would bring the old name back.
-        for earlier in work.out.observations:
-            if earlier.run.key == former.key:
-                earlier.run = observation.run
-    return observation
+def _is_subagent(span: Identified) -> bool:
+    meaning = span.finished.meaning
+    return meaning.owner.subagent or (isinstance(meaning, TurnSpan) and span.ancestry.nested)
 
 
-def _of_thread(work: Work, record: SpanRecord | EventRecord, fact: Fact, ancestry: Ancestry | None) -> Observation:
-    thread = work.thread
-    earlier = thread.run
-    run = _in_trace(work, record, fact, ancestry) if work.is_trace else _in_session(work, record, fact)
-    observation = Observation(fact, _as_launched(run, record), record)
-    if run is earlier:
-        return observation
-    if earlier is not None and earlier.key != run.key:
-        known_by_trace = work.is_trace and earlier.id == work.id.hex()
-        renamed = known_by_trace or (thread.run_is_provisional and earlier.id == run.id)
-        if renamed and earlier.key != observation.run.key:
-            observation.replaces = earlier
-        thread.run_has_ended = False
-    thread.run = run
-    thread.run_is_provisional = fact.provisional_name or (work.is_trace and _lacks_agent(record, ancestry))
-    return observation
+def _lacks_agent(report: Report) -> bool:
+    return names.AGENT_NAME in report.record.fallbacks or bool(report.span and report.span.ancestry.nameless_caller)
 
 
-def _lacks_agent(record: Record, ancestry: Ancestry | None) -> bool:
-    return names.AGENT_NAME in record.fallbacks or (ancestry is not None and ancestry.nameless_caller)
-
-
-def _of_instance(
-    work: Work, instance: Key, record: SpanRecord | EventRecord, fact: Fact, ancestry: Ancestry | None
-) -> Observation:
-    told = own_run(record) if fact.provisional_name else _outermost(work, record, ancestry)
-    run, former, is_subagent = instances.adopt(work, instance, record, fact, told)
-    if (earlier := work.thread.run) is not None and earlier.id == work.id.hex():
-        former = former or earlier
-    work.thread.run = run
-    fact = msgspec.structs.replace(fact, subagent=True) if is_subagent else fact
-    return Observation(fact, run, record, former if former and former.key != run.key else None)
+def _caller_of(subagent: Run, record: Record) -> Run:
+    """A caller that has not been heard from is known only by the name of its process."""
+    given = record.resource.attributes.text
+    return Run(
+        given(names.AGENT_NAME) or given(names.SERVICE_NAME) or subagent.agent, subagent.id, "", subagent.conversation
+    )
 
 
 def _as_launched(run: Run, record: Record) -> Run:
-    """A process that was started as one run of one agent is that run, whatever its agents call themselves."""
+    """A process that `exec` started as one run of one agent is that run, whatever its agents call themselves."""
     launched = record.resource.attributes
     if launched.text(names.RUN_ID) != run.id or launched.text(names.AGENT_NAME) in ("", run.agent):
         return run
     return Run(launched.text(names.AGENT_NAME), run.id, run.agent_id, run.conversation)
-
-
-def _in_session(work: Work, record: Record, fact: Fact) -> Run:
-    run, current = own_run(record), work.thread.run
-    if current is not None and (fact.subagent or (fact.provisional_name and names.RUN_ID not in record.attributes)):
-        return current
-    if current is not None and fact.provisional_name and current.id == run.id:
-        return current
-    if fact.subagent:
-        # Its caller has not been heard from, so it is known by its fallback alone.
-        given = record.resource.attributes.text
-        return Run(given(names.AGENT_NAME) or given(names.SERVICE_NAME) or run.agent, run.id, "", run.conversation)
-    return run
-
-
-def _outermost(work: Work, record: Record, ancestry: Ancestry | None) -> Run:
-    trace = work.id.hex()
-    run = own_run(record, trace)
-    if ancestry is None or not ancestry.nested or not (outer := ancestry.outermost).name:
-        return run
-    conversation = outer.conversation or run.conversation
-    return Run(outer.name, record.attributes.text(names.RUN_ID) or conversation or trace, outer.agent_id, conversation)
-
-
-def _in_trace(work: Work, record: Record, fact: Fact, ancestry: Ancestry | None) -> Run:
-    trace, current = work.id.hex(), work.thread.run
-    run = _outermost(work, record, ancestry)
-    if current is None:
-        return run
-    # The calls of a long turn go on before its root comes, and each may know only the agent or only the conversation.
-    if _lacks_agent(record, ancestry):
-        if run.id in (trace, current.id):
-            return current
-        if current.id == trace:
-            return msgspec.structs.replace(run, agent=current.agent, agent_id=current.agent_id)
-    if run.agent == current.agent:
-        return current if run.id == trace else run
-    reaches_root = ancestry is not None and not ancestry.missing
-    is_outer_turn = ancestry is not None and fact.kind is Kind.TURN and not ancestry.nested
-    if work.thread.run_is_provisional and run.id in (trace, current.id) and (reaches_root or is_outer_turn):
-        return msgspec.structs.replace(current, agent=run.agent, agent_id=run.agent_id)
-    # Another agent that works while the first one's turn is open is taken for its subagent.
-    return run if reaches_root or work.thread.run_has_ended or current.id == trace else current

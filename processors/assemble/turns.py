@@ -1,134 +1,358 @@
-"""Keeps a thread's turns, and gives each built span its place in one."""
+"""A group's turns: which one a record belongs to, where its span goes in that turn's trace, and the turn's root.
 
-import msgspec
+A runtime that sends its own span of a turn needs little here: the span is held until the turn's calls are complete.
+For one that sends only events, each turn is a `Turn` (see `turn.py`) with a trace of its own and a drafted root.
+"""
+
+from collections.abc import Callable, Iterator
+from itertools import islice
+from typing import NamedTuple, TypeAlias, TypeVar
+
+from msgspec.structs import replace
 
 from ...collector.agents import names
-from ...collector.agents.facts import Fact, Kind, Part, Role
+from ...collector.agents.facts import Kind, Part, Role
 from ...collector.agents.hashing import Key
-from ...collector.model.records import EventRecord, SpanRecord
-from ...collector.model.times import DAY
-from . import building, instances, roots, which_turn
-from .thread import Turn
-from .work import Work
+from ...collector.model.records import SpanOrEvent, SpanRecord
+from ...collector.model.times import DAY, SECOND
+from . import spans
+from .group import MOST_HELD, Finished, Group, HeldSpan, Stored
+from .messages import Activity, Call, Owner, Place, SpanMeaning, TurnEnd, TurnEvent, TurnSpan, TurnStart
+from .turn import Event, KnownBy, Phase, Turn
 
+M = TypeVar("M", bound=SpanMeaning)
+FindSpanOfTurn: TypeAlias = Callable[[Key, int, int], TurnSpan | None]
+"""The span that an instance sent of the turn between two times."""
+
+_TURNS_KEPT = 64
 _DELEGATIONS_KEPT = 64
+# A bound on searches keeps a request with very many turns from costing its square.
+_TURNS_SEARCHED = 256
+# OpenClaw's transcript and trajectory put a turn's start at different steps of getting ready (`openclaw/*-tools`).
+_SAME_START = 30 * SECOND
+# Cloudflare may report a cancellation just after the turn's end (`cloudflare-agents/chat-cancel.events`).
+_AFTERMATH = 2 * SECOND
 
 
-def start(work: Work, event: SpanRecord | EventRecord, fact: Fact) -> None:
-    fact.turn = which_turn.of_start(work, event, fact) or work.derive_from(fact)
-    turn = _turn(work, fact.turn, fact)
-    if not turn.started and not fact.subagent and not fact.aside:
-        work.thread.delegations.clear()
-        for earlier in which_turn.ended_by(work, turn, fact):
-            roots.close_soon(work, earlier, fact)
-    if turn.ended_by_span and not turn.started:
-        # Turns are kept in the order of their starts.
-        work.thread.turns[fact.turn] = work.thread.turns.pop(fact.turn)
-    turn.started = True
-    turn.started_by |= fact.brings
-    turn.fact.aside |= fact.aside
-    turn.task = turn.task or event.attributes.text(names.TASK_NAME)
-    if event.message.trace_id and not turn.owed and not fact.moves_to_turn:
-        turn.trace_id = event.message.trace_id
-        if fact.role is Role.BUILDS:
-            turn.parent_span_id = event.message.span_id
+class TurnState(Stored):
+    turns: dict[Key, Turn] = {}
+    """In the order of their starts."""
+    delegations: list[Key] = []
+    """The tool calls under way that start subagents."""
+    roots: list[HeldSpan] = []
+    """The runtime's own spans of turns."""
+
+
+class Released(NamedTuple):
+    roots: list[Finished]
+    forgotten: set[bytes]
+    """The root span ids of old turns that gave way to later ones."""
+
+
+class Turns:
+    def __init__(self, state: TurnState, group: Group, find_span: FindSpanOfTurn) -> None:
+        self._state = state
+        self._turns = state.turns
+        self._group = group
+        self._find_span = find_span
+
+    # What records say of turns
+
+    def start(self, start: TurnStart, event: SpanOrEvent) -> Key:
+        key = self._key_of_start(start, event) or self._group.new_id(start)
+        turn = self._turn(key, start)
+        if turn.known_by is not KnownBy.START and not start.owner.subagent and not start.aside:
+            self._state.delegations.clear()
+            for earlier in self._ended_by(turn, start):
+                earlier.advance(Event.NEXT_TURN, self._group, start.role)
+        if turn.known_by is KnownBy.SPAN:
+            self._turns[key] = self._turns.pop(key)
+        turn.known_by = KnownBy.START
+        turn.start_feeds |= start.feed
+        turn.aside |= start.aside
+        turn.task = turn.task or event.attributes.text(names.TASK_NAME)
+        self._share_trace(turn, start, event)
+        self._add_to_draft(turn, start, event)
+        return key
+
+    def end(self, end: TurnEnd, event: SpanOrEvent) -> TurnEnd | None:
+        """The end as `health` should hear of it now. None if it waits for the root, or is no news."""
+        turn = self._turn_of_end(end, event)
+        transition = turn.advance(Event.IMPLIED_END if end.outcome_implied else Event.END, self._group, end.role)
+        if transition is None:
+            return None
+        # Of all the records that say how a turn ended, the worst is believed.
+        turn.failed |= end.failed
+        turn.inferred = end.inferred
+        self._add_to_draft(turn, end, event)
+        if not transition.reports_end:
+            return None
+        if span := self._own_span(turn):
+            return replace(end, failed=turn.failed or span.failed, inferred=end.inferred or span.inferred)
+        return replace(end, failed=turn.failed)
+
+    def assign(self, meaning: M, record: SpanOrEvent) -> M:
+        """Settle which turn something belongs in. That is done as it arrives, as the next record may start another."""
+        place = meaning.place
+        if meaning.role is Role.IS and not (place.turn or place.moves_to_turn):
+            return meaning
+        key = place.turn or self._current(meaning)
+        if meaning.role is not Role.IS and record.message.trace_id and not place.moves_to_turn:
+            # An event that was sent within a span stays under that span, unless its turn was started there too.
+            turn = self._turns.get(key) if key else None
+            key = key if turn and turn.parent_span_id == record.message.span_id else None
         else:
-            turn.span_id = event.message.span_id
-            roots.discard(work, turn)
-    elif fact.role is Role.BUILDS and not event.message.trace_id:
-        event.message.trace_id = turn.trace_id
-    roots.absorb(work, turn, event, fact)
+            key = key or self._group.new_id(meaning)
+            self._note_work(self._turn(key, meaning), meaning)
+        return meaning if key == place.turn else replace(meaning, place=replace(place, turn=key))
 
-
-def end(work: Work, event: SpanRecord | EventRecord, fact: Fact) -> bool:
-    """Returns whether the end is to be told now, and not with the root."""
-    if isinstance(event, SpanRecord) and fact.outcome_implied and fact.turn is None:
-        # The span of a turn may overtake all of its events.
-        fact.turn = which_turn.of_trace(work, event, fact) or work.derive(event.message.span_id)
-        turn = _turn(work, fact.turn, fact)
-        turn.trace_id, turn.ended_by_span = event.message.trace_id, True
-    turn = _turn(work, which_turn.of_end(work, fact) or work.derive_from(fact), fact)
-    if turn.ended and fact.outcome_implied and not turn.may_go_on:
-        return False
-    turn.ended = True
-    turn.fact.failed |= fact.failed
-    turn.fact.inferred = fact.inferred
-    turn.fact.outcome_implied = fact.outcome_implied
-    roots.absorb(work, turn, event, fact)
-    roots.close_soon(work, turn, fact)
-    if turn.deadline is not None and Part.SPAN in turn.fact.awaits:
-        turn.deadline = work.now + work.hold  # That may be longer than a silent turn is given.
-    # Of all that tell how a turn ended, the worst is believed.
-    fact.failed = turn.fact.failed
-    if real := instances.real_turn(work, turn.fact):
-        fact.failed |= real.failed
-        fact.inferred |= real.inferred
-    return not turn.may_go_on
-
-
-def enter(work: Work, record: SpanRecord | EventRecord, fact: Fact) -> None:
-    """Settle which turn a call belongs in as it arrives, since the next record may start another."""
-    if fact.role is Role.IS:
-        if fact.turn is None and not fact.moves_to_turn:
+    def place(self, span: SpanRecord, meaning: SpanMeaning, *, built: bool) -> None:
+        """Put a span into the trace of the turn that it was assigned."""
+        message, place = span.message, meaning.place
+        if self._state.delegations and isinstance(meaning, Call) and meaning.kind is Kind.TOOL:
+            self._state.delegations = [key for key in self._state.delegations if key not in meaning.keys]
+        if place.turn is None:
             return
-    elif record.message.trace_id and not fact.moves_to_turn:
-        # An event that was sent within a span stays there, unless its turn was too.
-        current = fact.turn or which_turn.current(work, fact)
-        turn = work.thread.turns.get(current) if current else None
-        fact.turn = current if turn and turn.parent_span_id == record.message.span_id else None
-        return
-    fact.turn = fact.turn or which_turn.current(work, fact) or work.derive_from(fact)
-    turn = _turn(work, fact.turn, fact)
-    if turn.may_go_on and not fact.aside and (fact.start or fact.time) >= turn.fact.time:
-        turn.ended, turn.fact.failed, turn.fact.inferred = False, False, True
-        if turn.draft is not None:
-            turn.draft = work.shelf.put(building.without_ending(work.shelf.take_span(turn.draft)))
-    if turn.deadline is not None and not turn.ended:
-        turn.deadline = work.now + work.turn_timeout
+        turn = self._turn(place.turn, meaning)
+        message.trace_id = turn.trace_id
+        # Gemini CLI makes a trace of each step. Such a trace moves into the turn's and keeps its shape.
+        if built or not place.moves_to_turn or not message.parent_span_id:
+            message.parent_span_id = self._group.derive_id(Kind.TOOL, place.parent) if place.parent else turn.span_id
+        turn.aside &= meaning.aside
+        turn.has_moved_spans |= place.moves_to_turn
+        self._require_root(turn, span, meaning)
+        if place.outer_turn and (outer := self._turns.get(turn.outer_turn or b"")) and not outer.needs_root:
+            self._require_root(outer, span, meaning)
 
+    def expect_subagents(self, tool_calls: tuple[Key, ...]) -> None:
+        self._state.delegations = [*self._state.delegations, *tool_calls][-_DELEGATIONS_KEPT:]
 
-def place(work: Work, span: SpanRecord, fact: Fact, maker: SpanRecord | EventRecord) -> None:
-    """Give a built span its trace, parent and times, and move a real one that names a turn into that turn's trace."""
-    message = span.message
-    if span is not maker:
-        message.trace_id, message.parent_span_id = maker.message.trace_id, maker.message.span_id
-        message.start_time_unix_nano, message.end_time_unix_nano = min(fact.start or fact.time, fact.time), fact.time
-    if fact.kind is Kind.TOOL:
-        work.thread.delegations = [key for key in work.thread.delegations if key not in fact.keys]
-    if fact.turn is None:
-        return
-    turn = _turn(work, fact.turn, fact)
-    message.trace_id = turn.trace_id
-    # A trace that moves to a turn keeps its shape.
-    if not (fact.moves_to_turn and span is maker and message.parent_span_id):
-        message.parent_span_id = work.derive(Kind.TOOL, fact.parent) if fact.parent else turn.span_id
-    turn.fact.aside &= fact.aside
-    turn.fact.moves_to_turn |= fact.moves_to_turn
-    roots.owe(work, turn, span, fact)
-    if fact.outer_turn and (outer := work.thread.turns.get(turn.fact.outer_turn or b"")) and not outer.owed:
-        roots.owe(work, outer, span, fact)
+    def starts_subagent(self, tool_calls: tuple[Key, ...]) -> bool:
+        return any(key in self._state.delegations for key in tool_calls)
 
+    def hold_root(self, root: Finished) -> None:
+        self._state.roots.append(self._group.held.put_finished(root))
 
-def expect_subagents(work: Work, tool_calls: tuple[Key, ...]) -> None:
-    work.thread.delegations = [*work.thread.delegations, *tool_calls][-_DELEGATIONS_KEPT:]
+    def release(self, busy_traces: set[bytes], busy_turns: set[Key | None]) -> Released:
+        """The roots of the turns that are over. A busy trace or turn has calls that are not complete."""
+        released = Released(self._release_own_roots(busy_traces), set())
+        for position, (key, turn) in enumerate(list(self._turns.items()), start=-len(self._turns)):
+            if turn.deadline is None:
+                if position < -_TURNS_KEPT:
+                    released.forgotten.add(self._turns.pop(key).span_id)
+            elif self._group.is_over(turn.deadline) or position < -MOST_HELD:
+                if key in busy_turns:
+                    turn.deadline = self._group.now + SECOND
+                elif root := self._build_root(turn):
+                    released.roots.append(root)
+        return released
 
+    # Finding a turn
 
-def _turn(work: Work, key: Key, fact: Fact) -> Turn:
-    thread = work.thread
-    if turn := thread.turns.get(key):
+    def _recent(self) -> Iterator[tuple[Key, Turn]]:
+        """The newest first."""
+        return islice(reversed(self._turns.items()), _TURNS_SEARCHED)
+
+    def _latest(self, time: int) -> Key | None:
+        """The last main turn to start before a time. One that is known by its calls alone may have started earlier."""
+        for key, turn in self._recent():
+            if turn.is_main and (turn.start <= time or turn.known_by is KnownBy.CALLS):
+                return key
+        return None
+
+    def _current(self, activity: Activity, grace: int = 0) -> Key | None:
+        """The turn that was under way when something happened."""
+        if (key := self._latest(activity.end)) is None:
+            return None
+        turn = self._turns[key]
+        time = activity.began if activity.place.moves_to_turn else activity.end
+        return key if turn.takes_new_work or time < turn.end + grace else None
+
+    def _key_of_start(self, start: TurnStart, event: SpanOrEvent) -> Key | None:
+        """Of the turn that a start is about, if other records have come first."""
+        current = self._current(start)
+        if start.by_order and current:
+            return current
+        if known := start.place.turn or self._started_by_another_feed(start) or self._known_by_span(event):
+            return known
+        if current is None or start.aside:
+            return None
+        turn = self._turns[current]
+        calls_came_first = turn.known_by is not KnownBy.START and start.end <= turn.start
+        return current if calls_came_first else None
+
+    def _started_by_another_feed(self, start: TurnStart) -> Key | None:
+        if not start.feed:
+            return None
+        others = [
+            (abs(turn.start - start.end), key)
+            for key, turn in self._recent()
+            if turn.start_feeds and not turn.start_feeds & start.feed
+        ]
+        distance, key = min(others, default=(0, None))
+        return key if distance <= _SAME_START else None
+
+    def _known_by_span(self, event: SpanOrEvent) -> Key | None:
+        trace_id = event.message.trace_id
+        keys = [key for key, turn in self._recent() if turn.known_by is KnownBy.SPAN and turn.trace_id == trace_id]
+        return keys[-1] if keys else None
+
+    def _turn_of_end(self, end: TurnEnd, event: SpanOrEvent) -> Turn:
+        if isinstance(event, SpanRecord) and end.outcome_implied and end.place.turn is None:
+            trace_id = event.message.trace_id
+            same = (key for key, turn in self._recent() if turn.trace_id == trace_id and turn.start <= end.end)
+            turn = self._turn(next(same, None) or self._group.derive_id(event.message.span_id), end)
+            turn.trace_id = trace_id
+            if turn.known_by is KnownBy.CALLS:
+                turn.known_by = KnownBy.SPAN
+            return turn
+        key = end.place.turn or (self._latest(end.end) if end.outcome_implied else self._current(end))
+        if end.by_order and key not in self._turns:
+            key = self._current(end, _AFTERMATH) or key
+        return self._turn(key or self._group.new_id(end), end)
+
+    def _ended_by(self, new: Turn, start: TurnStart) -> Iterator[Turn]:
+        """The turns that are over once another starts. An earlier start has seen to those before it."""
+        for _, turn in self._recent():
+            if turn is not new and turn.is_main and turn.start <= start.end:
+                yield turn
+                if turn.known_by is KnownBy.START:
+                    return
+
+    def _turn(self, key: Key, first: Activity) -> Turn:
+        """The turn with this key. If it is new, `first` is the first that is heard of it."""
+        if turn := self._turns.get(key):
+            return turn
+        group, outer_key = self._group, first.place.outer_turn
+        ids = group.hasher.digest(group.id + key), group.derive_id(Kind.TURN, key)
+        turn = Turn(*ids, first.began, first.end, group.now + group.turn_timeout, outer_turn=outer_key)
+        turn.owner = Owner(first.owner.subagent)
+        if isinstance(first, TurnEvent):
+            turn.aside, turn.awaits = first.aside, first.awaits
+            turn.owner = Owner(first.owner.subagent, instance=first.owner.instance)
+            if Part.OUTCOME in first.awaits:  # Cloudflare's fibers and workflows (`cloudflare-agents/background.*`).
+                turn.deadline = group.now + DAY
+        if outer_key and outer_key != key:
+            outer = self._turn(outer_key, replace(first, owner=replace(first.owner, subagent=False), place=Place()))
+            turn.trace_id, turn.parent_span_id = outer.trace_id, outer.span_id
+            # Claude Code's events do not say which tool call started a subagent, so that is known only if one is
+            # under way (`claude-code/subagents-background` has two).
+            if len(self._state.delegations) == 1:
+                turn.parent_span_id = group.derive_id(Kind.TOOL, self._state.delegations.pop())
+        self._turns[key] = turn
         return turn
-    own = Fact(Kind.TURN, fact.time, fact.start or fact.time, role=Role.BUILDS, thread=fact.thread, inferred=True)
-    own.subagent, own.outer_turn, own.outcome_implied = fact.subagent, fact.outer_turn, True
-    if fact.kind in (Kind.TURN_START, Kind.TURN_END):
-        own.aside, own.awaits, own.instance = fact.aside, fact.awaits, fact.instance
-    trace_id = work.hasher.digest(work.id + key)
-    timeout = DAY if Part.OUTCOME in own.awaits else work.turn_timeout
-    turn = Turn(trace_id, work.derive(Kind.TURN, key), own, work.now + timeout)
-    if fact.outer_turn and fact.outer_turn != key:
-        outer = _turn(work, fact.outer_turn, msgspec.structs.replace(fact, subagent=False, outer_turn=None))
-        turn.trace_id, turn.parent_span_id = outer.trace_id, outer.span_id
-        # With several calls under way that start subagents, nothing says which one started this.
-        if len(thread.delegations) == 1:
-            turn.parent_span_id = work.derive(Kind.TOOL, thread.delegations.pop())
-    thread.turns[key] = turn
-    return turn
+
+    def _note_work(self, turn: Turn, meaning: SpanMeaning) -> None:
+        was_paused = turn.phase is Phase.PAUSED
+        turn.advance(Event.CALL if meaning.aside or meaning.began < turn.end else Event.NEW_WORK, self._group)
+        if was_paused and turn.phase is Phase.RUNNING:
+            turn.failed, turn.inferred = False, True
+            if draft := self._take_draft(turn):
+                turn.draft = self._group.held.put(spans.without_ending(draft))
+
+    def _share_trace(self, turn: Turn, start: TurnStart, event: SpanOrEvent) -> None:
+        """A turn goes into the trace that its start names. A start that names none is given the turn's."""
+        message = event.message
+        if message.trace_id and not turn.needs_root and not start.place.moves_to_turn:
+            turn.trace_id = message.trace_id
+            if start.role is Role.BUILDS:
+                turn.parent_span_id = message.span_id
+            else:
+                # With tracing on, Claude Code sends the prompt's event within its own span of the turn.
+                turn.span_id = message.span_id
+                turn.advance(Event.ROOT, self._group)
+                self._take_draft(turn)
+        elif start.role is Role.BUILDS and not message.trace_id:
+            message.trace_id = turn.trace_id
+
+    # The root
+
+    def _require_root(self, turn: Turn, child: SpanRecord, meaning: SpanMeaning) -> None:
+        turn.stretch_to(meaning)
+        turn.needs_root = True
+        if turn.deadline is not None and turn.draft is None and meaning.owner.subagent == turn.owner.subagent:
+            turn.draft = self._group.held.put(spans.with_identity_of(child))
+            turn.owner = replace(turn.owner, provisional_name=meaning.owner.provisional_name)
+
+    def _add_to_draft(self, turn: Turn, said: TurnStart | TurnEnd, event: SpanOrEvent) -> None:
+        turn.stretch_to(said)
+        if turn.deadline is None:
+            return
+        turn.needs_root |= said.role is Role.BUILDS
+        if any(fact.kind is Kind.MODEL for fact in event.facts):
+            event = spans.answer_of(event)
+        is_start, is_provisional = isinstance(said, TurnStart), said.owner.provisional_name
+        earlier = self._take_draft(turn)
+        # The root takes its resource and small attributes from the best event: one that knows the agent's real name,
+        # and of those the start.
+        if earlier is None or (not is_provisional and (is_start or turn.owner.provisional_name)):
+            draft = spans.from_event(event)
+            turn.owner = replace(turn.owner, provisional_name=is_provisional)
+        else:
+            draft = earlier
+        # The start keeps its prompt: until the turn ends, nothing else says what the agent was asked.
+        spans.fill(draft, event, move_content=said.role is Role.BUILDS and not is_start)
+        if earlier is not None and earlier is not draft:
+            spans.fill(draft, earlier, move_content=False)
+        turn.draft = self._group.held.put(draft)
+
+    def _take_draft(self, turn: Turn) -> SpanRecord | None:
+        slot, turn.draft = turn.draft, None
+        return None if slot is None else self._group.held.take_span(slot)
+
+    def _build_root(self, turn: Turn) -> Finished | None:
+        phase = turn.phase
+        turn.advance(Event.ROOT, self._group)
+        root = self._take_draft(turn)
+        if root is None or not turn.needs_root or self._own_span(turn):
+            return None
+        message = root.message
+        message.trace_id, message.span_id, message.parent_span_id = turn.trace_id, turn.span_id, turn.parent_span_id
+        message.start_time_unix_nano, message.end_time_unix_nano = turn.start, turn.end
+        meaning = TurnSpan(
+            turn.end,
+            turn.start,
+            turn.owner,
+            role=Role.BUILDS,
+            # Gemini CLI makes spans between its turns too. They are no turn, unless `totals` finds work among them.
+            aside=turn.aside or (turn.has_moved_spans and turn.known_by is not KnownBy.START),
+            failed=turn.failed,
+            inferred=turn.inferred,
+            outcome_implied=phase is not Phase.ENDED,
+            end_reported=phase is not Phase.PAUSED,
+        )
+        return Finished(root, meaning, self._group.now, held=True)
+
+    def _own_span(self, turn: Turn) -> TurnSpan | None:
+        """The runtime's span of a turn, where that is in another group than the turn's events."""
+        instance = turn.owner.instance
+        return self._find_span(instance, turn.start, turn.end) if instance and not turn.aside else None
+
+    def _release_own_roots(self, busy_traces: set[bytes]) -> list[Finished]:
+        if not self._state.roots:
+            return []
+        by_span = {turn.span_id: turn for turn in self._turns.values()}
+        roots, self._state.roots = self._state.roots, []
+        released: list[Finished] = []
+        for root in roots:
+            assert isinstance(root.meaning, TurnSpan)
+            turn = by_span.get(root.span_id)
+            is_complete = root.trace_id not in busy_traces and (turn is not None or not root.meaning.awaits_events)
+            if is_complete or self._group.is_over(root.deadline):
+                finished = self._group.held.take_finished(root)
+                released.append(_with_events(finished, root.meaning, turn) if turn else finished)
+            else:
+                self._state.roots.append(root)
+        return released
+
+
+def _with_events(root: Finished, meaning: TurnSpan, turn: Turn) -> Finished:
+    """Claude Code's span of a turn says neither that it was a command nor that it failed; its events and hooks do."""
+    root.span.attributes.fill({names.TASK_NAME: turn.task})
+    meaning = replace(
+        meaning,
+        aside=meaning.aside or turn.aside,
+        failed=meaning.failed or (turn.has_ended and turn.failed),
+        inferred=meaning.inferred or (turn.has_ended and turn.inferred),
+    )
+    return root._replace(meaning=meaning)

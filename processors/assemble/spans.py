@@ -1,4 +1,4 @@
-"""Making a span from events, and filling one in from them."""
+"""Writing spans: making one from events, and filling one in from other records."""
 
 from collections.abc import Iterable, Sequence
 
@@ -6,10 +6,11 @@ from opentelemetry.proto.trace.v1.trace_pb2 import Span
 
 from ...collector.agents import names
 from ...collector.agents.conventions import UNKNOWN_ERROR, mark_failed, name_span
-from ...collector.agents.facts import Decision, Fact, Kind
+from ...collector.agents.facts import Decision, Kind
 from ...collector.agents.names import Operation
 from ...collector.model.attributes import Attributes, from_json, stringify, to_json
 from ...collector.model.records import EventRecord, Record, SpanRecord
+from .messages import Call, TurnSpan
 
 _OF_THE_EVENT = frozenset(("event.name", "event.timestamp", "event.sequence"))
 _CONVENTIONAL = ("gen_ai.", "agentcol.", "error.", names.USER_ID)
@@ -24,43 +25,50 @@ _OPERATIONS = {
 }
 
 
-def span_from(event: Record) -> SpanRecord:
+def from_event(event: Record) -> SpanRecord:
     """A span with an event's small attributes. Content follows by `fill`."""
     return _blank(event, event.attributes.keys() - _OF_THE_EVENT - {*names.CONTENT, *(event.payloads or ())})
 
 
-def span_beside(record: Record) -> SpanRecord:
+def with_identity_of(record: Record) -> SpanRecord:
     """A span that shares only a record's identity."""
     return _blank(record, {*_IDENTITY, names.SOURCE})
 
 
-def fill(span: SpanRecord, piece: Record, *, move: bool) -> None:
-    """Add the conventional attributes that the span lacks. With `move`, content that it takes leaves the piece."""
-    mine, theirs = span.attributes, piece.attributes
+def fill(span: SpanRecord, record: Record, *, move_content: bool) -> None:
+    """Add the conventional attributes that the span lacks. With `move_content`, that leaves the record."""
+    mine, theirs = span.attributes, record.attributes
     _settle_cost(mine, theirs)
     present = mine.keys()
     lacking = [key for key in theirs if key not in present and key.startswith(_CONVENTIONAL) and key not in _COST]
     # An identity that is only a fallback gives way to one that is known.
-    known = [key for key in span.fallbacks if key in theirs and key not in piece.fallbacks]
+    known = [key for key in span.fallbacks if key in theirs and key not in record.fallbacks]
     mine.remove(known)
     mine.copy_from(theirs, lacking + known)
     span.fallbacks = tuple(key for key in span.fallbacks if key not in known)
-    span.fallbacks += tuple(key for key in piece.fallbacks if key in lacking)
+    span.fallbacks += tuple(key for key in record.fallbacks if key in lacking)
     if names.REDACTED in theirs and names.REDACTED not in lacking:
         kinds = [*mine.message(names.REDACTED).array_value.values, *theirs.message(names.REDACTED).array_value.values]
         mine[names.REDACTED] = sorted({kind.string_value for kind in kinds})
     content = [key for key in names.CONTENT if key in lacking]
     mine.update({key: stringify(mine.get(key)) for key in content if not mine.text(key)})  # An event's is structured.
-    if move:
-        told = theirs.keys() & names.CONTENT
-        theirs.remove([key for key in told if key in content or theirs.get(key) == mine.get(key)])
+    if move_content:
+        given = theirs.keys() & names.CONTENT
+        theirs.remove([key for key in given if key in content or theirs.get(key) == mine.get(key)])
 
 
-def point_at(span: SpanRecord, pieces: Iterable[Record]) -> None:
+def locate(span: SpanRecord, event: Record, span_id: bytes, call: Call) -> None:
+    """Give a built span its ids and times. It stands where its event was sent, unless a turn then takes it."""
+    message = span.message
+    message.trace_id, message.span_id, message.parent_span_id = event.message.trace_id, span_id, event.message.span_id
+    message.start_time_unix_nano, message.end_time_unix_nano = min(call.began, call.end), call.end
+
+
+def point_at(span: SpanRecord, records: Iterable[Record]) -> None:
     """Let the events of a call that has left their trace, or that had none, name its span."""
-    for piece in pieces:
-        if isinstance(piece, EventRecord) and piece.message.trace_id != span.message.trace_id:
-            piece.message.trace_id, piece.message.span_id = span.message.trace_id, span.message.span_id
+    for record in records:
+        if isinstance(record, EventRecord) and record.message.trace_id != span.message.trace_id:
+            record.message.trace_id, record.message.span_id = span.message.trace_id, span.message.span_id
 
 
 def answer_of(call: Record) -> SpanRecord:
@@ -73,40 +81,43 @@ def without_ending(root: SpanRecord) -> SpanRecord:
     return root
 
 
-def complete(span: SpanRecord, twin: SpanRecord) -> None:
+def complete(span: SpanRecord, duplicate: SpanRecord) -> None:
     """Add what only another instrumentation saw of the request, the response and the usage."""
-    _settle_cost(span.attributes, twin.attributes)
-    span.attributes.copy_from(twin.attributes, [key for key in twin.attributes if key.startswith(_OF_THE_CALL)])
+    _settle_cost(span.attributes, duplicate.attributes)
+    span.attributes.copy_from(
+        duplicate.attributes, [key for key in duplicate.attributes if key.startswith(_OF_THE_CALL)]
+    )
     if span.attributes.text(names.ERROR_TYPE) == UNKNOWN_ERROR:
-        span.attributes.update({names.ERROR_TYPE: twin.attributes.text(names.ERROR_TYPE)})
+        span.attributes.update({names.ERROR_TYPE: duplicate.attributes.text(names.ERROR_TYPE)})
     name_span(span)
 
 
-def gather_messages(span: SpanRecord, pieces: Sequence[Record]) -> None:
+def gather_messages(span: SpanRecord, records: Sequence[Record]) -> None:
     """Move onto a span, in order, the messages of records that hold one each."""
     for key in (names.INPUT_MESSAGES, names.OUTPUT_MESSAGES):
-        holders = [piece for piece in sorted(pieces, key=lambda piece: piece.time) if key in piece.attributes]
+        holders = [record for record in sorted(records, key=lambda record: record.time) if key in record.attributes]
         if holders and key not in span.attributes:
             lists = (from_json(holder.attributes.pop(key)) for holder in holders)
             span.attributes[key] = to_json([item for items in lists if isinstance(items, list) for item in items])
 
 
-def finish(span: SpanRecord, fact: Fact) -> None:
-    """Write what the joined fact says onto its span."""
+def finish(span: SpanRecord, meaning: Call | TurnSpan) -> None:
+    """Write onto a span what all its records together say: its operation, name and status."""
     attributes = span.attributes
-    if fact.kind is Kind.TURN and fact.aside:
+    if meaning.kind is Kind.TURN and meaning.aside:
         attributes.remove((names.OPERATION,))
         span.message.name = attributes.text(names.TASK_NAME) or span.message.name or "task"
     else:
-        attributes.fill({names.OPERATION: _OPERATIONS[fact.kind]})
-    if fact.kind is Kind.APPROVAL:
+        attributes.fill({names.OPERATION: _OPERATIONS[meaning.kind]})
+    if meaning.kind is Kind.APPROVAL:
         attributes.remove((names.ERROR_TYPE, names.ERROR_MESSAGE))
-    elif fact.aside:
+    elif meaning.aside:
         attributes[names.ASIDE] = True
-    if fact.failed:
+    if meaning.failed:
         message = attributes.text(names.ERROR_MESSAGE)
         attributes.remove((names.ERROR_MESSAGE,))
-        mark_failed(span, "denied" if fact.decision is Decision.DENIED else "", message)
+        is_denied = isinstance(meaning, Call) and meaning.decision is Decision.DENIED
+        mark_failed(span, "denied" if is_denied else "", message)
     name_span(span)
 
 

@@ -19,13 +19,13 @@ def counted(*requests):
 
 @pytest.mark.parametrize("batched", [True, False])
 @pytest.mark.parametrize("attributes", [ANSWERED, USED, {names.ERROR_TYPE: "500"}])
-def test_twins_that_each_start_a_trace_count_once(attributes, batched):
+def test_duplicates_that_each_start_a_trace_count_once(attributes, batched):
     both = request(chat(1, attributes, trace=1, **INSIDE), scope="sdk"), request(chat(2, attributes, trace=2))
     assert counted(*([together(*both)] if batched else both)) == (1, attributes.get(names.INPUT_TOKENS, 0))
 
 
 @pytest.mark.parametrize("attributes", [ANSWERED, USED])
-def test_a_twin_in_a_trace_of_its_own_gives_way_to_the_one_under_the_agent(attributes):
+def test_a_duplicate_in_a_trace_of_its_own_gives_way_to_the_one_under_the_agent(attributes):
     lone, placed = request(chat(1, attributes, trace=2, **INSIDE), scope="sdk"), request(chat(2, attributes, parent=9))
     output = replay([together(lone, placed), request(AGENT)])
     assert [call[names.AGENT_NAME] for call in output.of("chat")] == ["clerk"]
@@ -61,7 +61,7 @@ def test_usage_that_only_the_inner_span_saw_is_kept():
 
 
 @pytest.mark.parametrize("parent", [1, 9], ids=["child", "sibling"])
-def test_a_span_without_usage_waits_for_its_twin(parent):
+def test_a_span_without_usage_waits_for_its_duplicate(parent):
     known = {names.AGENT_NAME: "clerk", names.CONVERSATION_ID: "c1", names.RESPONSE_ID: "r1"}
     inner = request(chat(2, known, parent=parent, **INSIDE), scope="sdk")
     assert counted(inner, request(chat(1, known | USED, parent=9)), request(AGENT)) == (1, 100)
@@ -79,7 +79,7 @@ def test_a_call_that_was_retried_within_counts_once():
     assert (call.failed, call[names.INPUT_TOKENS]) == (False, 100)
 
 
-def test_a_large_request_keeps_its_twins_together():
+def test_a_large_request_keeps_its_duplicates_together():
     outer = [chat(n, USED | {names.RESPONSE_ID: f"r{n}"}, parent=9, start=n / 1e3) for n in range(10, 210)]
     inner = [chat(n + 500, USED | {names.RESPONSE_ID: f"r{n}"}, parent=n, start=n / 1e3 + 1e-4) for n in range(10, 210)]
     assert counted(together(request(*inner, scope="sdk"), request(*outer, AGENT))) == (200, 20000)

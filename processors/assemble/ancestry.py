@@ -1,0 +1,274 @@
+"""Hands identity down the tree of spans: the agent, the conversation, the run and the user.
+
+A child ends before its parent, and so is exported first. A span that does not know whose it is waits for its ancestors,
+for up to `hold`.
+"""
+
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from ...collector.agents import names
+from ...collector.agents.facts import Kind, Role
+from ...collector.model.records import Record, SpanOrEvent, SpanRecord
+from .group import MOST_HELD, Finished, Group, HeldSpan, Stored, remember
+from .messages import Call, Frozen, OtherSpan, SpanMeaning, TurnSpan
+
+_DEEPEST = 128
+_IDENTITY = (names.AGENT_NAME, names.AGENT_ID, names.CONVERSATION_ID, names.RUN_ID, names.USER_ID)
+
+
+class Identity(Frozen, frozen=True):
+    name: str = ""
+    agent_id: str = ""
+    conversation: str = ""
+    run: str = ""
+    user: str = ""
+
+
+_NOBODY = Identity()
+
+
+class Node(Frozen, frozen=True):
+    """What is remembered of a span for the sake of its descendants."""
+
+    parent: bytes = b""
+    turn: bool = False
+    identity: Identity = _NOBODY
+    tool: bool = False
+
+
+class Orphan(Frozen, frozen=True):
+    span: HeldSpan
+    missing: bytes
+    """The ancestor that it waits for."""
+
+
+class TreeState(Stored):
+    nodes: dict[bytes, Node] = {}
+    subagents: dict[bytes, str] = {}
+    """In a session: the names of subagents, by the span of their turn."""
+    orphans: list[Orphan] = []
+
+
+class Ancestry(NamedTuple):
+    nearest: Identity
+    """The span's own identity, with what it lacks taken from its ancestors."""
+    outermost: Identity
+    """That of the outermost agent above it, whose run it counts toward."""
+    nested: bool = False
+    """There is a turn above it."""
+    missing: bytes = b""
+    """The ancestor that has not arrived. Empty if the line of ancestors reaches the root."""
+    nameless_caller: bool = False
+    """The line breaks off above a tool call that does not say whose it is."""
+
+
+class Identified(NamedTuple):
+    finished: Finished
+    ancestry: Ancestry
+
+
+def own_identity(record: Record) -> Identity:
+    """What a record itself says, without the fallbacks that the `identity` processor gave it."""
+    text, fallbacks = record.attributes.text, record.fallbacks
+    return Identity(*["" if key in fallbacks else text(key) for key in _IDENTITY])
+
+
+class Tree:
+    def __init__(self, state: TreeState, group: Group) -> None:
+        self._state = state
+        self._group = group
+
+    def add(self, span: SpanRecord, meaning: SpanMeaning | None) -> None:
+        """Remember a span as soon as it has its ids. One without a meaning may still link two of an agent's."""
+        message = span.message
+        if meaning is None:
+            remember(self._state.nodes, message.span_id, Node(message.parent_span_id))
+            return
+        is_trace, is_turn, is_tool = self._group.is_trace, meaning.kind is Kind.TURN, meaning.kind is Kind.TOOL
+        if meaning.role is Role.IS or is_turn or is_tool:  # No other built span can have children.
+            identity = own_identity(span) if is_trace else _NOBODY
+            remember(self._state.nodes, message.span_id, Node(message.parent_span_id, is_turn, identity, is_tool))
+        if meaning.owner.subagent and not is_trace and (name := own_identity(span).name):
+            remember(self._state.subagents, _turn_of_subagent(span, meaning), name)
+
+    def name_subagent(self, event: SpanOrEvent) -> None:
+        """Gemini CLI's span of a subagent lacks its name, which an event within it has (`gemini-cli/edit-content`)."""
+        if name := own_identity(event).name:
+            remember(self._state.subagents, event.message.span_id, name)
+
+    def is_subagent(self, span: SpanRecord) -> bool:
+        return span.message.span_id in self._state.subagents
+
+    def turn_above(self, span_id: bytes) -> bytes:
+        """From a span upward: the first that is a turn, or that has not arrived."""
+        nodes = self._state.nodes
+        for _ in range(_DEEPEST):
+            node = nodes.get(span_id)
+            if node is None or node.turn:
+                break
+            span_id = node.parent
+        return span_id
+
+    def first_held_call(self) -> int:
+        """When the earliest call began that waits for an ancestor. Zero if none does."""
+        held = (orphan.span.meaning for orphan in self._state.orphans)
+        return min((each.start for each in held if each.kind in (Kind.MODEL, Kind.TOOL)), default=0)
+
+    def release(self, arrived: list[Finished], *, run_is_open: bool) -> list[Identified]:
+        """Of the new and the held spans, those that know whose they are or have waited long enough."""
+        known: list[Identified] = []
+        for finished in self._woken() + arrived:
+            each = (
+                Identified(finished, self._in_trace(finished)) if self._group.is_trace else self._in_session(finished)
+            )
+            if not (_needs_ancestor(each) and self._hold(each)):
+                known.append(each)
+        # A subagent's spans may know their own name while its caller's earlier calls still wait for theirs. If they
+        # went first, the run would be named after the subagent (`otel-genai/strands`).
+        opening = self.first_held_call() if self._group.is_trace and not run_is_open else 0
+        released = [each for each in known if not (_began_after(each, opening) and self._hold(each))]
+        for (span, meaning, *_), ancestry in released:
+            if not (isinstance(meaning, OtherSpan) and meaning.keeps_identity):
+                _hand_down(span, ancestry.nearest)
+        return released
+
+    def forget(self, roots: set[bytes]) -> None:
+        """A long session would otherwise load and store the spans of its old turns with every request."""
+        if roots:
+            nodes = self._state.nodes.items()
+            self._state.nodes = {id: node for id, node in nodes if id not in roots and node.parent not in roots}
+
+    def _hold(self, each: Identified) -> bool:
+        """False if there is no ancestor to wait for, or no time left."""
+        if not each.ancestry.missing or self._group.is_over(each.finished.deadline):
+            return False
+        self._state.orphans.append(Orphan(self._group.held.put_finished(each.finished), each.ancestry.missing))
+        return True
+
+    def _woken(self) -> list[Finished]:
+        """The held spans whose missing ancestor has come, or whose time is up."""
+        state, group = self._state, self._group
+        arrived = state.nodes if group.is_trace else state.subagents
+        orphans, state.orphans = state.orphans, []
+        surplus = len(orphans) - MOST_HELD
+        woken: list[Finished] = []
+        for position, orphan in enumerate(orphans):
+            held = replace(orphan.span, deadline=group.now) if position < surplus else orphan.span
+            if group.is_over(held.deadline) or orphan.missing in arrived:
+                woken.append(group.held.take_finished(held))
+            else:
+                state.orphans.append(orphan)
+        return woken
+
+    def _in_session(self, finished: Finished) -> Identified:
+        """Every record of a session knows the conversation, so only a subagent's name can be missing."""
+        span, meaning = finished.span, finished.meaning
+        identity, missing = own_identity(span), b""
+        if not identity.name and meaning.place.moves_to_turn and (name := self._subagent_above(span)):
+            identity = replace(identity, name=name)
+            finished = finished._replace(meaning=replace(meaning, owner=replace(meaning.owner, subagent=True)))
+        if not identity.name and meaning.owner.subagent and meaning.kind in (Kind.MODEL, Kind.TOOL, Kind.TURN):
+            # Claude Code names a subagent on its model calls, but not on its tool calls (`claude-code/subagent`).
+            turn = _turn_of_subagent(span, meaning)
+            identity = replace(identity, name=self._state.subagents.get(turn, ""))
+            missing = b"" if identity.name else turn
+        return Identified(finished, Ancestry(identity, identity, missing=missing))
+
+    def _subagent_above(self, span: SpanRecord) -> str:
+        nodes, subagents, span_id = self._state.nodes, self._state.subagents, span.message.span_id
+        for _ in range(_DEEPEST if subagents else 0):
+            if span_id in subagents or span_id not in nodes:
+                break
+            span_id = nodes[span_id].parent
+        return subagents.get(span_id, "")
+
+    def _in_trace(self, finished: Finished) -> Ancestry:
+        line, missing = self._ancestors(finished.span)
+        own = own_identity(finished.span)
+        nearest = _inherit(own, line, is_turn=isinstance(finished.meaning, TurnSpan))
+        outermost, nested = own, False
+        caller: Node | None = None
+        for node in line:
+            if node.turn:
+                nested, caller = True, None
+                if node.identity.name:
+                    outermost = _as_outer(node.identity, outermost.conversation)
+            elif node.tool:
+                caller = node
+        if not missing or caller is None:
+            return Ancestry(nearest, outermost, nested, missing)
+        # The topmost tool call has no turn above it yet, so the turn that made it is still under way.
+        if caller.identity.name:
+            outermost = _as_outer(caller.identity, nearest.conversation)
+        return Ancestry(nearest, outermost, True, missing, nameless_caller=not caller.identity.name)
+
+    def _ancestors(self, span: SpanRecord) -> tuple[list[Node], bytes]:
+        """From the parent upward, and the id of the first that has not arrived."""
+        nodes, parent = self._state.nodes, span.message.parent_span_id
+        line: list[Node] = []
+        while parent and len(line) < _DEEPEST:
+            if (node := nodes.get(parent)) is None:
+                return line, parent
+            line.append(node)
+            parent = node.parent
+        return line, b""
+
+
+def _inherit(own: Identity, line: list[Node], *, is_turn: bool) -> Identity:
+    """Fill each gap from the nearest ancestor that can."""
+    name, agent_id, conversation, run, user = own.name, own.agent_id, own.conversation, own.run, own.user
+    # A subagent shares its caller's conversation, but not its caller's id.
+    same_agent = not is_turn
+    for node in line:
+        above = node.identity
+        if same_agent and (not name or above.name in ("", name)):
+            agent_id = agent_id or above.agent_id
+        name, conversation = name or above.name, conversation or above.conversation
+        run, user = run or above.run, user or above.user
+        same_agent = same_agent and not node.turn
+    return Identity(name, agent_id, conversation, run, user)
+
+
+def _as_outer(agent: Identity, conversation: str) -> Identity:
+    return agent if agent.conversation else replace(agent, conversation=conversation)
+
+
+def _turn_of_subagent(span: SpanRecord, meaning: SpanMeaning) -> bytes:
+    return span.message.span_id if isinstance(meaning, TurnSpan) else span.message.parent_span_id
+
+
+def _needs_ancestor(each: Identified) -> bool:
+    (span, meaning, *_), ancestry = each
+    if not ancestry.missing:
+        return False
+    if meaning.owner.provisional_name and meaning.owner.instance:
+        return False  # Cloudflare's bookkeeping: its instance decides the run.
+    if isinstance(meaning, Call) and ancestry.missing == span.message.parent_span_id:
+        # A fuller span of the same call would be its parent or its sibling, and so has come once the parent has.
+        lacks_usage = meaning.kind is Kind.MODEL and not meaning.failed and names.INPUT_TOKENS not in span.attributes
+        if lacks_usage or meaning.expects_duplicate:
+            return True
+    known = ancestry.nearest
+    return ancestry.nameless_caller or not (known.name and (known.conversation or known.run))
+
+
+def _began_after(each: Identified, opening: int) -> bool:
+    meaning = each.finished.meaning
+    return 0 < opening < meaning.began and not meaning.owner.instance
+
+
+def _hand_down(span: SpanRecord, identity: Identity) -> None:
+    inherited = {
+        names.AGENT_NAME: identity.name,
+        names.AGENT_ID: identity.agent_id,
+        names.CONVERSATION_ID: identity.conversation,
+        names.RUN_ID: identity.run,
+        names.USER_ID: identity.user,
+    }
+    if names.CONVERSATION_ID in span.fallbacks and identity.conversation:
+        span.attributes[names.SESSION_ID] = identity.conversation
+    span.attributes.update({key: inherited[key] for key in span.fallbacks})
+    span.attributes.fill({**inherited, names.SESSION_ID: identity.conversation})
+    span.fallbacks = tuple(key for key in span.fallbacks if not inherited[key])

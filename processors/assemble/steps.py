@@ -1,0 +1,238 @@
+"""Takes one group's new and held records through the steps. Read `Steps.run` first."""
+
+from functools import partial
+
+import msgspec
+from msgspec.structs import replace
+
+from ...collector.agents.facts import Dependency, Fact, Kind, Role, Unanswered
+from ...collector.model.records import SpanOrEvent, SpanRecord
+from ...collector.plugins.state import State
+from . import duplicates, instances, spans
+from .ancestry import Identified, Tree, TreeState
+from .calls import Calls, CallState, with_fingerprint
+from .duplicates import Summary
+from .group import Finished, Group, Slots, Stored
+from .instances import InstanceReport
+from .messages import (
+    Call,
+    Delegation,
+    Fragment,
+    Message,
+    OtherSpan,
+    Signal,
+    SpanMeaning,
+    SubagentName,
+    TurnEnd,
+    TurnSpan,
+    TurnStart,
+    owner_of,
+    read,
+)
+from .retries import Retries, SeenIds
+from .runs import Report, Runs, RunState
+from .totals import Total, Totals
+from .turns import Turns, TurnState
+
+GROUPS = "group/"
+
+
+class GroupState(Stored):
+    """All that is stored of one group. Each step is handed its own part, and no other."""
+
+    expires: int = 0
+    slots: Slots = msgspec.field(default_factory=Slots)
+    seen: SeenIds = msgspec.field(default_factory=SeenIds)
+    calls: CallState = msgspec.field(default_factory=CallState)
+    turns: TurnState = msgspec.field(default_factory=TurnState)
+    tree: TreeState = msgspec.field(default_factory=TreeState)
+    recent_calls: list[Summary] = []
+    totals: dict[bytes, Total] = {}
+    runs: RunState = msgspec.field(default_factory=RunState)
+
+    def next_deadline(self) -> int | None:
+        orphans = (orphan.span for orphan in self.tree.orphans)
+        waiting = (*self.calls.open, *self.turns.turns.values(), *self.turns.roots, *orphans)
+        return min((each.deadline for each in waiting if each.deadline is not None), default=None)
+
+
+class Steps:
+    def __init__(self, stored: GroupState, group: Group, state: State) -> None:
+        self._group = group
+        self._retries = Retries(stored.seen, group, state)
+        self._calls = Calls(stored.calls, group)
+        self._turns = Turns(stored.turns, group, partial(instances.span_of_turn, state))
+        self._tree = Tree(stored.tree, group)
+        self._recent_calls = stored.recent_calls
+        self._totals = Totals(stored.totals, self._tree)
+        self._runs = Runs(stored.runs, group)
+
+    def run(self, records: list[SpanOrEvent]) -> list[InstanceReport]:
+        """Put what is ready into `group.out`, and return what is for instances to report."""
+        group = self._group
+        records = self._retries.without_repeats(sorted(records, key=lambda record: record.time))
+        finished = [span for record in records if (span := self._take_in(record))]
+
+        finished += self._release_calls()
+        roots, forgotten = self._turns.release(self._calls.open_traces(), self._calls.open_turns())
+        for root in roots:
+            self._tree.add(root.span, root.meaning)
+
+        released = self._tree.release(finished + roots, run_is_open=self._runs.is_open)
+        released = duplicates.mark_in_group(self._recent_calls, released, group.hasher)
+        self._emit(released)
+        self._tree.forget(forgotten)
+
+        self._runs.observe_contact(records, self._tree.first_held_call())
+        group.out.observations, for_instances = self._runs.results(records)
+        return for_instances
+
+    def _take_in(self, record: SpanOrEvent) -> Finished | None:
+        """Hand each of a record's messages to its step. Returns a span that has nothing to be joined with."""
+        messages = [read(fact) for fact in record.facts]
+        meaning = self._meaning_of(record, messages) if isinstance(record, SpanRecord) else None
+        # A record that reports two calls is emitted with the one that it is, else with the last.
+        fragments = [message for message in messages if isinstance(message, Fragment)]
+        owner = next((each for each in fragments if each.call is meaning), fragments[-1] if fragments else None)
+        is_held = False
+        for message in messages:
+            if isinstance(message, Fragment):
+                owns_record = message is owner and not isinstance(meaning, TurnSpan)
+                is_held |= self._add_fragment(message, record, owns_record=owns_record) and owns_record
+            else:
+                self._handle(message, record)
+        if is_held:
+            return None
+        if not isinstance(record, SpanRecord) or not messages:
+            self._group.out.add(record)
+        elif isinstance(meaning, TurnSpan):
+            self._turns.hold_root(Finished(record, meaning, self._group.hold_deadline))
+        else:
+            first = record.facts[0]
+            other = OtherSpan(record.time, owner=owner_of(first), keeps_identity=first.keeps_identity)
+            return Finished(record, other, self._group.hold_deadline)
+        return None
+
+    def _meaning_of(self, span: SpanRecord, messages: list[Message]) -> SpanMeaning | None:
+        """What a span itself is, given what the group knows. It takes its place in the tree."""
+        meanings = (each.call if isinstance(each, Fragment) else each for each in messages)
+        meaning = next((each for each in meanings if isinstance(each, SpanMeaning) and each.role is Role.IS), None)
+        if meaning is not None:
+            self._runs.note_instance(meaning.owner.instance)
+        if isinstance(meaning, TurnSpan | OtherSpan) and meaning.place.moves_to_turn:
+            meaning = self._turns.assign(meaning, span)
+            self._turns.place(span, meaning, built=False)
+        elif isinstance(meaning, OtherSpan) and (
+            self._tree.is_subagent(span) or self._turns.starts_subagent(meaning.keys)
+        ):
+            # Claude Code's `tool.execution` span is a subagent's turn, which only its parent or its children show
+            # (`claude-code/subagent`).
+            owner = replace(meaning.owner, subagent=True)
+            meaning = TurnSpan(meaning.end, span.message.start_time_unix_nano, owner, aside=meaning.aside)
+        self._tree.add(span, meaning)
+        return meaning
+
+    def _add_fragment(self, fragment: Fragment, record: SpanOrEvent, *, owns_record: bool) -> bool:
+        """False if its call has been emitted without it."""
+        open_call = self._calls.call_for(fragment, record)
+        if open_call is None:
+            return False
+        call = fragment.call
+        if call.role is not Role.ADDS:
+            call = self._turns.assign(call, record)
+        if call.reported_early and not any(each.call.reported_early for each in open_call.fragments):
+            # Claude Code's telemetry leaves every few seconds, by when a fast loop may have run its course. Its hooks
+            # come at once (`claude-code/loop-invalid.hooks`).
+            call = with_fingerprint(call, record, self._group.hasher)
+            self._runs.observe(Report([call.as_fact()], record, call.owner))
+        fragment = fragment if call is fragment.call else replace(fragment, call=call)
+        self._calls.add(open_call, fragment, record, owns_record=owns_record)
+        return True
+
+    def _handle(self, message: Message, record: SpanOrEvent) -> None:
+        match message:
+            case TurnStart():
+                self._calls.cut_short(message.end)
+                turn = self._turns.start(message, record)
+                self._runs.observe(Report([message.as_fact(turn)], record, message.owner))
+            case TurnEnd():
+                self._calls.cut_short(message.end)
+                if end := self._turns.end(message, record):
+                    self._runs.observe(Report([end.as_fact()], record, end.owner))
+            case Signal():
+                self._runs.observe(Report([message.fact], record, message.owner))
+            case Delegation():
+                self._turns.expect_subagents(message.keys)
+            case SubagentName():
+                self._tree.name_subagent(record)
+            case _:
+                pass
+
+    def _release_calls(self) -> list[Finished]:
+        released: list[Finished] = []
+        for finished, call, records in self._calls.release():
+            self._turns.place(finished.span, call, built=finished.source is not None)
+            if call.place.moves_to_turn:
+                spans.point_at(finished.span, records)
+            if call.role is not Role.IS or call.place.turn:  # Only now does it have its ids.
+                self._tree.add(finished.span, call)
+            released.append(finished)
+        return released
+
+    def _emit(self, released: list[Identified]) -> None:
+        if not released:
+            return
+        self._totals.carry_up()
+        tool_call_is_open = self._calls.has_open_tool_call()
+        for each in sorted(released, key=_order_of_counting):
+            span, meaning = each.finished.span, each.finished.meaning
+            self._group.out.add(span)
+            if isinstance(meaning, Call):
+                self._emit_call(each, meaning, tool_call_is_open)
+            elif isinstance(meaning, TurnSpan):
+                self._emit_turn(each, meaning)
+        self._runs.name_outer_spans(span for (span, meaning, *_), _ in released if isinstance(meaning, OtherSpan))
+
+    def _emit_call(self, each: Identified, call: Call, tool_call_is_open: bool) -> None:
+        span = each.finished.span
+        facts: list[Fact] = []
+        if self._totals.count(span, call, tool_call_is_open=tool_call_is_open):
+            fingerprint = self._group.hasher.key(Unanswered.FAILED)
+            facts.append(Fact(Kind.TOOL, call.began, failed=True, fingerprint=fingerprint))
+        if call.reported_early:
+            facts.append(Fact(Kind.CONTACT, call.end))
+        elif not (call.kind is Kind.APPROVAL and call.aside):
+            facts.append(call.as_fact())
+        self._runs.observe(Report(facts, span, call.owner, each))
+
+    def _emit_turn(self, each: Identified, turn: TurnSpan) -> None:
+        span, is_subagent = each.finished.span, turn.owner.subagent or each.ancestry.nested
+        # Nobody answers a subagent's last call.
+        awaited = self._awaited_approvals(span, turn) if turn.ended_to_wait and not is_subagent else []
+        turn = self._totals.close_turn(span, turn, is_subagent=is_subagent)
+        spans.finish(span, turn)
+        if turn.end_reported:
+            return
+        facts = [turn.as_fact()]
+        if turn.role is not Role.BUILDS:
+            waits = (Fact(Kind.WAIT, turn.end, keys=keys, dependency=Dependency.APPROVAL) for keys in awaited)
+            facts = [Fact(Kind.TURN_START, turn.began, aside=turn.aside), *waits, *facts]
+        closed = each._replace(finished=each.finished._replace(meaning=turn))
+        self._runs.observe(Report(facts, span, turn.owner, closed))
+
+    def _awaited_approvals(self, span: SpanRecord, turn: TurnSpan) -> list[tuple[bytes, ...]]:
+        """The AI SDK ends a turn on the tool calls that need approval, and sends no span of them (`ai-sdk/*-approval`).
+
+        Returns the keys of each. Without content their ids are not known, and there is one wait without a key.
+        """
+        if not turn.requests:
+            return [()] if self._totals.ends_on_model_call(span) else []
+        return [(key,) for key in turn.requests if not self._calls.was_emitted(Kind.TOOL, key)]
+
+
+def _order_of_counting(each: Identified) -> tuple[int, int]:
+    """A turn is added up after its calls, and a subagent's before its caller's."""
+    meaning = each.finished.meaning
+    if not isinstance(meaning, TurnSpan):
+        return 0, meaning.end
+    return 1 if meaning.owner.subagent or each.ancestry.nested else 2, meaning.end
