@@ -80,6 +80,9 @@ class Store(Settings, frozen=True, kw_only=True):
     reasoning: Annotated[bool, doc("Keep a model's hidden reasoning.")] = False
     errors: Annotated[bool, doc("Keep status messages, error messages and stack traces.")] = True
     bodies: Annotated[bool, doc("Keep the bodies of log records.")] = True
+    keep: Annotated[
+        tuple[str, ...], doc("Your own attributes that hold no content, to keep while `messages` or `tools` is off.")
+    ] = ()
 
 
 class RedactConfig(Settings, frozen=True, kw_only=True):

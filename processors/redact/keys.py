@@ -30,6 +30,8 @@ _SUSPECT_ENDINGS = (
 )
 _SUSPECT_KEY = rf"(?:{'|'.join(_SUSPECT_ENDINGS)}){QUALIFIER}[^a-z]{{0,4}}\x12"
 _NAME_BESIDE_A_VALUE = rf"--[\w.-]*(?:{'|'.join(_SUSPECT_ENDINGS)}){QUALIFIER}\n|\x05value\x12"
+# The SDK's process detector sends the login name (`gemini-cli/edit-default`).
+_LOGIN_KEY = r"process\.(?:owner|(?:real_|saved_)?user\.name)"
 _LONGEST_CACHED = 256
 
 
@@ -71,6 +73,7 @@ class KeyPolicy:
         names = {piece.strip(".").rpartition(".")[2] or piece for piece in pieces if piece}
         self.alerts = [each.encode() for each in (_SUSPECT_KEY, _NAME_BESIDE_A_VALUE, *map(re.escape, sorted(names)))]
         """Triggers for the serialized records in which a key may decide something."""
+        self.alerts.append(_LOGIN_KEY.encode())
 
     def verdict(self, key: str, parent: str | None = None) -> Verdict:
         """`parent` is the dotted path of the map that a nested key is in."""
@@ -113,6 +116,8 @@ def _by_name(key: str) -> Verdict:
     kind, certainty = judge_name(key.encode())
     if certainty:
         return Verdict(Action.HIDE_RANDOM if certainty is Certainty.SLIGHT else Action.HIDE, kind)
+    if re.fullmatch(_LOGIN_KEY, key):
+        return Verdict(Action.HIDE, "username")
     if key.lower().endswith(("cvv", "cvc")):
         return Verdict(Action.HIDE, "card")
     spelled = re.sub("(?<=[a-z])(?=[A-Z])", "_", key).lower()

@@ -37,7 +37,7 @@ class Redact(Processor[RedactConfig]):
     def __init__(self, config: RedactConfig, context: Context) -> None:
         super().__init__(config, context)
         self._keys = KeyPolicy(config)
-        self._content = ContentFilter(config.store)
+        self._content = ContentFilter(config, context.hasher)
         self._redactor = Redactor(config, context.hasher, [*self._keys.alerts, *self._content.alerts])
         self._cut_early: CutEarly | None = None
 
@@ -58,6 +58,7 @@ class Redact(Processor[RedactConfig]):
             batch.reject(raw, "this is not OTLP, and no `normalize` processor before `redact` has read it")
         batch.raw.clear()
         records = list(batch.records())
+        self._content.note_agents(records)
         owners = [*records, *{record.resource for record in records}, *{record.scope for record in records}]
         totals = Counter[str]()
         try:

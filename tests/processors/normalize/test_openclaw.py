@@ -178,7 +178,7 @@ def test_the_gateways_log_makes_no_run_and_its_content_can_be_left_out(version):
     [failed] = [each for each in output.events if "read failed" in each.body]
     assert (failed.message.severity_text, len(failed.trace_id)) == ("ERROR", 32)
     text = replay(recording(version, "log"), config="processors: {normalize: , redact: {store: {tools: false}}}").text
-    assert ("missing.txt" in text, "sent a receipt" in text, "gateway ready" in text) == (False, False, True)
+    assert ("missing.txt" in text, "sent a receipt" in text, "gateway ready" in text) == (False, False, False)
 
 
 def test_each_run_span_is_a_turn_and_a_run():
