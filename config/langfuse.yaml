@@ -11,6 +11,19 @@ processors:
   assemble:
   truncate:
   health:
+  attributes/cost:  # the name under which Langfuse reads a cost
+    actions:
+      - {action: upsert, key: gen_ai.usage.cost, from_attribute: agentcol.cost.usd}
+  # Langfuse takes any span that names a model for a generation, and any that names a tool call for a tool.
+  attributes/not_calls:
+    include: {match_type: regexp, span_names: [".*"]}
+    exclude:
+      match_type: regexp
+      attributes:
+        - key: gen_ai.operation.name
+          value: ^(chat|text_completion|generate_content|embeddings|execute_tool|invoke_agent)$
+    actions:
+      - {action: insert, key: langfuse.observation.type, value: span}
 
 exporters:
   otlp_http/langfuse:
@@ -25,5 +38,5 @@ service:
   pipelines:
     agents:
       receivers: [otlp]
-      processors: [normalize, identity, redact, assemble, truncate, health]
+      processors: [normalize, identity, redact, assemble, truncate, health, attributes/cost, attributes/not_calls]
       exporters: [otlp_http/langfuse, dashboard]

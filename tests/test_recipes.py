@@ -12,6 +12,7 @@ from agentcol.collector.agents import names
 from agentcol.collector.cli.main import main
 from agentcol.collector.model.records import Signal
 from support.collector import InProcess
+from support.metrics import CUMULATIVE, DELTA, counter
 from support.replay import RECORDINGS, replay
 from support.shipped import ROOT, on_free_ports
 from support.truth import truth_of
@@ -19,7 +20,6 @@ from support.truth import truth_of
 SHIPPED = sorted([*ROOT.glob("config/*.yaml"), *ROOT.glob("deploy/*/agentcol.yaml"), *ROOT.glob("examples/*/*.yaml")])
 SESSION = RECORDINGS / "claude-code" / "edit-content.jsonl"
 TOKEN = secrets.token_hex(16)
-DELTA = 1
 
 
 def recipe(name):
@@ -52,6 +52,7 @@ def test_it_is_valid_without_a_warning(path, monkeypatch):
         ("config/langfuse.yaml", "LANGFUSE_HOST", {"traces"}, "authorization"),
         ("config/honeycomb.yaml", "HONEYCOMB_ENDPOINT", set(Signal), "x-honeycomb-team"),
         ("config/datadog.yaml", "DD_OTLP_ENDPOINT", set(Signal), "dd-api-key"),
+        ("config/prometheus.yaml", "PROMETHEUS_URL", {"metrics"}, None),
         ("config/before-collector.yaml", "COLLECTOR_ENDPOINT", set(Signal), None),
         ("deploy/kubernetes/agentcol.yaml", "BACKEND_ENDPOINT", set(Signal), "authorization"),
     ],
@@ -63,9 +64,11 @@ def test_a_backend_gets_what_it_takes(name, variable, signals, header, backend, 
     monkeypatch.setenv(variable, f"http://{backend.grpc_address}" if over_grpc else backend.url)
     collector = collect(config, ephemeral=True)
     collector.play(SESSION)
+    if "datadog" in name:
+        collector.post("/v1/metrics", counter([(1, 2, 5)], CUMULATIVE))
     assert not collector.stop()
     assert {each.signal for each in backend.attempts} == signals
-    assert tokens(backend) == truth_of(SESSION)["input_tokens_total_including_cache"]
+    assert "traces" not in signals or tokens(backend) == truth_of(SESSION)["input_tokens_total_including_cache"]
     assert not header or all(TOKEN in each.headers[header] for each in backend.attempts)
     if "langfuse" in name:
         assert {each.path for each in backend.attempts} == {"/api/public/otel/v1/traces"}
@@ -75,6 +78,38 @@ def test_a_backend_gets_what_it_takes(name, variable, signals, header, backend, 
     if "datadog" in name:
         kinds = [(each.message, each.message.WhichOneof("data")) for each in backend.metrics]
         assert {getattr(metric, kind).aggregation_temporality for metric, kind in kinds if kind != "gauge"} == {DELTA}
+        for each in backend.attempts:
+            sent = each.headers.get("dd-otlp-source"), each.headers.get("compute_stats")
+            assert sent == (("llmobs", "true") if each.signal == "traces" else (None, None))
+
+
+def langfuse_type(span):
+    """A stand-in for Langfuse, with the order of the rules in its ObservationTypeMapper.ts."""
+    kinds = {"LLM": "generation", "EMBEDDING": "generation", "TOOL": "tool", "AGENT": "other", "CHAIN": "other"}
+    operations = dict.fromkeys(names.MODEL_OPERATIONS, "generation") | {"execute_tool": "tool", "invoke_agent": "other"}
+    names_a_tool = (
+        span.get("ai.operationId") == "ai.toolCall" or span.get(names.TOOL_NAME) or span.get(names.TOOL_CALL_ID)
+    )
+    names_a_model = any(map(span.get, (names.REQUEST_MODEL, names.RESPONSE_MODEL, "llm.model_name", "model")))
+    return (
+        span.get("langfuse.observation.type")
+        or kinds.get(span.get("openinference.span.kind"))
+        or operations.get(span.operation)
+        or ("tool" if names_a_tool else "generation" if names_a_model else "other")
+    )
+
+
+@pytest.mark.parametrize(
+    "recording",
+    ["codex/edit-default", "claude-code/edit-content", "openinference/openai-agents-doubled", "ai-sdk/v7-tool-loop"],
+)
+def test_langfuse_gets_the_cost_and_each_call_once(recording, monkeypatch):
+    path = RECORDINGS / f"{recording}.jsonl"
+    monkeypatch.setenv("LANGFUSE_AUTH", TOKEN)
+    output = replay(path, config=(ROOT / "config/langfuse.yaml").read_text())
+    types, truth = [langfuse_type(span) for span in output.spans], truth_of(path)
+    assert (types.count("generation"), types.count("tool")) == (truth["model_calls"], truth["tool_calls"])
+    assert output.total("gen_ai.usage.cost") == output.total(names.COST) > 0
 
 
 def content_of(output):

@@ -136,7 +136,7 @@ def test_each_struct_of_the_state_is_read_and_loses_no_field(folder, backend, ho
 @pytest.mark.parametrize(
     ("file", "name"),
     [
-        *(("agentcol.db", name) for name in ("queue", "state", "checkpoints", "pipelines")),
+        *(("agentcol.db", name) for name in ("queue", "state", "checkpoints", "pipelines", "series")),
         *((f"{name}.db", name) for name in ("dashboard", "webhook", "recover")),
         ("tally.json", "tally"),
         ("pseudonym-key.json", "key"),

@@ -60,5 +60,8 @@ class RetryConfig(Settings, frozen=True, kw_only=True):
 
 class ExporterConfig(Settings, frozen=True, kw_only=True):
     signals: Annotated[tuple[Signal, ...], doc("The signals to send.")] = tuple(Signal)
+    temporality: Annotated[
+        Literal["keep", "cumulative", "delta"], doc("Converts every sum and histogram, whoever made it.")
+    ] = "keep"
     sending_queue: Annotated[QueueConfig, doc("The queue on disk.")] = QueueConfig()
     retry_on_failure: Annotated[RetryConfig, doc("What happens while the backend is away.")] = RetryConfig()

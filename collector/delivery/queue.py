@@ -56,11 +56,14 @@ class Queue:
     Delivery only moves a mark in memory, and `trim` deletes behind it, so a disk that takes no writes still drains.
     """
 
-    def __init__(self, exporter: str, signal: Signal, config: QueueConfig, only_event: str = "") -> None:
+    def __init__(
+        self, exporter: str, signal: Signal, config: QueueConfig, only_event: str = "", temporality: str = "keep"
+    ) -> None:
         self.exporter = exporter
         self.signal = signal
         self.config = config
         self.only_event = only_event
+        self.temporality = temporality
         self.waiting = Load()
         self.oldest = 0
         """When the oldest waiting row came, in nanoseconds since the epoch; 0 without one."""

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from ..model.otlp.protobuf import decode, encode
-from ..model.records import Record, Signal
+from ..model.records import MetricRecord, Record, Signal
 
 # A field's tag and length take at most this.
 _FRAMING = 6
@@ -17,7 +17,26 @@ class Request:
 
 
 def split(signal: Signal, request: Request, max_bytes: int, max_items: int = 0) -> list[Request]:
-    """Each part is within the limits, or holds a single record."""
+    """Each part is within the limits, or holds a single record, and its metrics have one temporality."""
+    requests = _by_temporality(request) if signal is Signal.METRICS else [request]
+    return [part for each in requests for part in _by_size(signal, each, max_bytes, max_items)]
+
+
+def temporality_of(record: MetricRecord) -> int | None:
+    """None for a gauge or a summary."""
+    data = record.message.WhichOneof("data")
+    return getattr(getattr(record.message, data), "aggregation_temporality", None) if data else None
+
+
+def _by_temporality(request: Request) -> list[Request]:
+    """A backend that takes only one refuses the whole request for a point of the other."""
+    groups: dict[int | None, list[Record]] = {}
+    for record in decode(Signal.METRICS, request.data).metrics:
+        groups.setdefault(temporality_of(record), []).append(record)
+    return [_request(Signal.METRICS, group) for group in groups.values()] if len(groups) > 1 else [request]
+
+
+def _by_size(signal: Signal, request: Request, max_bytes: int, max_items: int) -> list[Request]:
     max_items = max_items or request.items
     if len(request.data) <= max_bytes and request.items <= max_items:
         return [request]

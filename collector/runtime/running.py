@@ -126,7 +126,7 @@ class Collector:
 
     def _open_engine(self) -> None:
         queues = [
-            Queue(id, signal, exporter.config.sending_queue, exporter.only_event)
+            Queue(id, signal, exporter.config.sending_queue, exporter.only_event, exporter.config.temporality)
             for id, exporter in self.exporters.items()
             for signal in dict.fromkeys(exporter.config.signals)
         ]

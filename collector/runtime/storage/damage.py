@@ -9,7 +9,7 @@ from typing import Any
 from ...plugins.state import is_intact
 from .database import is_disk_failure
 
-_TABLES = ("queue", "state", "checkpoints")
+_TABLES = ("queue", "state", "checkpoints", "series")
 _LARGEST_ROWID = 2**63 - 1
 
 

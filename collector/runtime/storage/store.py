@@ -6,6 +6,8 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from ...delivery.queue import MIGRATIONS, Load, Queue
+from ...delivery.temporality import SERIES_MIGRATIONS, convert
+from ...model.records import Signal
 from ...plugins.components import StartError
 from ...plugins.state import create_state_table
 from ...plugins.stats import Reading, Stat, Stats
@@ -92,6 +94,11 @@ class Store:
             raise
 
     def push(self, queue: Queue, now: int, items: int, data: bytes) -> None:
+        if queue.signal is Signal.METRICS and queue.temporality in ("cumulative", "delta"):
+            converted = convert(self.connection, queue.exporter, queue.temporality, data, now)
+            if not converted.items:
+                return
+            items, data = converted.items, converted.data
         # SQLite would reuse the ids of deleted rows, which lie behind the queue's mark.
         self._last_id += 1
         queue.insert(self.connection, self._last_id, now, items, data)
@@ -208,6 +215,7 @@ class Store:
         migrate(self.connection, "queue", MIGRATIONS)
         migrate(self.connection, "checkpoints", _CHECKPOINT_MIGRATIONS)
         migrate(self.connection, "pipelines", PIPELINE_MIGRATIONS)
+        migrate(self.connection, "series", SERIES_MIGRATIONS)
         begin_census(self.connection)
         self._files.note(*self._database_files)
 
