@@ -47,13 +47,7 @@ def _combined(point: P, other: Any, sign: int) -> P:
         value = amount(result) + sign * amount(other)
         setattr(result, "as_int" if result.HasField("as_int") and other.HasField("as_int") else "as_double", value)
         return result
-    for field, choose in (("min", min), ("max", max)):
-        # The extremes of a difference cannot be known.
-        holders = [each for each in (point, other) if amount(each)]
-        if sign > 0 and holders and all(each.HasField(field) for each in holders):
-            setattr(result, field, choose(getattr(each, field) for each in holders))
-        elif other.count:
-            result.ClearField(field)
+    _combine_extremes(result, other, sign)
     result.count += sign * other.count
     if result.HasField("sum"):
         result.sum += sign * other.sum
@@ -62,6 +56,16 @@ def _combined(point: P, other: Any, sign: int) -> P:
     else:
         _combine_exponential(result, other, sign)
     return result
+
+
+def _combine_extremes(result: Any, other: Any, sign: int) -> None:
+    """Those of a difference cannot be known."""
+    holders = [each for each in (result, other) if each.count]
+    for field, choose in (("min", min), ("max", max)):
+        if sign > 0 and holders and all(each.HasField(field) for each in holders):
+            setattr(result, field, choose(getattr(each, field) for each in holders))
+        elif other.count:
+            result.ClearField(field)
 
 
 def _combine_exponential(
