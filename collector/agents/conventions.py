@@ -18,10 +18,10 @@ _SUBJECTS: dict[str, tuple[str, ...]] = {
 
 
 def name_span(span: SpanRecord) -> None:
-    """Give a span the name and kind of its operation. One of any other operation keeps its own."""
+    """Give a span the name and kind of its operation. One of any other operation keeps its own, as MCP's do."""
     attributes = span.attributes
     operation = attributes.text(names.OPERATION)
-    if operation not in _SUBJECTS:
+    if operation not in _SUBJECTS or names.MCP_METHOD in attributes:
         return
     subject = next((text for key in _SUBJECTS[operation] if (text := attributes.text(key))), "")
     span.message.name = f"{operation} {subject}".rstrip()

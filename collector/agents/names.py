@@ -30,6 +30,7 @@ TIME_TO_FIRST_CHUNK = "gen_ai.response.time_to_first_chunk"
 WORKFLOW_NAME = "gen_ai.workflow.name"
 TOOL_NAME = "gen_ai.tool.name"
 TOOL_CALL_ID = "gen_ai.tool.call.id"
+MCP_METHOD = "mcp.method.name"
 ERROR_TYPE = "error.type"
 ERROR_MESSAGE = "error.message"
 
@@ -75,6 +76,7 @@ USAGE_PREFIXES = (
 TOTAL_INPUT_TOKENS = "agentcol.usage.input_tokens"
 TOTAL_OUTPUT_TOKENS = "agentcol.usage.output_tokens"
 TOTAL_COST = "agentcol.usage.cost.usd"
+TOTALS = {key: TOTAL_COST if key == COST else key.replace("gen_ai.", "agentcol.") for key in USAGE}
 
 INPUT_MESSAGES = "gen_ai.input.messages"
 OUTPUT_MESSAGES = "gen_ai.output.messages"

@@ -1,6 +1,7 @@
 """`agentcol replay`."""
 
 import io
+import logging
 import os
 import shutil
 import sys
@@ -20,12 +21,13 @@ from ..model.otlp import json, protobuf
 from ..model.records import Signal
 from ..model.times import format_time
 from ..plugins.components import Exporter, StartError
-from ..plugins.stats import Stat, Stats
+from ..plugins.stats import Stat, Stats, log
 from ..runtime.replay import Replay, Until, routes
 from .forward import Forwarder
 from .inputs import Inputs
 from .memory import tune_for_batches
 from .options import config_option, load_or_exit
+from .summary import not_understood
 from .terminal import plural, printable
 from .tree.report import Report
 
@@ -83,6 +85,7 @@ def replay(
     used. The exit code is 1 if any input is bad, or anything could not be sent.
     """
     tune_for_batches()
+    log.setLevel(logging.WARNING)  # The summary says the rest.
     configuration = _with_pipeline(load_or_exit(config_path, part=processing), pipeline)
     as_tree = sys.stdout.isatty() if form is None else form == "tree"
     stats, rejections, report = Stats(), _Rejections(), Report()
@@ -106,7 +109,7 @@ def replay(
         _print_lines(report.lines(stats, width, all_spans=all_spans))
     if until and until.time and until.time < replaying.began:
         click.echo(f"--until is before the telemetry begins, at {format_time(replaying.began)}", err=True)
-    for line in (*rejections.summary(), *forwarder.summary()):
+    for line in (*not_understood(stats), *rejections.summary(), *forwarder.summary()):
         click.echo(line, err=True)
     if rejections.count or forwarder.failed or stats.total(Stat.DROPPED, reason="failed"):
         raise click.exceptions.Exit(1)

@@ -6,7 +6,9 @@ from typing import Any
 from ..delivery.dispatch import Undelivered
 from ..model.records import Payload, Signal
 from ..plugins.components import Processor
+from ..plugins.stats import Stat, Stats
 from ..runtime.running import Collector
+from .terminal import plural
 
 _PAYLOADS = {Payload.MESSAGES: "messages", Payload.TOOLS: "tool arguments and results", Payload.REASONING: "reasoning"}
 
@@ -37,6 +39,14 @@ def closing(undelivered: Undelivered, *, ephemeral: bool) -> list[str]:
         *(f"{id}: {items} items were dropped" for id, items in undelivered.dropped.items()),
         *(["what the processors hold could not be queued"] if undelivered.held else []),
     ]
+
+
+def not_understood(stats: Stats) -> list[str]:
+    readings = sorted(stats.readings(Stat.NOT_UNDERSTOOD), key=lambda reading: -reading.value)
+    nouns = {Signal.TRACES.value: "span", Signal.LOGS.value: "event"}
+    counts = [f"{plural(int(each.value), nouns[each.labels['signal']])} of {each.labels['scope']}" for each in readings]
+    advice = "If they are an agent's calls, a mapping can read them: see docs/own-runtime.md."
+    return [f"Not understood: {', '.join(counts)}. {advice}"] if counts else []
 
 
 def _content(processors: Sequence[Processor[Any]]) -> str:

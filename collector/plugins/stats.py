@@ -21,6 +21,7 @@ class Stat(StrEnum):
     ACCEPTED = "accepted"  # receiver, signal
     REFUSED = "refused"  # receiver, reason
     RECOGNIZED = "recognized"  # source
+    NOT_UNDERSTOOD = "not_understood"  # scope (at most 50, and only names that read like a library's), signal
     ADAPTER_FAILURES = "adapter_failures"  # source
     REDACTIONS = "redactions"  # kind
     TRUNCATED = "truncated"  # signal

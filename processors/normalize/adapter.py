@@ -1,6 +1,6 @@
 """The contract of an adapter: it describes one runtime's records, one at a time, and remembers nothing."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
 from typing import ClassVar, TypeVar
 
@@ -24,6 +24,8 @@ class Arrival:
 
     def __init__(self, batch: Batch) -> None:
         self.batch = batch
+        self.not_understood: list[Record] = []
+        """Records that an adapter took for an agent's, but could not tell the meaning of."""
         self._origins: dict[tuple[str, str], tuple[Resource, Scope]] = {}
 
     def parent_of(self, span: SpanRecord) -> SpanRecord | None:
@@ -44,11 +46,13 @@ class Arrival:
 
 
 class Adapter:
-    name: ClassVar[str]
+    name: str
     version: ClassVar[int] = 1
     """Raise it when the same input gives other facts than before."""
-    priority: ClassVar[int] = 0
+    priority: int = 0
     """Adapters are asked in order of falling priority. One that knows only a general style comes late."""
+    reads_lines: bool = True
+    """Whether `read` should be asked about JSON values."""
     content_advice: ClassVar[str] = ""
     """How to make the runtime send messages and tool content: a sentence, with settings in `backticks`."""
 
@@ -56,6 +60,20 @@ class Adapter:
         self.config = config
         self.key = hasher.key
         self.source = f"{self.name}/{self.version}"
+
+    @classmethod
+    def instances(cls, config: NormalizeConfig, hasher: Hasher) -> Sequence["Adapter"]:
+        """The adapters that its entry point stands for."""
+        return [cls(config, hasher)]
+
+    @classmethod
+    def advice(cls) -> Mapping[str, str]:
+        """The `content_advice` of each of them, by name."""
+        return {cls.name: cls.content_advice}
+
+    def knows_scope(self, name: str) -> bool:
+        """Whether `recognizes` should be asked about this instrumentation scope's records. The answer is cached."""
+        return True
 
     def recognizes(self, record: Record) -> bool:
         """Whether an OTLP record is this runtime's, told from the record alone."""

@@ -62,7 +62,7 @@ _SCHEMA_KEYS = ("parameters", "input_schema", "inputSchema", "parametersJsonSche
 def tool_definitions(value: Value) -> str | None:
     definitions: list[Value] = []
     for item in as_list(value):
-        source = as_object(from_json(item))
+        source = as_object(from_json(item)) or {"name": item}
         tool = as_object(source.get("function")) or source
         definition = {
             "type": as_text(source.get("type")) or "function",

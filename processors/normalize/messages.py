@@ -8,7 +8,14 @@ from .values import as_list, as_object, as_text, first
 
 Fields: TypeAlias = Mapping[str, Value]
 
-_ROLES = {"human": "user", "ai": "assistant", "model": "assistant", "developer": "system", "function": "tool"}
+_ROLES = {
+    **dict.fromkeys(("ai", "aimessagechunk", "model", "tool-call"), "assistant"),
+    **dict.fromkeys(("function", "tool-response"), "tool"),
+    "human": "user",
+    "developer": "system",
+}
+# LangChain's messages have their role under `type`.
+_TYPES_OF_MESSAGES = ("human", "ai", "AIMessageChunk", "system", "tool")
 _FINISH_REASONS = {
     spelling: reason
     for reason, spellings in {
@@ -22,7 +29,7 @@ _FINISH_REASONS = {
 
 
 def finish_reason(spelling: str) -> str:
-    spelling = spelling.lower().replace("-", "_")
+    spelling = spelling.lower().replace("-", "_").removeprefix("finishreason.")  # A Python enum's name.
     return _FINISH_REASONS.get(spelling, spelling)
 
 
@@ -58,6 +65,10 @@ def system_instructions(value: Value) -> str | None:
 
 def message(value: Value, default_role: str) -> dict[str, Value]:
     source = as_object(value)
+    if "lc" in source:
+        source = as_object(source.get("kwargs")) or source
+    if "role" not in source and source.get("type") in _TYPES_OF_MESSAGES:
+        source = {**source, "role": source["type"]}
     is_item = "role" not in source and as_text(source.get("type")) in _BY_TYPE
     if is_item or source.keys().isdisjoint(("role", "parts", "content", "tool_calls")):
         # Bare content, or an item of a list in which calls and results stand beside the messages.
@@ -66,7 +77,7 @@ def message(value: Value, default_role: str) -> dict[str, Value]:
     content = first(source, "parts", "content")
     if source.get("tool_call_id"):
         content = [{"type": "tool_call_response", "id": source["tool_call_id"], "response": content}]
-    converted = parts(content)
+    converted = parts(as_object(content).get("parts", content))
     if thought := as_text(first(source, "reasoning_content", "reasoning")):
         converted.insert(0, {"type": "reasoning", "content": thought})
     # Some sources list a call both in the content and beside it.
@@ -105,7 +116,7 @@ def _part(value: Value) -> Fields:
     if kind:
         return source
     for key, convert in _BY_MEMBER.items():
-        if key in source:
+        if source.get(key) is not None:
             return convert({**source, **as_object(source[key])})
     return {"type": "text", "content": to_json(source)}
 
@@ -138,7 +149,7 @@ def _image(source: Fields) -> Fields:
 
 
 def _call_id(source: Fields) -> Value:
-    found = first(source, "call_id", "toolCallId", "tool_use_id", "toolUseId", "tool_call_id", "id")
+    found = first(source, "call_id", "toolCallId", "tool_use_id", "toolUseId", "tool_call_id", "ref", "id")
     return None if found is None else _string(found)
 
 
@@ -167,7 +178,7 @@ _BY_TYPE: dict[str, Callable[[Fields], Fields]] = {
 # Some APIs give a part no type, and name its one member instead.
 _BY_MEMBER: dict[str, Callable[[Fields], Fields]] = {
     "text": _text,
-    "reasoningContent": _reasoning,
-    **dict.fromkeys(("toolUse", "functionCall", "function_call", "function"), _tool_call),
-    **dict.fromkeys(("toolResult", "functionResponse", "function_response"), _tool_response),
+    **dict.fromkeys(("reasoningContent", "reasoning"), _reasoning),
+    **dict.fromkeys(("toolUse", "toolRequest", "functionCall", "function_call", "function"), _tool_call),
+    **dict.fromkeys(("toolResult", "toolResponse", "functionResponse", "function_response"), _tool_response),
 }

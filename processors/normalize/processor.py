@@ -1,6 +1,7 @@
 """Hands each record to the adapter that knows it."""
 
 from collections import Counter
+from functools import lru_cache
 
 from ...collector.agents import names
 from ...collector.agents.facts import Fact, Kind
@@ -12,6 +13,7 @@ from ...collector.plugins.stats import Stat
 from .adapter import Adapter, Arrival, BadRecordError
 from .config import NormalizeConfig
 from .cost.pricing import Pricing
+from .unknown import Unknown, may_be_an_agents
 
 # What another agentcol wrote stands under the runtime's resource, and is not the runtime's.
 _OWN_SCOPES = ("agentcol.health", "agentcol.metrics")
@@ -27,8 +29,12 @@ class Normalize(Processor[NormalizeConfig]):
 
     def __init__(self, config: NormalizeConfig, context: Context) -> None:
         super().__init__(config, context)
-        adapters: list[Adapter] = [point.load()(config, context.hasher) for point in available(Group.ADAPTERS).values()]
-        self._adapters = sorted(adapters, key=lambda adapter: (-adapter.priority, adapter.name))
+        classes: list[type[Adapter]] = [point.load() for _, point in sorted(available(Group.ADAPTERS).items())]
+        adapters = [adapter for each in classes for adapter in each.instances(config, context.hasher)]
+        self._adapters = sorted(adapters, key=lambda adapter: -adapter.priority)
+        self._adapters_of = lru_cache(maxsize=256)(self._knowing_scope)
+        self._readers = [adapter for adapter in self._adapters if adapter.reads_lines]
+        self._unknown = Unknown(context.id, context.stats)
         self._pricing = Pricing(config.prices)
 
     def process(self, batch: Batch, step: Step) -> None:
@@ -40,19 +46,25 @@ class Normalize(Processor[NormalizeConfig]):
             self._read(raw, arrival)
         batch.raw.clear()
         self._arrange(arrival)
+        self._unknown.count(arrival.not_understood)
         for source, count in Counter(record.source for record in batch.records() if record.source).items():
             self.context.stats.count(Stat.RECOGNIZED, count, source=source.partition("/")[0])
+
+    def _knowing_scope(self, scope: str) -> list[Adapter]:
+        return [adapter for adapter in self._adapters if adapter.knows_scope(scope)]
 
     def _normalize(self, record: Record, arrival: Arrival) -> None:
         original: bytes | None = None
         adapter = self._adapters[0]
         try:
-            for adapter in self._adapters:
+            for adapter in self._adapters_of(record.scope.name):
                 if adapter.recognizes(record):
                     original = record.message.SerializeToString()
                     adapter.normalize(record, arrival)
                     self._finish(record, adapter)
                     return
+            if may_be_an_agents(record):
+                arrival.not_understood.append(record)
         except BadRecordError as error:
             arrival.batch.reject(record, str(error))
         except Exception as error:
@@ -63,7 +75,7 @@ class Normalize(Processor[NormalizeConfig]):
     def _read(self, raw: RawRecord, arrival: Arrival) -> None:
         adapter = self._adapters[0]
         try:
-            for adapter in self._adapters:
+            for adapter in self._readers:
                 records = adapter.read(raw, arrival)
                 if records is not None:
                     for record in records:
@@ -80,10 +92,9 @@ class Normalize(Processor[NormalizeConfig]):
 
     def _arrange(self, arrival: Arrival) -> None:
         sources = {span.source for span in arrival.batch.spans}
-        for adapter in self._adapters:
+        for adapter in [adapter for adapter in self._adapters if adapter.source in sources] if sources else ():
             try:
-                if adapter.source in sources:
-                    adapter.arrange(arrival)
+                adapter.arrange(arrival)
             except Exception as error:
                 self._report(adapter, error)
 

@@ -1,5 +1,6 @@
 """The last steps of every adapter: make a span conventional, and describe the call that it is."""
 
+import re
 from collections.abc import Callable
 
 from ...collector.agents import names
@@ -11,6 +12,8 @@ from ...collector.model.attributes import Attributes, Value, as_number, from_jso
 from ...collector.model.records import SpanRecord
 from .content import conform_content
 from .messages import finish_reason
+from .token_counts import left_out
+from .tool_results import reported_failure
 from .values import as_count, as_list
 
 _RENAMED = {
@@ -22,6 +25,8 @@ _RENAMED = {
     "gen_ai.usage.cache_write_input_tokens": names.CACHE_CREATION_TOKENS,
     "gen_ai.usage.cache_creation_input_tokens": names.CACHE_CREATION_TOKENS,
     "gen_ai.usage.reasoning_tokens": names.REASONING_TOKENS,
+    "gen_ai.response.finish_reason": names.FINISH_REASONS,
+    "gen_ai.retrieval.top_k": "gen_ai.request.top_k",
     "gen_ai.openai.system_fingerprint": "openai.response.system_fingerprint",
     "gen_ai.openai.request.seed": "gen_ai.request.seed",
     "gen_ai.openai.request.service_tier": "openai.request.service_tier",
@@ -37,16 +42,24 @@ _PROVIDERS = {
     **dict.fromkeys(("mistral", "mistralai"), "mistral_ai"),
     **dict.fromkeys(("aws", "bedrock", "aws_bedrock", "amazon_bedrock"), "aws.bedrock"),
     **dict.fromkeys(("vertexai", "google-vertex"), "gcp.vertex_ai"),
-    "google-gla": "gcp.gemini",
+    **dict.fromkeys(("google-gla", "googleai", "google_genai", "google.generative-ai"), "gcp.gemini"),
+    **dict.fromkeys(("moonshot", "moonshotai"), "moonshot_ai"),
     "google": "gcp.gen_ai",
     "azure": "azure.ai.openai",
 }
+_MODEL_IDS = {
+    "aws.bedrock": re.compile(
+        r"arn:aws[\w-]*:bedrock|([a-z-]+\.)?(amazon|anthropic|cohere|deepseek|meta|mistral|openai)\."
+    ),
+    "anthropic": re.compile(r"claude-"),
+    "openai": re.compile(r"gpt-(?!oss)|o\d\b|text-embedding-(3|ada)"),
+    "gcp.gen_ai": re.compile(r"gemini-"),
+}
+_API_OF_A_PROVIDER = re.compile(r"\.(chat|completion|responses|messages|embedding)$")
 _TOTALS = {
-    names.INPUT_TOKENS: names.TOTAL_INPUT_TOKENS,
-    names.OUTPUT_TOKENS: names.TOTAL_OUTPUT_TOKENS,
-    names.COST: names.TOTAL_COST,
-    "gen_ai.aggregated_usage.input_tokens": names.TOTAL_INPUT_TOKENS,
-    "gen_ai.aggregated_usage.output_tokens": names.TOTAL_OUTPUT_TOKENS,
+    **names.TOTALS,
+    **{key.replace("gen_ai.usage.", "gen_ai.aggregated_usage."): total for key, total in names.TOTALS.items()},
+    "gen_ai.usage.cost": names.TOTAL_COST,
 }
 _KINDS: dict[str, Kind] = {
     **dict.fromkeys(names.MODEL_OPERATIONS, Kind.MODEL),
@@ -84,7 +97,10 @@ def _as_id(value: Value) -> Value:
 
 
 def _as_provider(value: Value) -> Value:
-    return _PROVIDERS.get(value.lower(), value.lower()) if isinstance(value, str) else None
+    if not isinstance(value, str):
+        return None
+    name = _API_OF_A_PROVIDER.sub("", value.lower())
+    return _PROVIDERS.get(name, name)
 
 
 _TYPES: dict[str, Callable[[Value], Value]] = {
@@ -120,29 +136,41 @@ def conform_attributes(attributes: Attributes) -> None:
 
 
 def conform(span: SpanRecord) -> None:
-    """Finish a span whose operation has been set. Usage stays on model calls alone."""
+    """Finish a span whose operation has been set. Usage that is no model call's becomes a total."""
     attributes = span.attributes
     conform_attributes(attributes)
     operation = attributes.text(names.OPERATION)
     if operation not in names.MODEL_OPERATIONS:
-        if operation == Operation.INVOKE_AGENT:
-            attributes.rename(_TOTALS)
-        attributes.remove([key for key in attributes if key.startswith(names.USAGE_PREFIXES)])
-    if operation and has_failed(span):
+        _move_usage(attributes)
+    if operation == Operation.EXECUTE_TOOL and (error_type := reported_failure(attributes)):
+        mark_failed(span, _exception_type(span) or error_type)
+    elif operation and has_failed(span):
         mark_failed(span, _exception_type(span))
     name_span(span)
+
+
+def _move_usage(attributes: Attributes) -> None:
+    """A backend would add it to that of the calls below. Other spellings go only where the counts are kept."""
+    if keys := [key for key in attributes if key.startswith(names.USAGE_PREFIXES)]:
+        attributes.rename(_TOTALS)
+        if names.TOTAL_INPUT_TOKENS not in attributes and names.TOTAL_OUTPUT_TOKENS not in attributes:
+            attributes.rename({key: f"agentcol.usage.{key.removeprefix('gen_ai.usage.')}" for key in keys})
+        attributes.remove(keys)
+
+
+def infer_provider(attributes: Attributes) -> None:
+    """The conventions require a provider. Where a source names none, the form of the model's id may tell."""
+    if names.PROVIDER not in attributes and "gen_ai.system" not in attributes:
+        model = attributes.text(names.REQUEST_MODEL) or attributes.text(names.RESPONSE_MODEL)
+        attributes.fill({names.PROVIDER: next((name for name, form in _MODEL_IDS.items() if form.match(model)), None)})
 
 
 def complete_usage(attributes: Attributes, total: int | None) -> None:
     """For a source that passes on each provider's own counts: its total shows what they leave out."""
     attributes.rename(_RENAMED)
-    given, produced = attributes.integer(names.INPUT_TOKENS), attributes.integer(names.OUTPUT_TOKENS)
-    if total is None or given is None or produced is None or (left_out := total - given - produced) <= 0:
-        return
-    if left_out == sum(attributes.integer(key) or 0 for key in (names.CACHE_READ_TOKENS, names.CACHE_CREATION_TOKENS)):
-        attributes[names.INPUT_TOKENS] = given + left_out
-    elif left_out == attributes.integer(names.REASONING_TOKENS):
-        attributes[names.OUTPUT_TOKENS] = produced + left_out
+    if total is not None:
+        counts = {key: count for key in names.USAGE if (count := attributes.integer(key)) is not None}
+        attributes.update(left_out(counts, total))
 
 
 def describe(span: SpanRecord, key: Callable[..., Key]) -> Fact:

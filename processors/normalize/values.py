@@ -1,9 +1,12 @@
 """Reading JSON of an uncertain shape. A value of another type than expected reads as an empty one."""
 
+import re
 from collections.abc import Mapping, Sequence
 from typing import cast
 
-from ...collector.model.attributes import Value, as_number, to_json
+from ...collector.model.attributes import Value, as_number, from_json, to_json
+
+_WORD = re.compile(r"[A-Z]?[a-z\d]+|[A-Z]+(?![a-z])")
 
 
 def as_object(value: Value) -> Mapping[str, Value]:
@@ -41,3 +44,19 @@ def dig(value: Value, *path: str) -> Value:
     for key in path:
         value = as_object(value).get(key)
     return value
+
+
+def unquoted(value: Value) -> Value:
+    """Text that was written as JSON, without its quotes. Any other value comes back as it is."""
+    return from_json(value) if isinstance(value, str) and value.startswith('"') else value
+
+
+def as_structure(value: Value) -> Value:
+    """The object, list or quoted text that a string holds. Text that merely parses, such as `42`, stays text."""
+    parsed = from_json(value)
+    return parsed if isinstance(parsed, list | dict | str) else value
+
+
+def words_of(key: str) -> tuple[str, ...]:
+    """`mlflow.chat.tokenUsage` has the words mlflow, chat, token and usage."""
+    return tuple(word.lower() for word in _WORD.findall(key))

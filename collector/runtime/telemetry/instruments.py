@@ -14,6 +14,7 @@ _COUNTERS = {
     Stat.ACCEPTED: ("receiver.accepted", "Items acknowledged."),
     Stat.REFUSED: ("receiver.refused", "Requests refused, and records rejected as invalid."),
     Stat.RECOGNIZED: ("adapter.recognized", "Records that an adapter knew."),
+    Stat.NOT_UNDERSTOOD: ("adapter.not_understood", "Spans and events whose meaning no adapter could tell."),
     Stat.ADAPTER_FAILURES: ("adapter.failures", "Records on which an adapter failed."),
     Stat.REDACTIONS: ("redactions", "Values replaced."),
     Stat.TRUNCATED: ("truncated", "Records cut."),

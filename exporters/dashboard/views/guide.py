@@ -31,6 +31,7 @@ class Guide(NamedTuple):
 
 def content_advice(sources: Collection[str]) -> list[str]:
     """Only its adapter knows a runtime's switches."""
-    adapters = available(Group.ADAPTERS)
-    advice = (getattr(adapters[source].load(), "content_advice", "") for source in sorted(adapters.keys() & sources))
-    return list(dict.fromkeys(filter(None, advice)))
+    advice = {
+        name: text for point in available(Group.ADAPTERS).values() for name, text in point.load().advice().items()
+    }
+    return list(dict.fromkeys(filter(None, map(advice.get, sorted(sources)))))

@@ -151,6 +151,7 @@ def pipeline(visit: Visit) -> Values:
         "accepted": counters.tallies(stats, Stat.ACCEPTED, "receiver", "signal"),
         "refused": counters.tallies(stats, Stat.REFUSED, "receiver", "reason"),
         "redacted": counters.tallies(stats, Stat.REDACTIONS, "kind"),
+        "not_understood": counters.tallies(stats, Stat.NOT_UNDERSTOOD, "scope", "signal"),
         "cut": counters.tallies(stats, Stat.TRUNCATED, "signal"),
         "dropped": counters.tallies(stats, Stat.DROPPED, "component", "signal", "reason"),
         "sources": counters.sources(stats, queries.usage.sources(visit.db)),

@@ -1,4 +1,4 @@
-"""Spans and events that follow the GenAI conventions, of any version. Dialects of them extend this adapter."""
+"""The general path: the GenAI and MCP conventions of any version, and what resembles them. Dialects extend it."""
 
 from collections.abc import Iterable, Mapping
 
@@ -10,9 +10,12 @@ from ....collector.model.attributes import Value, from_json, read_value
 from ....collector.model.records import EventRecord, Payload, Record, SpanRecord
 from .. import message_events
 from ..adapter import Adapter, Arrival, declare_payloads
+from ..exchange import read_request, read_response
 from ..message_events import CHOICE, DETAILS, ROLES
-from ..spans import conform, conform_attributes, describe
-from ..values import as_object
+from ..sessions import set_apart
+from ..spans import complete_usage, conform, conform_attributes, describe, infer_provider
+from ..unfamiliar import OTHER_CONVENTIONS, Clue, Clues, operation_named
+from ..values import as_object, words_of
 
 # Libraries get stacked, so a span of one dialect may hold another's content. These are prefixes of keys.
 _PAYLOADS = {
@@ -43,6 +46,32 @@ _SENDS_MESSAGE_EVENTS = (
     *(f"opentelemetry.instrumentation.{name}" for name in ("openai_v2", "vertexai", "google_genai", "botocore")),
     "@opentelemetry/instrumentation-openai",
 )
+# Besides the calls, turns and workflows of `Operation`. The last nine are in the conventions' new repository.
+_OTHER_OPERATIONS = frozenset(
+    (
+        *("retrieval", "create_agent", "plan", "fetch_response", "create_memory_store", "delete_memory_store"),
+        *("search_memory", "create_memory", "update_memory", "upsert_memory", "delete_memory"),
+    )
+)
+_KNOWN_OPERATIONS = _OTHER_OPERATIONS | set(Operation)
+_MODELS = (names.REQUEST_MODEL, names.RESPONSE_MODEL)
+_PROVIDERS = (names.PROVIDER, "gen_ai.system")
+_SIGNS_OF_A_MODEL_CALL = frozenset(
+    (
+        *(*names.USAGE, "gen_ai.usage.prompt_tokens", "gen_ai.usage.completion_tokens"),
+        *(names.INPUT_MESSAGES, names.OUTPUT_MESSAGES, "gen_ai.prompt", "gen_ai.completion"),
+        *(names.RESPONSE_ID, names.FINISH_REASONS),
+    )
+)
+_SIGNS_OF_AN_AGENT = frozenset(
+    (*_MODELS, *_PROVIDERS, *_SIGNS_OF_A_MODEL_CALL, names.TOOL_NAME, names.AGENT_NAME, names.CONVERSATION_ID)
+)
+_SUBJECTS: dict[str, tuple[str, Clue | None]] = {
+    **dict.fromkeys(names.MODEL_OPERATIONS, (names.REQUEST_MODEL, Clue.MODEL)),
+    Operation.EXECUTE_TOOL: (names.TOOL_NAME, Clue.TOOL),
+    Operation.INVOKE_AGENT: (names.AGENT_NAME, Clue.AGENT),
+    Operation.INVOKE_WORKFLOW: (names.WORKFLOW_NAME, None),
+}
 
 
 class GenAI(Adapter):
@@ -56,13 +85,22 @@ class GenAI(Adapter):
         if isinstance(record, EventRecord):
             name = _event_name(record)
             return name in ROLES or name in (CHOICE, DETAILS)
-        return isinstance(record, SpanRecord) and (
-            names.OPERATION in record.attributes or names.REQUEST_MODEL in record.attributes
-        )
+        if not isinstance(record, SpanRecord):
+            return False
+        keys = record.attributes.keys()
+        if names.OPERATION in keys or names.MCP_METHOD in keys:
+            return True
+        if not keys.isdisjoint(OTHER_CONVENTIONS):  # Baggage puts a model's name on such spans too.
+            return _is_model_call(record)
+        return not keys.isdisjoint(_SIGNS_OF_AN_AGENT) or bool(Clues.of(record).operation())
 
     def normalize(self, record: Record, arrival: Arrival) -> None:
         if isinstance(record, SpanRecord):
-            self._span(record, arrival)
+            is_older_style = "gen_ai.system" in record.attributes
+            self.translate(record, arrival)
+            fact = self.finish(record)
+            if is_older_style and record.scope.name.startswith(_SENDS_MESSAGE_EVENTS):
+                await_messages(record, fact)
         elif isinstance(record, EventRecord):
             name = _event_name(record)
             if name == DETAILS:
@@ -72,34 +110,62 @@ class GenAI(Adapter):
 
     def translate(self, span: SpanRecord, arrival: Arrival) -> None:
         """Put what a dialect says under the conventional names. Types and shapes are seen to afterwards."""
-        # The first versions of the conventions had model calls alone, and no operation name.
-        span.attributes.fill({names.OPERATION: Operation.CHAT})
-        for old, new in (("gen_ai.prompt", names.INPUT_MESSAGES), ("gen_ai.completion", names.OUTPUT_MESSAGES)):
-            if old in span.attributes:
-                span.attributes.fill({new: self.take(span, old, Payload.MESSAGES)})
+        attributes, clues = span.attributes, Clues.of(span)
+        operation, subject = _operation(span, clues)
+        attributes.update({names.OPERATION: operation})
+        attributes.fill(
+            {names.AGENT_NAME: clues.text(Clue.AGENT), names.CONVERSATION_ID: clues.text(Clue.CONVERSATION)}
+        )
+        if operation in _SUBJECTS:
+            key, clue = _SUBJECTS[operation]
+            attributes.fill({key: (clue and clues.text(clue)) or subject})
+            attributes.fill({} if operation == Operation.EXECUTE_TOOL else clues.usage())
+            self._content(
+                span, operation, clues.holder(Clue.REQUEST, operation), clues.holder(Clue.RESPONSE, operation)
+            )
+            complete_usage(attributes, attributes.integer("gen_ai.usage.total_tokens"))
+            return
+        self._content(span, operation, "gen_ai.prompt", "gen_ai.completion")
+        if not operation and names.MCP_METHOD not in attributes:
+            arrival.not_understood.append(span)
 
     def discard(self, span: SpanRecord, keys: Iterable[str]) -> None:
         """Remove copies of content that now stands in its conventional place."""
         if not self.config.keep_original:
             span.attributes.remove(keys)
 
-    def _span(self, span: SpanRecord, arrival: Arrival) -> None:
+    def finish(self, span: SpanRecord) -> Fact:
+        """Conform a span that has been translated, and attach its fact."""
         attributes = span.attributes
-        is_older_style = "gen_ai.system" in attributes
-        self.translate(span, arrival)
         if message_events.lift_span_events(span, keep=self.config.keep_original) and self.config.keep_original:
             declare_payloads(span, dict.fromkeys(message_events.SPAN_EVENT_KEYS, Payload.MESSAGES))
         if left := {key: _payload_of(key) for key in attributes if key.startswith(_PAYLOAD_PREFIXES)}:
             declare_payloads(span, {**left, **(span.payloads or {})})
         conform(span)
+        operation, is_mcp = attributes.text(names.OPERATION), names.MCP_METHOD in attributes
+        if operation == "create_agent" or (is_mcp and not operation):
+            # Each may be a trace of its own, long before any turn (autogen/basic, mcp/basic).
+            set_apart(span)
+            return span.facts[-1]
         fact = describe(span, self.key)
-        if fact.kind is not Kind.MODEL:
-            return
-        fact.keys += (span.message.span_id,)  # Which is all that its events know of it.
-        fact.expects_twin = span.scope.name.startswith(_CLIENT_LIBRARIES)
-        is_bare = names.INPUT_MESSAGES not in attributes and attributes.text(names.OPERATION) != Operation.EMBEDDINGS
-        if is_older_style and is_bare and span.scope.name.startswith(_SENDS_MESSAGE_EVENTS):
-            fact.awaits = Part.INPUT if has_failed(span) else Part.OUTPUT
+        if fact.kind is Kind.MODEL:
+            infer_provider(attributes)
+            fact.keys += (span.message.span_id,)  # Which is all that its events know of it.
+        # The framework, the MCP client and the MCP server each make a span of one tool call (mcp/basic).
+        is_nested = is_mcp and bool(span.message.parent_span_id) and not fact.keys
+        fact.expects_twin = is_nested or (fact.kind is Kind.MODEL and span.scope.name.startswith(_CLIENT_LIBRARIES))
+        return fact
+
+    def _content(self, span: SpanRecord, operation: str, request: str, response: str) -> None:
+        """Move what stands under these two keys to the conventional ones, unless they are taken."""
+        is_tool = operation == Operation.EXECUTE_TOOL
+        for holder, read, key in (
+            (request, read_request, names.TOOL_ARGUMENTS if is_tool else names.INPUT_MESSAGES),
+            (response, read_response, names.TOOL_RESULT if is_tool else names.OUTPUT_MESSAGES),
+        ):
+            if holder in span.attributes and key not in span.attributes:
+                value = self.take(span, holder, Payload.TOOLS if is_tool else Payload.MESSAGES)
+                span.attributes.fill(read(operation, value))
 
     def _message(self, event: EventRecord, name: str) -> None:
         declare_payloads(event, {"": Payload.MESSAGES, "gen_ai.event.content": Payload.MESSAGES})
@@ -130,6 +196,47 @@ class GenAI(Adapter):
 
     def _add_to_span(self, event: EventRecord, brings: Part) -> None:
         event.facts.append(Fact(Kind.MODEL, event.time, role=Role.ADDS, keys=(event.message.span_id,), brings=brings))
+
+
+def await_messages(span: SpanRecord, fact: Fact) -> None:
+    """Hold a model call that has no messages for the log events that bring them."""
+    is_bare = names.INPUT_MESSAGES not in span.attributes
+    if fact.kind is Kind.MODEL and is_bare and span.attributes.text(names.OPERATION) != Operation.EMBEDDINGS:
+        fact.awaits = Part.INPUT if has_failed(span) else Part.OUTPUT
+
+
+def _operation(span: SpanRecord, clues: Clues) -> tuple[str, str]:
+    """What the span is, and what its name says of the model, tool or agent."""
+    attributes, name = span.attributes, span.message.name
+    given = attributes.text(names.OPERATION)
+    verb, _, subject = name.partition(" ")
+    if names.MCP_METHOD in attributes and not given:
+        is_call = attributes.text(names.MCP_METHOD) == "tools/call"
+        return Operation.EXECUTE_TOOL if is_call else "", name.partition("tools/call ")[2]
+    if given in _KNOWN_OPERATIONS or (not given and verb in _SUBJECTS):
+        return given or verb, subject if verb == (given or verb) else ""
+    if operation := operation_named(given) or clues.operation():
+        if operation_named(verb) == operation:
+            return operation, subject
+        return operation, "" if operation in names.MODEL_OPERATIONS else name
+    # The first versions of the conventions had model calls alone, and no operation name.
+    if _is_model_call(span) and (not given or names.INPUT_TOKENS in attributes):
+        return Operation.CHAT, ""
+    is_tool = not given and names.TOOL_NAME in attributes and attributes.keys().isdisjoint(_MODELS)
+    return Operation.EXECUTE_TOOL if is_tool else "", ""
+
+
+def _is_model_call(span: SpanRecord) -> bool:
+    """A model's name is not enough. A call that failed has no reply, but names its provider."""
+    keys = span.attributes.keys()
+    if keys.isdisjoint(_MODELS):
+        return False
+    message = span.message
+    if not keys.isdisjoint(_SIGNS_OF_A_MODEL_CALL) or any(event.name.startswith("gen_ai.") for event in message.events):
+        return True
+    is_named = any(operation_named(word) in names.MODEL_OPERATIONS for word in words_of(message.name[:128]))
+    is_attempt = is_named or message.kind == message.SPAN_KIND_CLIENT or has_failed(span)
+    return is_attempt and not keys.isdisjoint(_PROVIDERS) and keys.isdisjoint(OTHER_CONVENTIONS)
 
 
 def _event_name(event: EventRecord) -> str:

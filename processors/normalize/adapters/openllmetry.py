@@ -12,6 +12,7 @@ from ..adapter import Arrival
 from ..content import tool_definitions
 from ..flattened import numbered, unflatten
 from ..spans import complete_usage
+from ..unfamiliar import operation_named
 from ..values import as_list, as_object, as_payload, as_text, dig, first
 from . import langchain
 from .genai import GenAI
@@ -67,7 +68,8 @@ class OpenLLMetry(GenAI):
                 attributes.fill({new: attributes.get(old)})
         self.discard(span, _STATE_COPIES if _INPUT in attributes else ())
         style = attributes.text(_KIND) or attributes.text(_REQUEST_TYPE)
-        operation = attributes.text(names.OPERATION) or _OPERATIONS.get(style, "")
+        given = attributes.text(names.OPERATION)
+        operation = operation_named(given) or given or _OPERATIONS.get(style) or operation_named(style)
         if span.scope.name == _LANGCHAIN:
             operation = self._langchain(span, operation, arrival)
         elif operation in _SUBJECTS:

@@ -1,1 +1,1 @@
-"""A user's own runtime, described in YAML."""
+"""Runtimes described in YAML: a user's own, and the built-in ones."""

@@ -1,117 +1,186 @@
-"""Applies the user's mappings."""
+"""Applies one mapping: a user's, or the description of a built-in runtime."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from functools import cached_property
+from types import ModuleType
 from typing import Any
 
+from msgspec.structs import replace
 from opentelemetry.proto.logs.v1.logs_pb2 import SEVERITY_NUMBER_ERROR, SEVERITY_NUMBER_INFO
 
+from .....collector.agents import names
+from .....collector.agents.conventions import mark_failed
 from .....collector.agents.hashing import Hasher
-from .....collector.model.attributes import Attributes
-from .....collector.model.records import MetricRecord, Payload, RawRecord, Record, SpanRecord
-from ...adapter import Adapter, Arrival, declare_payloads
+from .....collector.agents.names import Operation
+from .....collector.model.attributes import Attributes, Value
+from .....collector.model.records import Payload, RawRecord, Record, SpanRecord
+from .....collector.plugins.registry import Group, available
+from ...adapter import Adapter, Arrival, BadRecordError, declare_payloads
 from ...config import NormalizeConfig
+from ...exchange import read_request, read_response, read_settings
+from ...sessions import set_apart
+from ...spans import complete_usage
+from ...token_counts import read_usage
 from ...values import as_object
+from ..events import SIGNALS
+from ..genai import GenAI, await_messages
 from . import fields
-from .config import FIELDS_OF, Rule, RuntimeMapping, Source, as_source
+from .built_in import descriptions
+from .config import Form, Rule, RuntimeMapping, Source
 from .facts import attach_facts
-from .fields import FIELDS, TYPES
+from .fields import FIELDS, TYPES, Reader
+from .plans import Plan, Plans
 from .subject import BODY, Subject
 
 _ANY_OTHER_LINE = Rule(operation="heartbeat")
-
-
-@dataclass(frozen=True, slots=True)
-class _Plan:
-    """A rule, with all that it takes over from its mapping."""
-
-    name: str
-    rule: Rule
-    fields: dict[str, Source]
-    attributes: dict[str, Source]
-    content: dict[str, Payload]
-
-    @classmethod
-    def of(cls, mapping: RuntimeMapping, rule: Rule) -> "_Plan":
-        wanted = FIELDS_OF[rule.operation]
-        return cls(
-            mapping.name,
-            rule,
-            {name: as_source(spec) for name, spec in (mapping.fields | rule.fields).items() if name in wanted},
-            {key: as_source(spec) for key, spec in (mapping.attributes | rule.attributes).items()},
-            mapping.content | rule.content,
-        )
+# A user's mapping is asked before all adapters, and a description after those that plug-ins bring.
+_USERS, _OTHER_LINES, _BUILT_IN = 500, 499, -10
+# The fields that hold a whole object, in the order in which they fill in what is still missing.
+_OBJECTS: dict[str, Callable[[str, Value], Mapping[str, Value]]] = {
+    "usage": lambda _, value: read_usage(value),
+    "settings": lambda _, value: read_settings(value),
+    "request": read_request,
+    "response": read_response,
+}
 
 
 class Mapped(Adapter):
-    name = "mapping"
-    priority = 500
+    """A description's module may hold a subclass, which overrides `translate`, `normalize` or `arrange`."""
 
-    def __init__(self, config: NormalizeConfig, hasher: Hasher) -> None:
+    name = "mapping"
+    priority = _BUILT_IN
+
+    def __init__(self, config: NormalizeConfig, hasher: Hasher, mapping: RuntimeMapping, priority: int | None = None):
+        self.name = mapping.name
         super().__init__(config, hasher)
-        self._mappings = [
-            (mapping, [_Plan.of(mapping, rule) for rule in mapping.rules], _Plan.of(mapping, _ANY_OTHER_LINE))
+        self.priority = self.priority if priority is None else priority
+        self._is_users = priority is not None
+        self._hasher = hasher
+        self._extends = mapping.extends
+        self._plans = Plans(mapping)
+        self.reads_lines = self._plans.reads_lines
+        self._general = GenAI(config, hasher)
+
+    @classmethod
+    def instances(cls, config: NormalizeConfig, hasher: Hasher) -> Sequence[Adapter]:
+        other_lines = [
+            replace(mapping, records=(Form.LINES,), rules=(_ANY_OTHER_LINE,))
             for mapping in config.mappings
+            if mapping.match and Form.LINES in mapping.records
+        ]
+        return [
+            *(cls(config, hasher, mapping, _USERS) for mapping in config.mappings),
+            *(cls(config, hasher, mapping, _OTHER_LINES) for mapping in other_lines),
+            *(_class_in(module)(config, hasher, mapping) for mapping, module in descriptions()),
         ]
 
+    @classmethod
+    def advice(cls) -> Mapping[str, str]:
+        return {mapping.name: mapping.content_advice for mapping, _ in descriptions()}
+
+    def knows_scope(self, name: str) -> bool:
+        return self._plans.knows_scope(name)
+
     def recognizes(self, record: Record) -> bool:
-        return bool(self._mappings) and not isinstance(record, MetricRecord) and bool(self._plan(Subject(record)))
+        return self._plans.find(record) is not None
 
     def normalize(self, record: Record, arrival: Arrival) -> None:
-        subject = Subject(record)
-        if plan := self._plan(subject):
-            self._apply(plan, subject, _values(plan, subject), record, prefix="")
+        if plan := self._plans.find(record):
+            self._apply(plan, Subject(record), record, arrival, prefix="")
 
     def read(self, raw: RawRecord, arrival: Arrival) -> list[Record] | None:
-        subject = Subject(raw)
-        plan = self._plan(subject) or next(self._lines_of_no_rule(subject), None)
-        if plan is None:
+        if (plan := self._plans.find(raw)) is None:
             return None
-        values = _values(plan, subject)
-        kind = "event" if plan.rule is _ANY_OTHER_LINE else plan.rule.operation
-        name = ".".join(filter(None, (plan.name, kind, plan.rule.stage)))
-        event = arrival.new_event(name, raw.arrived, raw, service=plan.name, scope="agentcol.mapping")
-        event.attributes.update({f"{plan.name}.{key}": value for key, value in as_object(raw.value).items()})
+        kind = "event" if plan.rule is _ANY_OTHER_LINE else plan.rule.operation or "event"
+        name = ".".join(filter(None, (self.name, kind, plan.rule.stage)))
+        event = arrival.new_event(name, raw.arrived, raw, service=self.name, scope="agentcol.mapping")
+        event.attributes.update({f"{self.name}.{key}": value for key, value in as_object(raw.value).items()})
+        values = self._apply(plan, Subject(raw), event, arrival, prefix=f"{self.name}.")
         event.message.severity_number = SEVERITY_NUMBER_ERROR if "error" in values else SEVERITY_NUMBER_INFO
-        self._apply(plan, subject, values, event, prefix=f"{plan.name}.")
         return [event]
 
-    def _plan(self, subject: Subject) -> _Plan | None:
-        for mapping, plans, _ in self._mappings:
-            if subject.form in mapping.records and subject.fits(mapping.match):
-                for plan in plans:
-                    if subject.fits(plan.rule.match):
-                        return plan
-        return None
+    def translate(self, span: SpanRecord, arrival: Arrival) -> None:
+        """For a subclass. The rule's fields are in the span, which has not yet been conformed or described."""
 
-    def _lines_of_no_rule(self, subject: Subject) -> Iterator[_Plan]:
-        for mapping, _, other in self._mappings:
-            if mapping.match and subject.form in mapping.records and subject.fits(mapping.match):
-                yield other
+    @cached_property
+    def _extended(self) -> Adapter:
+        return available(Group.ADAPTERS)[self._extends].load()(self.config, self._hasher)
 
-    def _apply(self, plan: _Plan, subject: Subject, values: dict[str, Any], record: Record, prefix: str) -> None:
-        attributes = record.attributes
-        own = {key: fields.read(key, source, TYPES[source.type], subject) for key, source in plan.attributes.items()}
-        self._move_content(plan, subject, record, prefix)
-        attributes.update(own | {FIELDS[name].attribute: values[name] for name in values if FIELDS[name].attribute})
-        record.source = f"{plan.name}/{self.version}"
-        attach_facts(record, plan.rule, values, self.key)
-        if "id" in values:
-            record.facts[0].id = self.key(plan.name, plan.rule.operation, plan.rule.stage, values["id"])
+    def _apply(self, plan: Plan, subject: Subject, record: Record, arrival: Arrival, prefix: str) -> dict[str, Any]:
+        """Returns the fields that the record has."""
+        rule = plan.rule
+        values = self._values(plan.fields, lambda name, _: FIELDS[name].read, subject)
+        own = self._values(plan.attributes, lambda _, source: TYPES[source.type], subject)
+        operation = rule.operation or record.attributes.text(names.OPERATION)
+        self._move_content(plan, subject, record, operation, prefix)
+        record.attributes.update(own)
+        _write(record.attributes, values, operation)
+        record.source = self.source
+        if rule.operation == "housekeeping":
+            set_apart(record)
+        elif isinstance(record, SpanRecord) and rule.operation not in SIGNALS:
+            self._span(record, rule, values, arrival)
+        elif rule.operation is None and self._extended.recognizes(record):
+            self._extended.normalize(record, arrival)
+        else:
+            attach_facts(record, rule, values, self.key)
+        if "id" in values and record.facts:
+            record.facts[0].id = self.key(self.name, rule.operation, rule.stage, values["id"])
+        return values
 
-    def _move_content(self, plan: _Plan, subject: Subject, record: Record, prefix: str) -> None:
+    def _values(
+        self, sources: dict[str, Source], reader: Callable[[str, Source], Reader], subject: Subject
+    ) -> dict[str, Any]:
+        """A user can mend a mapping, so is told of a value that does not fit. A built-in runtime's span goes on."""
+        values: dict[str, Any] = {}
+        for name, source in sources.items():
+            with suppress(*(() if self._is_users else (BadRecordError,))):
+                if (value := fields.read(name, source, reader(name, source), subject)) is not None:
+                    values[name] = value
+        return values
+
+    def _span(self, span: SpanRecord, rule: Rule, values: dict[str, Any], arrival: Arrival) -> None:
+        attributes, message = span.attributes, span.message
+        if rule.operation == "step":
+            attributes.remove((names.OPERATION,))
+        else:
+            attributes.update({names.OPERATION: rule.operation})
+        if "error" in values:
+            mark_failed(span, values.get("error_type", ""), values["error"])
+        if "duration" in values and message.start_time_unix_nano == message.end_time_unix_nano:
+            message.start_time_unix_nano = max(message.end_time_unix_nano - values["duration"], 0)
+        self.translate(span, arrival)
+        if rule.operation is None:
+            self._extended.normalize(span, arrival)
+        else:
+            complete_usage(attributes, attributes.integer("gen_ai.usage.total_tokens"))
+            self._general.finish(span)
+        for fact in span.facts:
+            fact.expects_twin |= rule.awaits == "parent"
+            if rule.awaits == "messages":
+                await_messages(span, fact)
+
+    def _move_content(self, plan: Plan, subject: Subject, record: Record, operation: str, prefix: str) -> None:
         """What holds a field of content goes with it, or `redact` is told that a copy stays."""
+        attributes = record.attributes
         holders = {
-            (prefix + found.holder if found.holder else BODY): payload
+            (prefix + found.holder if found.holder else BODY): (
+                Payload.TOOLS if operation == Operation.EXECUTE_TOOL else payload
+            )
             for name, source in plan.fields.items()
             if (payload := FIELDS[name].payload)
             for found in map(subject.find, source.paths)
             if found
         }
-        others = {BODY if key == "$body" else prefix + key: payload for key, payload in plan.content.items()}
+        keys = [key.removeprefix(prefix) for key in attributes] if prefix else attributes
+        others = {
+            prefix + key if key else BODY: payload for payload, each in plan.content.items() for key in each.among(keys)
+        }
         declare_payloads(record, others | holders if self.config.keep_original else others)
+        attributes.remove([prefix + key for key in plan.remove.among(keys)])
         if not self.config.keep_original:
-            record.attributes.remove(holders)
+            attributes.remove(holders)
             if isinstance(record, SpanRecord):
                 for event in record.message.events:
                     Attributes(event.attributes).remove(holders)
@@ -119,7 +188,15 @@ class Mapped(Adapter):
                 record.message.ClearField("body")
 
 
-def _values(plan: _Plan, subject: Subject) -> dict[str, Any]:
-    """The fields that the record has."""
-    values = {name: fields.read(name, source, FIELDS[name].read, subject) for name, source in plan.fields.items()}
-    return {name: value for name, value in values.items() if value is not None}
+def _write(attributes: Attributes, values: dict[str, Any], operation: str) -> None:
+    attributes.update({FIELDS[name].attribute: values[name] for name in values if FIELDS[name].attribute})
+    is_model = operation in names.MODEL_OPERATIONS
+    attributes.update({names.RESPONSE_ID if is_model else names.TOOL_CALL_ID: values.get("call_id")})
+    for name, read in _OBJECTS.items():
+        if name in values:
+            attributes.fill(read(operation, values[name]))
+
+
+def _class_in(module: ModuleType | None) -> type[Mapped]:
+    subclasses = (each for each in Mapped.__subclasses__() if module and each.__module__ == module.__name__)
+    return next(subclasses, Mapped)

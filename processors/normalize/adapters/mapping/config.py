@@ -1,3 +1,4 @@
+import re
 from enum import StrEnum
 from typing import Annotated, Any, Literal, TypeAlias
 
@@ -6,6 +7,7 @@ import msgspec
 from .....collector.agents import names
 from .....collector.config.types import Settings, doc
 from .....collector.model.records import Payload
+from .....collector.plugins.registry import Group, available
 from .paths import steps_of
 
 
@@ -20,6 +22,7 @@ class Source(Settings, frozen=True, kw_only=True):
         default=(), name="from"
     )
     sum: Annotated[tuple[str, ...], doc("Paths to numbers that are added up, in place of `from`.")] = ()
+    pattern: Annotated[str, doc("A regular expression with one group, which picks the value out of a text.")] = ""
     values: Annotated[dict[str, Any], doc("Values to replace, as in `{ok: null}`. Letter case does not count.")] = (
         msgspec.field(default_factory=dict[str, Any])
     )
@@ -40,6 +43,11 @@ class Source(Settings, frozen=True, kw_only=True):
             raise ValueError("give `from`, `sum` or `default`")
         for path in (*self.paths, *self.sum):
             steps_of(path)
+        try:
+            if self.pattern and re.compile(self.pattern).groups != 1:
+                raise ValueError("`pattern` needs exactly one group in parentheses")
+        except re.error as error:
+            raise ValueError(f"`pattern`: {error.msg}") from None
 
 
 Spec: TypeAlias = str | tuple[str, ...] | Source
@@ -50,6 +58,7 @@ FieldName: TypeAlias = Literal[
     "agent_id",
     "conversation",
     "run",
+    "user",
     "turn",
     "id",
     "time",
@@ -60,7 +69,14 @@ FieldName: TypeAlias = Literal[
     "input",
     "output",
     "instructions",
+    "request",
+    "response",
+    "tools",
+    "settings",
+    "usage",
+    "workflow",
     "model",
+    "response_model",
     "provider",
     "finish_reason",
     "input_tokens",
@@ -84,12 +100,16 @@ FieldName: TypeAlias = Literal[
 ]
 OperationName: TypeAlias = Literal[
     "invoke_agent",
+    "invoke_workflow",
     "chat",
     "text_completion",
     "generate_content",
     "embeddings",
     "execute_tool",
     "tool_approval",
+    "retrieval",
+    "step",
+    "housekeeping",
     "heartbeat",
     "progress",
     "wait",
@@ -111,8 +131,9 @@ class _Reading(Settings, frozen=True, kw_only=True):
         default_factory=dict[str, Spec]
     )
     content: Annotated[
-        dict[str, Payload], doc("Attributes or members that no field reads and that hold content, for `redact.store`.")
+        dict[str, Payload], doc("Attributes or members that no field reads and that hold content. `*` is any text.")
     ] = msgspec.field(default_factory=dict[str, Payload])
+    remove: Annotated[tuple[str, ...], doc("Attributes to remove once the fields are read. `*` is any text.")] = ()
 
     def __post_init__(self) -> None:
         for path in self.match:
@@ -125,9 +146,15 @@ class _Reading(Settings, frozen=True, kw_only=True):
 
 
 class Rule(_Reading, frozen=True, kw_only=True):
-    operation: Annotated[OperationName, doc("What a record that fits is.")]
+    operation: Annotated[
+        OperationName | None, doc("What a record that fits is. Without it, the adapter of `extends` decides.")
+    ] = None
     stage: Annotated[
         Literal["start", "end"] | None, doc("For a call or turn that is reported in two log events or lines.")
+    ] = None
+    awaits: Annotated[
+        Literal["messages", "parent"] | None,
+        doc("What a call's span is held for: the log events with its messages, or a parent that reports it too."),
     ] = None
 
 
@@ -136,34 +163,49 @@ class RuntimeMapping(_Reading, frozen=True, kw_only=True):
         str, doc("The runtime's name: its `agentcol.source`, and the prefix of a line's members.", pattern=r"^[\w-]+$")
     ]
     records: Annotated[tuple[Form, ...], doc("What it reads: spans, log events, JSON lines.")] = tuple(Form)
+    extends: Annotated[str, doc("The adapter that goes on to read a record whose rule has no `operation`.")] = "genai"
+    content_advice: Annotated[str, doc("How to make the runtime send content. The dashboard shows a built-in's.")] = ""
     rules: Annotated[tuple[Rule, ...], doc("The first that fits a record applies.", min_length=1)]
 
     def __post_init__(self) -> None:
         super().__post_init__()
+        if self.extends not in (adapters := available(Group.ADAPTERS).keys() - {"mapping", "normalized"}):
+            raise ValueError(f"`extends` must be one of {', '.join(sorted(adapters))}")
         for number, rule in enumerate(self.rules):
             if problem := _problem(rule, self):
-                raise ValueError(f"rules[{number}] ({rule.operation}) {problem}")
+                raise ValueError(f"rules[{number}] ({rule.operation or 'no operation'}) {problem}")
 
 
-_COMMON = {"agent", "agent_id", "conversation", "run", "id", "time"}
-_CALL = {*_COMMON, "turn", "start", "duration", "error", "error_type"}
-_MODEL = {
-    *_CALL,
-    *("input", "output", "instructions", "model", "provider", "finish_reason", "call_id", "cost_usd"),
-    *("input_tokens", "output_tokens", "cache_read_tokens", "cache_creation_tokens", "reasoning_tokens"),
+COMMON = {"agent", "agent_id", "conversation", "run", "user", "id", "time"}
+_CALL = {*COMMON, "turn", "start", "duration", "error", "error_type"}
+_USAGE = {
+    *("usage", "cost_usd", "input_tokens", "output_tokens"),
+    *("cache_read_tokens", "cache_creation_tokens", "reasoning_tokens"),
 }
-FIELDS_OF: dict[str, set[str]] = {
-    "invoke_agent": {*_CALL, "input", "output", "instructions"},
+_TURN = {*_CALL, "input", "output", "instructions", "request", "response"}
+_MODEL = {*_TURN, *_USAGE, "tools", "settings", "model", "response_model", "provider", "finish_reason", "call_id"}
+_TOOL = {*_CALL, "tool", "call_id", "arguments", "result", "request", "response"}
+FIELDS_OF: dict[str | None, set[str]] = {
+    None: _MODEL | _TOOL | {"workflow"},
+    "invoke_agent": _TURN,
+    "invoke_workflow": {*_TURN, "workflow"},
     **dict.fromkeys(names.MODEL_OPERATIONS, _MODEL),
-    "execute_tool": {*_CALL, "tool", "call_id", "arguments", "result"},
+    "execute_tool": _TOOL,
+    **dict.fromkeys(("retrieval", "step"), COMMON | {"error", "error_type"}),
+    "housekeeping": set(),
     "tool_approval": {*_CALL, "tool", "call_id", "decision"},
-    "progress": {*_COMMON, "value"},
-    "wait": {*_COMMON, "reason", "owner", "due"},
-    "outcome": {*_COMMON, "passed", "evidence"},
-    "exit": {*_COMMON, "code"},
-    **dict.fromkeys(("heartbeat", "resume", "done"), _COMMON),
+    "progress": {*COMMON, "value"},
+    "wait": {*COMMON, "reason", "owner", "due"},
+    "outcome": {*COMMON, "passed", "evidence"},
+    "exit": {*COMMON, "code"},
+    **dict.fromkeys(("heartbeat", "resume", "done"), COMMON),
 }
-_REQUIRED = {"progress": "value", "outcome": "passed", "exit": "code", "tool_approval": "decision"}
+_REQUIRED: dict[str | None, str] = {
+    "progress": "value",
+    "outcome": "passed",
+    "exit": "code",
+    "tool_approval": "decision",
+}
 
 
 def as_source(spec: Spec) -> Source:
@@ -185,7 +227,7 @@ def _problem(rule: Rule, mapping: RuntimeMapping) -> str:
         return "needs a `match`, its own or the mapping's, or it would take every record"
     if foreign := sorted(rule.fields.keys() - known):
         return f"has no field `{foreign[0]}`; it has {', '.join(sorted(known))}"
-    if rule.stage and "start" not in known:
+    if rule.stage and ("start" not in known or rule.operation in (None, "invoke_workflow")):
         return "has no `stage`: only calls and turns do"
     if rule.stage and rule.operation != "invoke_agent" and "call_id" not in given:
         return "needs the field `call_id`, which joins a call's start to its end"

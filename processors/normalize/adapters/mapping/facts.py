@@ -1,42 +1,36 @@
-"""What a mapped record tells `assemble` and `health`."""
+"""What a mapped log event or line tells `assemble` and `health`."""
 
 from collections.abc import Callable
 from typing import Any
 
 from .....collector.agents import names
-from .....collector.agents.conventions import UNKNOWN_ERROR, mark_failed
+from .....collector.agents.conventions import UNKNOWN_ERROR
 from .....collector.agents.facts import Decision, Dependency, Fact, Kind, Role
 from .....collector.agents.hashing import Key
 from .....collector.agents.names import Operation
 from .....collector.model.records import Record, SpanRecord
-from ...spans import conform, conform_attributes, describe, hash_payloads
+from ...spans import conform_attributes, hash_payloads
 from ..events import SIGNALS, read_signal
 from .config import Rule
 
-_KINDS: dict[str, Kind] = {Operation.EXECUTE_TOOL: Kind.TOOL, Operation.TOOL_APPROVAL: Kind.APPROVAL}
+_KINDS: dict[str | None, Kind] = {Operation.EXECUTE_TOOL: Kind.TOOL, Operation.TOOL_APPROVAL: Kind.APPROVAL}
 
 
 def attach_facts(record: Record, rule: Rule, values: dict[str, Any], key: Callable[..., Key]) -> None:
-    """`values` are the record's fields. Those that have an attribute of their own are in it already."""
+    """Of a signal, and of a call or turn that is no span. Fields with an attribute of their own are in it already."""
     if not isinstance(record, SpanRecord):
         record.message.time_unix_nano = _time(values, rule) or record.time
     if rule.operation in SIGNALS:
         record.facts.append(read_signal(Fact(SIGNALS[rule.operation], record.time), record.attributes))
         return
-    is_model = rule.operation in names.MODEL_OPERATIONS
-    record.attributes.update({names.RESPONSE_ID if is_model else names.TOOL_CALL_ID: values.get("call_id")})
-    if isinstance(record, SpanRecord):
-        record.attributes[names.OPERATION] = rule.operation
-        if "error" in values:
-            mark_failed(record, values.get("error_type", ""), values["error"])
-        conform(record)
-        describe(record, key)
+    if rule.operation not in (*_KINDS, *names.MODEL_OPERATIONS, Operation.INVOKE_AGENT):
+        record.facts.append(Fact(Kind.CONTACT, record.time))
         return
     fact = _built(record, values, key)
     if rule.operation == Operation.INVOKE_AGENT:
         record.facts += _turn(fact, rule)
     else:
-        record.attributes[names.OPERATION] = rule.operation
+        record.attributes.update({names.OPERATION: rule.operation})
         fact.kind = _KINDS.get(rule.operation, Kind.MODEL)
         record.facts += _call(fact, record, rule, values, key)
 

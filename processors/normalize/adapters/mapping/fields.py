@@ -1,5 +1,6 @@
 """Reads a mapping's fields from a record, and converts their types and units."""
 
+import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import datetime
@@ -10,8 +11,9 @@ from .....collector.model.attributes import Value, as_number, from_json, stringi
 from .....collector.model.records import Payload
 from .....collector.model.times import parse_duration, parse_time
 from ...adapter import BadRecordError
+from ...content import tool_definitions
 from ...readers import read_amount, read_count, read_flag, read_name, read_number
-from ...values import as_payload
+from ...values import as_payload, unquoted
 from .config import Source
 from .subject import Subject
 
@@ -24,6 +26,11 @@ class Field:
     attribute: str = ""
     """Where it goes. One without is read by the adapter itself."""
     payload: Payload | None = None
+
+
+def _name(value: Value) -> Value:
+    """Some runtimes write every value as JSON, names too (mlflow/basic)."""
+    return read_name(unquoted(value))
 
 
 def _error(value: Value) -> Value:
@@ -42,20 +49,26 @@ def _integer(value: Value) -> Value:
 
 
 FIELDS: dict[str, Field] = {
-    "agent": Field(read_name, names.AGENT_NAME),
-    "agent_id": Field(read_name, names.AGENT_ID),
-    "conversation": Field(read_name, names.CONVERSATION_ID),
-    "run": Field(read_name, names.RUN_ID),
-    **dict.fromkeys(("turn", "id", "call_id"), Field(read_name)),
+    "agent": Field(_name, names.AGENT_NAME),
+    "agent_id": Field(_name, names.AGENT_ID),
+    "conversation": Field(_name, names.CONVERSATION_ID),
+    "run": Field(_name, names.RUN_ID),
+    "user": Field(_name, names.USER_ID),
+    "workflow": Field(_name, names.WORKFLOW_NAME),
+    **dict.fromkeys(("turn", "id", "call_id"), Field(_name)),
     **dict.fromkeys(("time", "start"), Field(parse_time)),
     "duration": Field(lambda value: parse_duration(str(value))),
     "error": Field(_error),
-    "error_type": Field(read_name),
+    "error_type": Field(_name),
     "input": Field(attribute=names.INPUT_MESSAGES, payload=Payload.MESSAGES),
     "output": Field(attribute=names.OUTPUT_MESSAGES, payload=Payload.MESSAGES),
     "instructions": Field(attribute=names.SYSTEM_INSTRUCTIONS, payload=Payload.MESSAGES),
-    "model": Field(read_name, names.REQUEST_MODEL),
-    "provider": Field(read_name, names.PROVIDER),
+    "model": Field(_name, names.REQUEST_MODEL),
+    "response_model": Field(_name, names.RESPONSE_MODEL),
+    **dict.fromkeys(("request", "response"), Field(payload=Payload.MESSAGES)),
+    **dict.fromkeys(("settings", "usage"), Field()),
+    "tools": Field(lambda value: tool_definitions(from_json(value)), names.TOOL_DEFINITIONS, Payload.TOOLS),
+    "provider": Field(_name, names.PROVIDER),
     "finish_reason": Field(attribute=names.FINISH_REASONS),
     "input_tokens": Field(read_count, names.INPUT_TOKENS),
     "output_tokens": Field(read_count, names.OUTPUT_TOKENS),
@@ -63,7 +76,7 @@ FIELDS: dict[str, Field] = {
     "cache_creation_tokens": Field(read_count, names.CACHE_CREATION_TOKENS),
     "reasoning_tokens": Field(read_count, names.REASONING_TOKENS),
     "cost_usd": Field(read_amount, names.COST),
-    "tool": Field(read_name, names.TOOL_NAME),
+    "tool": Field(_name, names.TOOL_NAME),
     "arguments": Field(as_payload, names.TOOL_ARGUMENTS, Payload.TOOLS),
     "result": Field(as_payload, names.TOOL_RESULT, Payload.TOOLS),
     "decision": Field(_decision, names.APPROVAL_DECISION),
@@ -84,6 +97,8 @@ TYPES: dict[str | None, Reader] = {
 def read(name: str, source: Source, reader: Reader, subject: Subject) -> Value:
     """None where the record has no such field. Raises `BadRecordError`."""
     found = [each.value for each in map(subject.find, source.paths or source.sum) if each and each.value != ""]
+    if source.pattern:
+        found = [match[1] for each in found if (match := re.search(source.pattern, stringify(each))) and match[1]]
     try:
         value = _combine(found, source)
         return None if value is None else reader(_convert(value, source))

@@ -2,9 +2,8 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from functools import cache
-from typing import TypeAlias
+from typing import NamedTuple, TypeAlias
 
 from .....collector.model.attributes import Attributes, Value, from_json
 from ...values import as_list, as_object
@@ -28,8 +27,14 @@ def steps_of(path: str) -> Steps:
     return steps
 
 
-@dataclass(frozen=True, slots=True)
-class Found:
+@cache
+def _splits(steps: Steps) -> tuple[tuple[str, Steps], ...]:
+    """Each key that a path may begin with, and the rest. A key may have dots of its own, so the longest is first."""
+    length = next((n for n, step in enumerate(steps) if isinstance(step, int)), len(steps))
+    return tuple((".".join(map(str, steps[:taken])), steps[taken:]) for taken in range(length, 0, -1))
+
+
+class Found(NamedTuple):
     value: Value
     holder: str
     """The attribute or member that the path began with."""
@@ -42,11 +47,8 @@ class Walker:
         self._parsed: dict[str, Value] = {}
 
     def find(self, members: Mapping[str, Value] | Attributes, steps: Steps) -> Found | None:
-        # A key may have dots of its own, so the longest one is tried first.
-        length = next((n for n, step in enumerate(steps) if isinstance(step, int)), len(steps))
-        for taken in range(length, 0, -1):
-            key = ".".join(map(str, steps[:taken]))
-            if key in members and (value := self.follow(members.get(key), steps[taken:])) is not None:
+        for key, rest in _splits(steps):
+            if key in members and (value := self.follow(members.get(key), rest)) is not None:
                 return Found(value, key)
         return None
 

@@ -1,29 +1,27 @@
 """A span, log event or JSON line, as a mapping's paths see it."""
 
-from collections.abc import Mapping
-from fnmatch import fnmatchcase
+import re
+from typing import TypeAlias
 
 from .....collector.model.attributes import Attributes, Value, read_value, stringify
 from .....collector.model.records import EventRecord, RawRecord, Record, SpanRecord
 from ...values import as_object
-from .config import Form
 from .paths import Found, Walker, steps_of
 
 BODY = ""
 """The holder of what was found in a log's body."""
+Conditions: TypeAlias = tuple[tuple[str, re.Pattern[str]], ...]
 
 
 class Subject:
     def __init__(self, record: Record | RawRecord) -> None:
         self._record = record
         self._walker = Walker()
-        is_line = isinstance(record, RawRecord)
-        self.form = Form.LINES if is_line else Form.SPANS if isinstance(record, SpanRecord) else Form.LOGS
 
-    def fits(self, match: Mapping[str, tuple[str, ...]]) -> bool:
-        for path, globs in match.items():
+    def fits(self, conditions: Conditions) -> bool:
+        for path, pattern in conditions:
             found = self.find(path)
-            if found is None or not any(fnmatchcase(stringify(found.value).lower(), glob.lower()) for glob in globs):
+            if found is None or not pattern.match(stringify(found.value)):
                 return False
         return True
 
@@ -50,11 +48,15 @@ class Subject:
                 return first_line
             case "$scope", Record(scope=scope):
                 return scope.name
-            case "$name", SpanRecord(message=span):
-                return span.name
-            case "$name", EventRecord(message=log, attributes=attributes):
-                return log.event_name or attributes.text("event.name") or None
+            case "$name", Record() as record:
+                return name_of(record) or None
             case "$body", EventRecord(message=log):
                 return read_value(log.body)
             case _:
                 return None
+
+
+def name_of(record: Record) -> str:
+    if isinstance(record, EventRecord):
+        return record.message.event_name or record.attributes.text("event.name")
+    return record.message.name

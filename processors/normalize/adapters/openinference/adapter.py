@@ -48,6 +48,8 @@ class OpenInference(GenAI):
         )
         flattened = [key for key in attributes if key.startswith(FLATTENED)]
         parameters = self._parameters(span)
+        if operation not in names.MODEL_OPERATIONS:
+            model_call.read_totals(attributes)
         match operation:
             case Operation.CHAT:
                 model_call.read_facts(attributes, parameters)

@@ -11,6 +11,7 @@ from .....collector.model.records import SpanRecord
 from ... import messages
 from ...content import tool_definitions
 from ...cost.reported import read_response
+from ...exchange import read_settings
 from ...flattened import numbered, unflatten
 from ...spans import complete_usage
 from ...values import as_list, as_object, as_text, dig, first
@@ -39,13 +40,6 @@ _COPIED = {
     "llm.token_count.completion_details.reasoning": names.REASONING_TOKENS,
     "llm.cost.total": names.COST,
 }
-_SETTINGS = {
-    **{name: name for name in ("model", "temperature", "top_p", "top_k", "seed", "stream", "max_tokens")},
-    **{name: name for name in ("frequency_penalty", "presence_penalty", "stop_sequences")},
-    **dict.fromkeys(("max_completion_tokens", "max_output_tokens"), "max_tokens"),
-    "model_name": "model",
-    "stop": "stop_sequences",
-}
 
 
 class _Identified(msgspec.Struct, gc=False):
@@ -62,7 +56,7 @@ _RESPONSE = msgspec.json.Decoder(_Response)
 def read_facts(attributes: Attributes, parameters: Mapping[str, Value]) -> None:
     """All but the content."""
     attributes.fill({new: attributes.get(old) for old, new in _COPIED.items() if old in attributes})
-    attributes.fill({f"gen_ai.request.{_SETTINGS[key]}": parameters[key] for key in parameters if key in _SETTINGS})
+    attributes.fill(read_settings(parameters))
     model = attributes.text("llm.model_name") or attributes.text("embedding.model_name")
     attributes.fill(
         {
@@ -74,6 +68,12 @@ def read_facts(attributes: Attributes, parameters: Mapping[str, Value]) -> None:
     )
     read_response(attributes, attributes.text("output.value"))
     complete_usage(attributes, attributes.integer("llm.token_count.total"))
+
+
+def read_totals(attributes: Attributes) -> None:
+    """Of a span that is no model call. It may be all that reports the calls within it."""
+    if usage := {new: attributes.get(old) for old, new in _COPIED.items() if old in attributes}:
+        attributes.fill({**usage, names.REQUEST_MODEL: attributes.text("llm.model_name")})
 
 
 def read_content(span: SpanRecord, flattened: list[str], parameters: Mapping[str, Value]) -> None:
