@@ -3,7 +3,7 @@
 import glob
 import os
 import time
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
 
@@ -11,6 +11,7 @@ import msgspec
 from msgspec.structs import replace
 
 from ...model.framing.framer import Framer
+from . import rotation
 from .config import FilelogConfig
 from .position import Position, read_on
 from .source import Portion, matching, stamp, without
@@ -41,19 +42,38 @@ class Files:
                 ends[path] = _encode(Position.at_end(file))
         return ends
 
-    def poll(self, stored: Mapping[str, bytes]) -> Iterator[Portion]:
+    def poll(self, stored: Mapping[str, bytes], since: int) -> Iterator[Portion]:
         included = self._find(self._config.include)
-        files = self._find([glob.escape(path) for path in stored if path not in included]) | included
+        files = self._look_up(stored.keys() - included.keys()) | included
         stamps = {path: stamp(status) for path, status in files.items()}
-        changed = {path: status for path, status in files.items() if self._finished.get(path) != stamps[path]}
-        positions = {path: _decode(data) for path, data in stored.items() if path in changed or path not in files}
-        moves = self._follow_moves(positions, changed, files)
+        changed = {path for path in files if self._finished.get(path) != stamps[path]}
+        gone = stored.keys() - files.keys()
+        # A log may be rotated more than once between two looks, or before any of it has been read.
+        unseen = self._look_up(set(rotation.rotated_versions(changed & included.keys() | gone)) - files.keys())
+        files |= unseen
+        originals = {path: rotation.possible_originals(path) & included.keys() for path in files.keys() - stored.keys()}
+        # Copies are sought first: a log that is truncated after this is then seen to have lost its position.
+        copies = {path for path, each in originals.items() if _waits_as_copy(path, files[path], each)}
+        doubtful = changed.union(gone, *originals.values()) & stored.keys()
+        positions = {path: _decode(stored[path]) for path in doubtful}
+        lost = {path: position for path, position in positions.items() if not _is_in_place(path, position, files)}
+        unclaimed = (files.keys() - stored.keys()) | (lost.keys() & files.keys())
+        heirs = self._find_heirs(lost, unclaimed, files)
+        old = {path for path in unseen if files[path].st_mtime_ns <= _since(path, since, lost, heirs, files)}
+        moves: dict[str, Position | None] = dict.fromkeys(heirs)
+        moves |= {path: Position(files[path].st_ino) for path in unclaimed - copies - old}
+        moves |= dict(heirs.values())
         if moves:
             yield Portion({path: position and _encode(position) for path, position in moves.items()})
-        if stale := self._stale(stored.keys() - included.keys()) - changed.keys():
+        # A rotated version keeps its position while it exists, or it would pass for one that was never read.
+        outsiders = {
+            path for path in stored.keys() - included.keys() if path in gone or not rotation.rotated_from(path)
+        }
+        if stale := self._stale(outsiders) - changed - moves.keys():
             yield Portion(dict.fromkeys(stale))
         # What was rotated away is older than what took its place.
-        for path in dict.fromkeys([*(path for path in moves if path not in files), *changed]):
+        due = (changed | moves.keys()) & files.keys()
+        for path in sorted(due, key=lambda each: (files[each].st_mtime_ns, each in included, each)):
             if position := moves.get(path, positions.get(path)):
                 yield from self._read(path, position, stamps.get(path))
         self._finished = {path: stamp for path, stamp in self._finished.items() if path in files}
@@ -61,26 +81,27 @@ class Files:
     def _find(self, patterns: tuple[str, ...] | list[str]) -> _Files:
         return without(matching(patterns), self._config.exclude) if patterns else {}
 
-    def _follow_moves(
-        self, positions: dict[str, Position], changed: _Files, files: _Files
-    ) -> dict[str, Position | None]:
-        lost = {path: position for path, position in positions.items() if not _is_in_place(path, position, files)}
-        unclaimed = {path: status for path, status in changed.items() if path in lost or path not in positions}
-        moves: dict[str, Position | None] = {path: Position(status.st_ino) for path, status in unclaimed.items()}
-        taken = files.keys() - unclaimed.keys()
-        for path, position in lost.items():
-            # Rotation keeps the start of a name: app.jsonl.1, app-2026-07-24.jsonl.
+    def _look_up(self, paths: Iterable[str]) -> _Files:
+        return self._find([glob.escape(path) for path in sorted(paths)])
+
+    def _find_heirs(
+        self, lost: dict[str, Position], unclaimed: set[str], files: _Files
+    ) -> dict[str, tuple[str, Position]]:
+        """For each lost position that can be placed, the file that now has its content. That is added to `files`."""
+        heirs: dict[str, tuple[str, Position]] = {}
+        taken = files.keys() - unclaimed
+        # A short position fits more files than a long one, so it chooses last.
+        for path, position in sorted(lost.items(), key=lambda each: -each[1].offset):
+            # Rotation keeps the start of a name: app.jsonl.1, app-2026-07-24.jsonl, app.jsonl.old.
             stem = Path(path).with_name(Path(path).stem)
             is_long_gone = path not in files and path in self._outside_since
-            candidates = unclaimed | self._find([] if is_long_gone else [f"{glob.escape(str(stem))}*"])
-            for heir in sorted(candidates.keys() - taken, key=lambda each: candidates[each].st_ino != position.inode):
-                inode = candidates[heir].st_ino
-                if (position.offset or inode == position.inode) and _fits(heir, position):
-                    moves.setdefault(path, None)
-                    moves[heir] = replace(position, inode=inode)
-                    taken.add(heir)
-                    break
-        return moves
+            found = self._find([] if is_long_gone else [f"{glob.escape(str(stem))}*"])
+            found |= {each: files[each] for each in unclaimed}
+            if heir := _heir(path, position, {each: found[each] for each in found.keys() - taken}):
+                heirs[path] = heir
+                files[heir[0]] = found[heir[0]]
+                taken.add(heir[0])
+        return heirs
 
     def _stale(self, outsiders: set[str]) -> set[str]:
         now = time.monotonic()
@@ -101,16 +122,39 @@ class Files:
             self._report(f"cannot read {path}: {error.strerror}")
 
 
+def _waits_as_copy(path: str, status: os.stat_result, originals: set[str]) -> bool:
+    """Its original is about to be truncated. Under a name that rotation need not have made, it waits only a while."""
+    is_fresh = time.time() - status.st_ctime < LINGER_SECONDS
+    return any(rotation.is_copy(path, each) for each in originals if is_fresh or each == rotation.rotated_from(path))
+
+
 def _is_in_place(path: str, position: Position, files: _Files) -> bool:
     if path not in files or files[path].st_ino != position.inode:
         return False
     # A file that cannot be opened just now keeps its position.
-    return _fits(path, position) is not False
+    return rotation.fits(path, position) is not False
 
 
-def _fits(path: str, position: Position) -> bool | None:
-    try:
-        with Path(path).open("rb") as file:
-            return position.fits(file)
-    except OSError:
-        return None
+def _heir(path: str, position: Position, candidates: _Files) -> tuple[str, Position] | None:
+    ordered = sorted(
+        candidates, key=lambda each: (candidates[each].st_ino != position.inode, candidates[each].st_mtime_ns)
+    )
+    for each in ordered:
+        inode = candidates[each].st_ino
+        if (position.offset or inode == position.inode) and rotation.fits(each, position):
+            return each, replace(position, inode=inode)
+    for each in ordered:
+        if path in rotation.possible_originals(each) and (end := rotation.end_of_early_copy(each, position)):
+            return each, end
+    return None
+
+
+def _since(
+    path: str, since: int, lost: dict[str, Position], heirs: dict[str, tuple[str, Position]], files: _Files
+) -> int:
+    """The time after which a rotated version holds unread lines."""
+    log = rotation.rotated_from(path)
+    # Release 0.1.0 stored no `since` and no `head`. What is newer than the file that it was reading is unread.
+    if log in heirs and lost[log].offset and not lost[log].head:
+        return min(since, files[heirs[log][0]].st_mtime_ns)
+    return since

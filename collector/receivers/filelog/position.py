@@ -26,10 +26,13 @@ class Position(msgspec.Struct, frozen=True):
     """A digest of the first bytes and the last ones read, by which the file is known under any name."""
     skipping: bool = False
     """The rest of the line at `offset` is not to be read."""
+    head: bytes = b""
+    """A digest of the start of the first line, by which a copy is known that is shorter than `offset`."""
 
     @classmethod
     def at(cls, file: BinaryIO, offset: int, line: int | None, *, skipping: bool) -> Self:
-        return cls(os.fstat(file.fileno()).st_ino, offset, line, _sample(file, offset), skipping)
+        head = digest(os.pread(file.fileno(), _SAMPLE_BYTES, 0).partition(b"\n")[0])
+        return cls(os.fstat(file.fileno()).st_ino, offset, line, _sample(file, offset), skipping, head)
 
     @classmethod
     def at_end(cls, file: BinaryIO) -> Self:
@@ -39,6 +42,11 @@ class Position(msgspec.Struct, frozen=True):
     def fits(self, file: BinaryIO) -> bool:
         """Whether the file starts with what has been read."""
         return _sample(file, self.offset) == self.sample
+
+
+def starts_with(file: BinaryIO, start: BinaryIO) -> bool:
+    size = os.fstat(start.fileno()).st_size
+    return _sample(file, size) == _sample(start, size)
 
 
 def read_on(file: BinaryIO, position: Position, framer: Framer) -> Iterator[tuple[Batch, Position]]:

@@ -1,6 +1,7 @@
 """Polls a source, and stores each portion together with the position after it."""
 
 import asyncio
+import time
 from contextlib import suppress
 from functools import partial
 
@@ -21,12 +22,15 @@ VERSION = 1
 _HEADER_KEY = "header"
 _OVERLOAD_SECONDS = 1
 _GRACE_SECONDS = 5
+_CLOCK_TICK_SECONDS = 0.02
 
 
 class _Header(msgspec.Struct, frozen=True):
     version: int
     followed: bytes = b""
     """A digest of the globs and tables. When they change, `start_at` applies to what they add."""
+    since: int = 0
+    """When it began to follow these. What was rotated away before is not read."""
 
 
 class FilelogReceiver(Receiver[FilelogConfig]):
@@ -38,6 +42,7 @@ class FilelogReceiver(Receiver[FilelogConfig]):
         super().__init__(config, context)
         self._source: Source = (Tables if config.sqlite else Files)(config, partial(context.stats.problem, context.id))
         self._stored: dict[str, bytes] = {}
+        self._since = 0
         self._stopping = asyncio.Event()
         self._task: asyncio.Task[None] | None = None
 
@@ -69,14 +74,21 @@ class FilelogReceiver(Receiver[FilelogConfig]):
 
     async def _beginning(self, stored: _Header | None) -> Portion | None:
         config = self.config
-        followed = [[absolute(each) for each in config.include], config.exclude, config.sqlite]
-        header = _Header(VERSION, digest(msgspec.msgpack.encode(followed)))
-        if header == stored:
+        followed = digest(msgspec.msgpack.encode([list(map(absolute, config.include)), config.exclude, config.sqlite]))
+        is_same = stored is not None and stored.followed == followed
+        if stored and is_same and stored.since:
+            self._since = stored.since
             return None
+        self._since = time.time_ns()
+        # Files' times come from a coarser clock. After this pause, whatever is written is later than `since`.
+        await asyncio.sleep(_CLOCK_TICK_SECONDS)
+        header = {_HEADER_KEY: msgspec.msgpack.encode(_Header(VERSION, followed, self._since))}
+        if is_same:
+            return Portion({**header})
         keys = self._source.keys()
         new = keys - self._stored.keys()
         ends = await asyncio.to_thread(self._source.ends, new) if config.start_at == "end" else {}
-        return Portion(dict.fromkeys(self._stored.keys() - keys) | ends | {_HEADER_KEY: msgspec.msgpack.encode(header)})
+        return Portion(dict.fromkeys(self._stored.keys() - keys) | ends | header)
 
     async def _follow(self, beginning: Portion | None) -> None:
         while True:
@@ -85,7 +97,7 @@ class FilelogReceiver(Receiver[FilelogConfig]):
                 if beginning:
                     await self._store(beginning)
                     beginning = None
-                portions = self._source.poll(dict(self._stored))
+                portions = self._source.poll(dict(self._stored), self._since)
                 while portion := await asyncio.to_thread(next, portions, None):
                     await self._store(portion)
             except OverloadedError:

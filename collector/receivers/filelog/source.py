@@ -38,7 +38,9 @@ class Source(Protocol):
         """The checkpoint that passes over all that these now hold."""
         ...
 
-    def poll(self, stored: Mapping[str, bytes]) -> Iterator[Portion]: ...
+    def poll(self, stored: Mapping[str, bytes], since: int) -> Iterator[Portion]:
+        """`since` is when it began to follow them, in nanoseconds."""
+        ...
 
 
 def matching(patterns: Iterable[str]) -> dict[str, os.stat_result]:

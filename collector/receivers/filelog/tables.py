@@ -33,7 +33,7 @@ class Tables:
                     ends[key] = _encode({} if rows.is_blank() else rows.marks(rows.last(), {}))
         return ends
 
-    def poll(self, stored: Mapping[str, bytes]) -> Iterator[Portion]:
+    def poll(self, stored: Mapping[str, bytes], since: int) -> Iterator[Portion]:
         for key, path, table in self._tables():
             seen = stamp(*matching([glob.escape(path), glob.escape(f"{path}-wal")]).values())
             if self._finished.get(key) != seen:

@@ -3,7 +3,8 @@ import json
 import os
 import shutil
 import sqlite3
-from contextlib import closing
+import time
+from contextlib import closing, suppress
 
 import cramjam
 import msgspec
@@ -13,6 +14,7 @@ from agentcol.collector.model.batch import Batch
 from agentcol.collector.model.framing import json_stream
 from agentcol.collector.plugins.components import StartError
 from agentcol.collector.receivers.filelog import files
+from agentcol.collector.receivers.filelog import receiver as filelog
 from support.receiving import KeepingIntake, build, problems
 
 
@@ -141,6 +143,106 @@ def test_rotation_loses_and_repeats_nothing(log, rotate, glob):
         append(log, n + 1, n + 2)
         assert sorted(follower.read()) == [n, n + 1, n + 2]
     assert follower.read() == []
+
+
+def rotated(log, rotate, name):
+    """As logrotate does it. `name` gives the older versions theirs."""
+    for number in (3, 2, 1):
+        with suppress(FileNotFoundError):
+            log.with_name(name % number).rename(log.with_name(name % (number + 1)))
+    if rotate is rename:
+        log.rename(log.with_name(name % 1))
+    else:
+        shutil.copy(log, log.with_name(name % 1))
+        log.write_text("")
+
+
+@pytest.mark.parametrize("read_before", [[], [0]], ids=["nothing read", "a line read"])
+@pytest.mark.parametrize("name", ["app.jsonl.%d", "app.%d.jsonl", "app.jsonl-2026070%d"])
+@pytest.mark.parametrize("rotate", [rename, copy_and_truncate])
+def test_every_version_that_was_rotated_away_unseen_is_read(log, rotate, name, read_before, monkeypatch):
+    monkeypatch.setattr(files, "LINGER_SECONDS", -1)
+    follower = Follower(log)
+    append(log.with_name(name % 1), "before the first start")
+    append(log, *read_before)
+    assert follower.read() == read_before
+    for n in (1, 2):
+        append(log, n)
+        rotated(log, rotate, name)
+    append(log, 3)
+    for other in ("app-2.jsonl", "app.jsonl.5.gz", "apple.jsonl.1"):
+        append(log.with_name(other), "not this log's")
+    assert sorted(follower.read()) == [1, 2, 3]
+    assert follower.read() == []
+    append(log, 4)
+    rotated(log, rotate, name)
+    assert follower.read() == [4]
+
+
+def test_a_copytruncate_while_the_queue_is_full_loses_nothing(log, monkeypatch):
+    async def until(condition):
+        while not condition():
+            await asyncio.sleep(0.001)
+
+    async def live():
+        await receiver.start()
+        await until(lambda: str(log) in intake.stored)
+        intake.full = True
+        append(log, *range(100))
+        copy_and_truncate(log)
+        append(log, *range(100, 110))
+        await asyncio.sleep(0.02)
+        intake.full = False
+        await receiver.stop()
+
+    monkeypatch.setattr(filelog, "_OVERLOAD_SECONDS", 0.001)
+    log.touch()
+    intake = KeepingIntake()
+    receiver = build("file_log", {"include": str(log), "poll_interval": "1ms"}, intake)
+    asyncio.run(asyncio.wait_for(live(), 20))
+    assert sorted(raw.value["n"] for raw in intake.kept.raw) == list(range(110))
+
+
+@pytest.mark.parametrize("late", [[], [3]], ids=["still", "written to meanwhile"])
+@pytest.mark.parametrize(("glob", "copy"), [("*", "app.jsonl.1"), ("*", "app-old.jsonl"), ("app.jsonl", "app.jsonl.1")])
+def test_a_copy_that_is_seen_before_the_truncation_is_not_read_again(log, glob, copy, late):
+    follower = Follower(log.parent / glob)
+    append(log, 1)
+    assert follower.read() == [1]
+    append(log, 2)
+    shutil.copy(log, log.with_name(copy))
+    append(log, *late)
+    assert follower.read() == [2, *late]
+    log.write_text("")
+    append(log, 4)
+    assert (follower.read(), follower.read()) == ([4], [])
+
+
+def test_a_file_that_only_began_like_a_copy_is_read_whole(log):
+    follower = Follower(log.parent / "*")
+    append(log, 1, 2)
+    follower.read()
+    append(log.with_name("app-2.jsonl"), 1)
+    assert follower.read() == []
+    append(log.with_name("app-2.jsonl"), 3)
+    assert follower.read() == [1, 3]
+
+
+def test_positions_of_the_first_release_go_on_through_two_rotations(log):
+    follower = Follower(log)
+    append(log.with_name("app.jsonl.1"), "read long ago")
+    append(log, 0)
+    follower.read()
+    for key, data in follower.intake.stored.items():
+        fields = msgspec.msgpack.decode(data)
+        del fields["since" if key == "header" else "head"]
+        follower.intake.stored[key] = msgspec.msgpack.encode(fields)
+    for n in (1, 2):
+        append(log, n)
+        os.utime(log, ns=(0, time.time_ns()))
+        rotated(log, rename, "app.jsonl.%d")
+    append(log, 3)
+    assert (sorted(follower.read()), follower.read()) == ([1, 2, 3], [])
 
 
 def test_a_file_rewritten_in_place_is_read_again_but_one_saved_with_more_lines_is_not(log):
