@@ -7,10 +7,14 @@ processors:
   identity:
     user: {from: [user.email, user.id], as: pseudonym}
   redact:
+    keys:
+      # What names a person, an account or a machine in the telemetry of Claude Code, Codex and Gemini CLI.
+      pseudonymize: [user.id, user.account_id, user.account_uuid, organization.id, installation.id, host.name]
   assemble:
   truncate:
   health:
   metrics:
+    dimensions: [team]  # from OTEL_RESOURCE_ATTRIBUTES; a team on the gateway's token replaces it
 
 exporters:
   otlp_http/gateway:

@@ -2,7 +2,9 @@
 # It has no `health` or `metrics`: the laptops have made those records, and a second hop would make them again.
 extensions:
   bearertokenauth:
-    filename: ${env:GATEWAY_TOKENS_FILE}  # one token a line; take one out, and that laptop is refused
+    # A line for each laptop: TOKEN name="Mara Quill" team=data. Take one out, and that laptop is refused.
+    filename: ${env:GATEWAY_TOKENS_FILE}
+    silent_after: 72h  # `agentcol senders` lists those that have sent nothing for this long
   health_check:
 
 receivers:

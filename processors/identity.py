@@ -1,15 +1,18 @@
 """Says whose each record is: `gen_ai.agent.name`, `gen_ai.agent.id`, `gen_ai.conversation.id`, and `user.id`."""
 
-from typing import Annotated, Literal
+from collections.abc import Sequence
+from typing import Annotated, Any, Literal
 
 import msgspec
 
 from ..collector.agents import names
 from ..collector.agents.conventions import name_span
+from ..collector.agents.stamps import stamp_of
 from ..collector.config.types import Settings, doc
+from ..collector.model.attributes import Attributes
 from ..collector.model.batch import Batch
 from ..collector.model.records import MetricRecord, Record, Resource, SpanRecord
-from ..collector.plugins.components import Context, RecordProcessor
+from ..collector.plugins.components import Context, Processor, RecordProcessor
 
 _FROM = doc("Attributes of the record or its resource. The first that has a value wins over what the runtime says.")
 
@@ -22,7 +25,7 @@ class Rule(Settings, frozen=True):
 class UserRule(Settings, frozen=True):
     sources: Annotated[tuple[str, ...], _FROM] = msgspec.field(default=(), name="from")
     form: Annotated[
-        Literal["pseudonym", "plain"], doc("`pseudonym` writes a keyed hash. A `plain` value is still redacted.")
+        Literal["pseudonym", "plain"], doc("`pseudonym` writes a keyed hash. `redact` leaves a `plain` value as it is.")
     ] = msgspec.field(default="pseudonym", name="as")
 
 
@@ -32,6 +35,7 @@ class IdentityConfig(Settings, frozen=True):
     conversation: Annotated[Rule, doc("`gen_ai.conversation.id`, and `session.id` beside it.")] = Rule()
     run: Annotated[Rule, doc("`agentcol.run.id`, the task whose health is judged.")] = Rule()
     user: Annotated[UserRule, doc("`user.id`.")] = UserRule()
+    team: Annotated[Rule, doc("`team`.")] = Rule()
 
 
 class Identity(RecordProcessor[IdentityConfig]):
@@ -48,24 +52,46 @@ class Identity(RecordProcessor[IdentityConfig]):
             names.CONVERSATION_ID: config.conversation,
             names.RUN_ID: config.run,
         }
+        self._has_rules_for_who = bool(config.user.sources or config.team.sources or config.team.default)
+
+    def placed_before(self, later: Sequence[Processor[Any]]) -> None:
+        if self.config.user.form == "plain":
+            for processor in later:
+                processor.leave_plain(names.USER_ID)
 
     def process_record(self, record: Record, batch: Batch) -> None:
-        if isinstance(record, MetricRecord):
-            return
         attributes = record.attributes
         if not record.source and names.OPERATION not in attributes:
             return
+        if isinstance(record, MetricRecord):
+            for point in record.points if self._has_rules_for_who else ():
+                self._say_who(Attributes(point.attributes), record, is_point=True)
+            return
         for key, rule in self._rules.items():
-            if rule.sources and (value := _first_value(record, rule.sources)):
+            if rule.sources and (value := _first_value(attributes, record.resource, rule.sources)):
                 attributes[key] = value
             elif key not in attributes and (value := _fallback(record.resource, key, rule)):
                 attributes[key] = value
                 record.fallbacks += (key,)
-        if user := _first_value(record, self.config.user.sources):
-            attributes[names.USER_ID] = self._user_id(user)
+        self._say_who(attributes, record)
         attributes.fill({names.SESSION_ID: attributes.text(names.CONVERSATION_ID)})
         if isinstance(record, SpanRecord):
             name_span(record)
+
+    def _say_who(self, attributes: Attributes, record: Record, *, is_point: bool = False) -> None:
+        user, team, resource = self.config.user, self.config.team, record.resource
+        # A series gets no user that it did not have, which would multiply it.
+        if user.sources and (names.USER_ID in attributes or not is_point):
+            found = _first_value(attributes, resource, (*user.sources, names.USER_ID))
+            attributes.update({names.USER_ID: found and self._user_id(found)})
+        if user.sources and (raw := _first_value(resource.attributes, resource, (names.USER_ID,))):
+            resource.attributes[names.USER_ID] = self._user_id(raw)
+        if team.sources or team.default:
+            attributes.update(
+                {names.TEAM: _first_value(attributes, resource, (*team.sources, names.TEAM)) or team.default}
+            )
+        if names.STAMPED in resource.attributes:
+            attributes.update(stamp_of(record))
 
     def _user_id(self, user: str) -> str:
         if self.config.user.form == "plain" or user.startswith("[user:"):
@@ -73,9 +99,9 @@ class Identity(RecordProcessor[IdentityConfig]):
         return self.context.hasher.pseudonym("user", user)
 
 
-def _first_value(record: Record, keys: tuple[str, ...]) -> str:
+def _first_value(attributes: Attributes, resource: Resource, keys: tuple[str, ...]) -> str:
     for key in keys:
-        value = record.lookup(key)
+        value = (attributes if key in attributes else resource.attributes).get(key)
         if isinstance(value, str | int) and value != "":
             return str(value)
     return ""

@@ -10,6 +10,7 @@ from click.testing import CliRunner
 
 from agentcol.collector.agents import names
 from agentcol.collector.cli.main import main
+from agentcol.collector.model.attributes import Attributes
 from agentcol.collector.model.records import Signal
 from support.collector import InProcess
 from support.metrics import CUMULATIVE, DELTA, counter
@@ -144,6 +145,19 @@ def test_strict_privacy_lets_no_content_out_and_keeps_the_counts(folder):
     ]
 
 
+@pytest.mark.parametrize("recording", ["claude-code/edit-content", "gemini-cli/edit-default", "codex/edit-default"])
+def test_a_laptop_sends_no_id_of_a_person_or_an_account(recording, monkeypatch):
+    def ids(output):
+        keys = r"user\.\w+|organization\.id|installation\.id|host\.name"
+        return set(re.findall(rf'"key":"(?:{keys})","value":{{"stringValue":"(.*?)"', output))
+
+    path = RECORDINGS / f"{recording}.jsonl"
+    set_variables(monkeypatch, ROOT / "config/gateway-laptop.yaml", "http://127.0.0.1:9")
+    sent = ids(replay(path, config=(ROOT / "config/gateway-laptop.yaml").read_text()).text)
+    assert sent
+    assert [value for value in sent if not re.fullmatch(r"\[\w+:\w{8}]", value)] == []
+
+
 def test_laptops_behind_a_gateway(backend, tmp_path, monkeypatch):
     authority = trustme.CA()
     issued = authority.issue_cert("127.0.0.1")
@@ -152,7 +166,8 @@ def test_laptops_behind_a_gateway(backend, tmp_path, monkeypatch):
         pem.write_to_path(tmp_path / name)
         monkeypatch.setenv(f"GATEWAY_{name}_FILE", str(tmp_path / name))
     laptops = {secrets.token_hex(16): SESSION, secrets.token_hex(16): SESSION.with_name("loop.jsonl")}
-    (tmp_path / "tokens").write_text("\n".join(laptops))
+    lines = (f'{token} name="Person {number}" team=t{number}' for number, token in enumerate(laptops))
+    (tmp_path / "tokens").write_text("\n".join(lines))
     monkeypatch.setenv("GATEWAY_TOKENS_FILE", str(tmp_path / "tokens"))
     monkeypatch.setenv("AGENTCOL_PSEUDONYM_KEY", secrets.token_hex(16))
     monkeypatch.setenv("BACKEND_ENDPOINT", backend.url)
@@ -185,5 +200,6 @@ def test_laptops_behind_a_gateway(backend, tmp_path, monkeypatch):
         if '"input"' in str(point.attributes)
     }
     assert sum(latest.values()) == expected
+    assert {Attributes(point.attributes).text(names.TEAM) for each in usage for point in each.points} == {"t0", "t1"}
     sent = b"".join(record.message.SerializeToString() for signal in Signal for record in backend.records(signal))
     assert [value for value in truth_of(SESSION)["must_not_leak"] if value.encode() in sent] == []

@@ -95,6 +95,7 @@ TASK_NAME = "agentcol.task.name"
 DUPLICATE_OF = "agentcol.duplicate_of"
 REDACTED = "agentcol.redacted"
 SERIES = "agentcol.series"
+STAMPED = "agentcol.stamped"
 TRUNCATED = "agentcol.truncated"
 
 HEALTH_EVENT = "agent.health"

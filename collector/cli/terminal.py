@@ -1,5 +1,7 @@
 """Values as they are shown on a terminal."""
 
+from collections.abc import Iterable, Sequence
+
 from rich.cells import cell_len, set_cell_size
 
 from ..model.times import HOUR, MILLISECOND, MINUTE, SECOND
@@ -24,8 +26,19 @@ def duration(nanoseconds: int) -> str:
     return f"{nanoseconds // HOUR}h{nanoseconds % HOUR // MINUTE:02}m"
 
 
+def ago(seconds: float) -> str:
+    size, unit = next(each for each in ((86400, "d"), (3600, "h"), (60, "m"), (1, "s")) if max(seconds, 1) >= each[0])
+    return f"{int(max(seconds, 0) // size)}{unit} ago"
+
+
 def dollars(amount: float) -> str:
     return "<$0.0001" if 0 < amount < 0.00005 else f"${amount:,.4f}"
+
+
+def table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> list[str]:
+    lines = [headings, *rows]
+    widths = [max(map(cell_len, column)) for column in zip(*lines, strict=True)]
+    return ["  ".join(map(set_cell_size, line, widths)).rstrip() for line in lines]
 
 
 def plural(count: int, noun: str) -> str:

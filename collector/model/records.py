@@ -214,3 +214,5 @@ class RawRecord:
     """The first value of its file, where some formats name their session."""
     notes: dict[str, Any] = field(default_factory=dict[str, Any])
     """Shared by the values of one file or request, for a format that spreads a record over several. Never stored."""
+    stamp: Mapping[str, str] = field(default_factory=dict[str, str])
+    """The attributes of the token that it came with, for the records that are made of it."""

@@ -13,6 +13,13 @@ class Authenticator(Extension[C], ABC):
     def admits(self, headers: Mapping[str, str]) -> bool:
         """Whether a receiver may take a request. Look its headers up by their names in lower case."""
 
+    def stamp(self, headers: Mapping[str, str]) -> Mapping[str, str]:
+        """The attributes that it vouches for. They go on all that an admitted request brings."""
+        return {}
+
+    def note_telemetry(self, headers: Mapping[str, str]) -> None:
+        """An admitted request has brought telemetry."""
+
     @abstractmethod
     def headers(self) -> dict[str, str]:
         """What an exporter adds to each request, with names in lower case."""

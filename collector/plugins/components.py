@@ -36,6 +36,8 @@ class Context:
     extensions: Mapping[str, "Extension[Any]"] = field(default_factory=dict[str, Any])
     receivers: Mapping[str, "Receiver[Any]"] = field(default_factory=dict[str, Any])
     """Only to say where they listen. They start last."""
+    exporters: Mapping[str, "Exporter[Any]"] = field(default_factory=dict[str, Any])
+    """Only to ask how they are."""
 
 
 class Component(Generic[C]):
@@ -131,6 +133,9 @@ class Exporter(Service[C], ABC):
 
         Raises `RetryableError` or `PermanentError`. Calls for one signal come in order, one at a time.
         """
+
+    async def probe(self) -> None:
+        """Try the backend without sending it data, for `agentcol doctor`. Raises as `export` does, and at any time."""
 
 
 class Job(Protocol):
@@ -249,6 +254,9 @@ class Processor(Component[C], ABC):
 
     def placed_before(self, later: "Sequence[Processor[Any]]") -> None:
         """Learn which processors follow it in its pipeline. Called once, before any batch."""
+
+    def leave_plain(self, key: str) -> None:
+        """Of a processor that `redacts`: an earlier one was told to write this attribute in plain text."""
 
     def cut_early(self, text: str, excerpt: Excerpt) -> str:
         """Of a processor that cuts values: a long text less the parts that it is sure to remove.

@@ -115,14 +115,16 @@ class Collector:
         self._hasher = configuration.service.hasher(lambda: pseudonym_key(configuration.data_dir))
         self.own_metrics = OwnMetrics(configuration.service.telemetry, self._context("telemetry"))
         self.extensions.update({id: spec.build(self._context(id)) for id, spec in configuration.extensions.items()})
-        self.exporters = {id: spec.build(self._context(id)) for id, spec in configuration.exporters.items()}
+        self.exporters.update({id: spec.build(self._context(id)) for id, spec in configuration.exporters.items()})
         self.receivers.update({id: spec.build(self._context(id)) for id, spec in configuration.receivers.items()})
 
     def _services(self) -> list[Service[Any]]:
         return [self.own_metrics, *self.extensions.values(), *self.exporters.values()]
 
     def _context(self, id: str) -> Context:
-        return Context(id, self.stats, self._hasher, self.configuration.data_dir, self.extensions, self.receivers)
+        return Context(
+            id, self.stats, self._hasher, self.configuration.data_dir, self.extensions, self.receivers, self.exporters
+        )
 
     def _open_engine(self) -> None:
         queues = [

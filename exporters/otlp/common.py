@@ -1,13 +1,14 @@
 """What the HTTP and gRPC exporters share."""
 
 import asyncio
+from contextlib import suppress
 from importlib.metadata import version
 from typing import Annotated, Literal, TypeVar
 
 from ...collector.config.types import Duration, doc, ignored
 from ...collector.delivery.client import Headers, plain_headers
 from ...collector.delivery.config import ExporterConfig
-from ...collector.delivery.errors import MisconfiguredError, PartlyRejectedError
+from ...collector.delivery.errors import MisconfiguredError, PartlyRejectedError, UnsupportedSignalError
 from ...collector.model.records import Signal
 from ...collector.network.auth import Auth
 from ...collector.network.tls import ClientTls
@@ -51,6 +52,15 @@ class OtlpExporter(Exporter[C]):
         self.user_agent = f"agentcol/{version('agentcol')}"
         self._authenticator = self.config.auth and self.config.auth.find(self.context)
         self._headers = plain_headers(self.config.headers)
+
+    async def probe(self) -> None:
+        """An empty request is legal. A backend that takes only some of the signals has not failed."""
+        *others, last = self.config.signals
+        for signal in others:
+            with suppress(UnsupportedSignalError):
+                await self.export(signal, b"")
+                return
+        await self.export(last, b"")
 
     def headers(self) -> dict[str, str]:
         return self._headers | self._authenticator.headers() if self._authenticator else self._headers

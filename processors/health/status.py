@@ -15,7 +15,8 @@ from rich.cells import cell_len
 from ...collector.agents.health.record import HealthRecord, HealthState, Transition
 from ...collector.agents.health.words import EXPLANATIONS, OVER_COST_LIMIT, details
 from ...collector.cli.options import config_option, data_dir_of
-from ...collector.cli.terminal import plural, printable
+from ...collector.cli.senders import senders_in, senders_page
+from ...collector.cli.terminal import ago, plural, printable
 from ...collector.model.attributes import to_json
 from ...collector.plugins.state import HEADER, Header, read_all
 from ...collector.runtime.clock import LONGEST_PAUSE
@@ -102,7 +103,7 @@ def _snapshot(connection: sqlite3.Connection, wall: int, is_running: bool) -> _S
 def _page(snapshot: _Snapshot, path: Path, rows: int | None = None) -> list[str]:
     records = snapshot.records[:rows]
     if not records:
-        return [f"No runs in {path.parent}.", "Start `agentcol run`, then an agent: `agentcol exec -- COMMAND`."]
+        return _without_runs(path.parent)
     lines = _table(records)
     if hidden := len(snapshot.records) - len(records):
         lines.append(f"and {plural(hidden, 'more run')}")
@@ -114,6 +115,21 @@ def _page(snapshot: _Snapshot, path: Path, rows: int | None = None) -> list[str]
     if not snapshot.is_live:
         lines += ["", "The collector is not running, so these are the states that it last knew."]
     return lines
+
+
+def _without_runs(data_dir: Path) -> list[str]:
+    is_running = is_claimed(data_dir)
+    if senders := senders_in(data_dir):
+        state = "running" if is_running else "not running"
+        return [f"This gateway is {state}. It judges no runs; its senders do.", "", *senders_page(senders, senders)]
+    if not is_running:
+        advice = "Start `agentcol run`, then an agent: `agentcol exec -- COMMAND`."
+    else:
+        advice = (
+            "The collector is running. A run shows here once its `health` processor has seen an agent;"
+            " a gateway has none, and passes on what its senders judged."
+        )
+    return [f"No runs in {data_dir}.", advice]
 
 
 def _table(records: list[HealthRecord]) -> list[str]:
@@ -136,13 +152,8 @@ def _cells(record: HealthRecord) -> tuple[str, ...]:
         printable(record.agent, 24),
         printable(record.run, 36),
         record.state,
-        _ago(record.contact_age),
-        "none" if record.progress_age is None else _ago(record.progress_age),
+        ago(record.contact_age),
+        "none" if record.progress_age is None else ago(record.progress_age),
         f"${record.run_cost:,.2f}",
         "; ".join([EXPLANATIONS[record.reason].label, *particulars]),
     )
-
-
-def _ago(seconds: float) -> str:
-    size, unit = next(each for each in ((86400, "d"), (3600, "h"), (60, "m"), (1, "s")) if max(seconds, 1) >= each[0])
-    return f"{int(seconds // size)}{unit} ago"

@@ -5,6 +5,7 @@ from functools import lru_cache
 
 from ...collector.agents import names
 from ...collector.agents.facts import Fact, Kind
+from ...collector.agents.stamps import stamp_record
 from ...collector.model.batch import Batch
 from ...collector.model.records import RESOURCE_PARAMETER, MetricRecord, RawRecord, Record
 from ...collector.plugins.components import Context, Processor, Step
@@ -81,6 +82,8 @@ class Normalize(Processor[NormalizeConfig]):
                     for record in records:
                         self._finish(record, adapter)
                         _name_from_url(record, raw)
+                        if raw.stamp:
+                            stamp_record(record, raw.stamp)
                         arrival.batch.add(record)
                     return
             arrival.batch.reject(raw, _UNKNOWN_FORMAT)

@@ -6,6 +6,8 @@ from contextlib import suppress
 from itertools import takewhile
 from typing import Any
 
+from msgspec.structs import replace
+
 from ...collector.agents import names
 from ...collector.model.attributes import Value
 from ...collector.model.batch import Batch
@@ -45,6 +47,10 @@ class Redact(Processor[RedactConfig]):
         # Any other processor between the two may need whole values.
         reached = takewhile(lambda each: _type_of(each) in ("assemble", "truncate"), later)
         self._cut_early = next((each.cut_early for each in reached if _type_of(each) == "truncate"), None)
+
+    def leave_plain(self, key: str) -> None:
+        keys = replace(self.config.keys, ignore=(*self.config.keys.ignore, key))
+        self._keys = KeyPolicy(replace(self.config, keys=keys))
 
     def withheld(self) -> frozenset[Payload]:
         return frozenset(payload for payload in Payload if not getattr(self.config.store, payload))

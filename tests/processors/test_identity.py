@@ -1,7 +1,7 @@
 import re
 
 from agentcol.collector.agents import names
-from support.replay import replay
+from support.replay import RECORDINGS, replay
 
 
 def span(number, parent=0, resource=None, **attributes):
@@ -51,3 +51,27 @@ def test_a_user_is_a_pseudonym_unless_asked_otherwise():
 def test_what_is_not_an_agent_s_telemetry_passes_unchanged():
     (found,) = identified("{name: {default: bot}}", span(1, http__route="/cart"))
     assert (found.name, found.attributes) == ("span", {"http.route": "/cart"})
+
+
+def test_a_plain_user_passes_redaction_and_the_same_address_elsewhere_does_not():
+    config = "processors: {normalize: , identity: {user: {from: [user.email], as: plain}}, redact: }"
+    (found,) = replay([turn(user__email="dana@corp.io")], config=config).spans
+    assert (found[names.USER_ID], found["user.email"][:7]) == ("dana@corp.io", "[email:")
+
+
+def test_a_user_has_one_pseudonym_on_spans_and_on_the_runtime_s_own_metrics():
+    config = "processors: {normalize: , identity: {user: {from: [user.email, user.id]}}}"
+    output = replay(RECORDINGS / "claude-code/edit-content.jsonl", config=config)
+    (user,) = {each[names.USER_ID] for each in output.spans}
+    assert (user[:6], {point.attributes[names.USER_ID] for point in output.metrics}) == ("[user:", {user})
+
+
+def test_a_user_on_the_resource_is_a_pseudonym_there_too():
+    config = "processors: {normalize: , identity: {user: {from: [user.id]}}}"
+    assert "dana" not in replay([turn(resource={"user.id": "dana"})], config=config).text
+
+
+def test_the_team_is_taken_from_the_user_s_own_attribute():
+    rules = "{team: {from: [team.id], default: unknown}}"
+    lines = turn(resource={"team.id": "data"}), turn(2, resource={"team": "web"}), turn(3)
+    assert [found[names.TEAM] for found in identified(rules, *lines)] == ["data", "web", "unknown"]

@@ -1,6 +1,6 @@
 """Which runs have sent anything, so that `agentcol exec` can warn of a command that sent nothing."""
 
-from collections import Counter
+from collections import OrderedDict
 from collections.abc import Iterator
 
 from ...agents import names
@@ -16,19 +16,22 @@ _RUNS_KEPT = 4096
 
 class Activity:
     def __init__(self) -> None:
-        self._requests: Counter[int] = Counter()
+        self._requests: OrderedDict[int, int] = OrderedDict()
         """By the hash of a run's id, which may be long. The run that was asked for last comes last."""
 
     def of(self, run: str) -> int:
         """From this call on, the run is counted."""
-        count = self._requests[hash(run)] = self._requests.pop(hash(run), 0)
+        count = self._requests.setdefault(hash(run), 0)
+        self._requests.move_to_end(hash(run))
         if len(self._requests) > _RUNS_KEPT:
-            del self._requests[next(iter(self._requests))]
+            self._requests.popitem(last=False)
         return count
 
     def note(self, batch: Batch) -> None:
-        if self._requests:
-            self._requests.update(self._requests.keys() & set(map(hash, _runs(batch))))
+        """From any thread."""
+        for key in set(map(hash, _runs(batch))) if self._requests else ():
+            if (count := self._requests.get(key)) is not None:
+                self._requests[key] = count + 1
 
 
 def _runs(batch: Batch) -> Iterator[str]:

@@ -11,6 +11,7 @@ from ...network.endpoint import Endpoint
 from ...network.tls import ServerTls
 
 EVENTS_PATH = "/v1/events"
+STATUS_PATH = "/agentcol/status"
 Compression = Literal["", "identity", "gzip", "zlib", "deflate", "zstd", "snappy", "x-snappy-framed", "lz4"]
 
 _UNTUNED = ignored("connections are not tuned by hand")

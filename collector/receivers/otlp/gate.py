@@ -6,6 +6,7 @@ from typing import Any
 
 from google.protobuf.message import DecodeError, Message
 
+from ...agents.stamps import stamp_batch
 from ...model.batch import Batch
 from ...model.otlp.cutting import TooLargeError
 from ...model.otlp.protobuf import LAYOUTS
@@ -14,11 +15,27 @@ from ...network.auth import Authenticator
 from ...plugins.components import Context, Intake, OverloadedError
 from ...plugins.stats import Stat
 from ..submit import Outcome, submit, submit_slices, without_position
-from .activity import Activity
+from .activity import SUPERVISOR_HEADER, Activity
 from .bodies import SMALL
 from .refusal import Reason, RefusalError
 
 _REASONS_TOLD = 3
+
+
+class Caller:
+    """The sender of one request. Raises `RefusalError` unless it is admitted."""
+
+    def __init__(self, authenticator: Authenticator[Any] | None, headers: Mapping[str, str]) -> None:
+        if authenticator is not None and not authenticator.admits(headers):
+            raise RefusalError(Reason.UNAUTHENTICATED, "the token is missing or wrong")
+        self._authenticator = authenticator
+        self._headers = headers
+        self.stamp = authenticator.stamp(headers) if authenticator else {}
+        self.is_supervisor = SUPERVISOR_HEADER in headers
+
+    def note(self, outcome: Outcome) -> None:
+        if self._authenticator and outcome.accepted:
+            self._authenticator.note_telemetry(self._headers)
 
 
 class Gate:
@@ -46,22 +63,25 @@ class Gate:
         finally:
             self._in_flight -= held
 
-    async def store(
-        self, decode: Callable[[bytes], Iterator[Batch]], body: bytes, *, of_supervisor: bool = False
-    ) -> Outcome:
+    async def store(self, decode: Callable[[bytes], Iterator[Batch]], body: bytes, caller: Caller) -> Outcome:
         def batches() -> Iterator[Batch]:
             """Of a large body, this runs on another thread."""
             for batch in decode(body):
                 batch.size = batch.size or len(body)
-                if not of_supervisor:
+                if not caller.is_supervisor:
                     self.activity.note(batch)
+                if caller.stamp:
+                    stamp_batch(batch, caller.stamp, self.context.hasher)
                 yield batch
 
         try:
             if len(body) > SMALL:
-                return await submit_slices(batches(), self._intake, self.context)
-            [batch] = batches()
-            return await submit(batch, self._intake, self.context)
+                outcome = await submit_slices(batches(), self._intake, self.context)
+            else:
+                [batch] = batches()
+                outcome = await submit(batch, self._intake, self.context)
+            caller.note(outcome)
+            return outcome
         except TooLargeError as error:
             raise RefusalError(Reason.TOO_LARGE, str(error)) from None
         except DecodeError as error:
@@ -79,11 +99,6 @@ class Gate:
             return  # The intake has counted it, under its cause.
         self.context.stats.count(Stat.REFUSED, receiver=self.context.id, reason=refusal.reason.label)
         self.context.stats.problem(self.context.id, f"refused a request: {without_position(str(refusal))}")
-
-
-def authenticate(authenticator: Authenticator[Any] | None, headers: Mapping[str, str]) -> None:
-    if authenticator is not None and not authenticator.admits(headers):
-        raise RefusalError(Reason.UNAUTHENTICATED, "the token is missing or wrong")
 
 
 def export_response(signal: Signal, outcome: Outcome) -> Message:

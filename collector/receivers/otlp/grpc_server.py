@@ -16,7 +16,8 @@ from ...network.tls import ServerTls
 from ...plugins.components import StartError
 from . import bodies
 from .config import GrpcConfig
-from .gate import Gate, authenticate, export_response
+from .gate import Caller, Gate, export_response
+from .places import Places
 from .refusal import Reason, RefusalError
 
 MAX_CONNECTIONS = 256
@@ -38,7 +39,7 @@ class GrpcServer(grpc.GenericRpcHandler):
         self._config = config
         self._gate = gate
         self._authenticator = config.auth.find(gate.context) if config.auth else None
-        self._reading = asyncio.Semaphore(MAX_READING)
+        self._reading = Places(MAX_READING)
 
     async def start(self) -> Endpoint:
         credentials = self._config.tls and self._credentials(self._config.tls)
@@ -69,9 +70,9 @@ class GrpcServer(grpc.GenericRpcHandler):
 
     async def _export(self, signal: Signal, messages: AsyncIterator[bytes], call: Any) -> bytes:
         try:
-            authenticate(self._authenticator, dict(call.invocation_metadata()))
+            caller = Caller(self._authenticator, dict(call.invocation_metadata()))
             # A sender that hangs up must not free its share of memory while its batch still waits.
-            return await asyncio.shield(self._store(signal, await self._read(messages)))
+            return await asyncio.shield(self._store(signal, await self._read(messages), caller))
         except RefusalError as refusal:
             self._gate.report(refusal)
             return await call.abort(_CODES[refusal.reason.grpc_code], str(refusal))
@@ -79,18 +80,19 @@ class GrpcServer(grpc.GenericRpcHandler):
     async def _read(self, messages: AsyncIterator[bytes]) -> bytes:
         timeout = self._config.read_timeout
         try:
-            async with asyncio.timeout(timeout.seconds or None), self._reading:
-                return await anext(messages)
+            async with asyncio.timeout(timeout.seconds or None), self._reading.taken():
+                body = await anext(messages, None)
         except TimeoutError:
             raise RefusalError(Reason.TOO_SLOW, f"its message took longer than {timeout} (`read_timeout`)") from None
-        except StopAsyncIteration:
+        if body is None:
             limit = self._config.max_recv_msg_size_mib
-            raise RefusalError(Reason.TOO_LARGE, f"its message is larger than {limit}MiB, or broke off") from None
+            raise RefusalError(Reason.TOO_LARGE, f"its message is larger than {limit}MiB, or broke off")
+        return body
 
-    async def _store(self, signal: Signal, body: bytes) -> bytes:
+    async def _store(self, signal: Signal, body: bytes, caller: Caller) -> bytes:
         with self._gate.reservation() as hold:
             hold(len(body))
-            outcome = await self._gate.store(partial(bodies.from_protobuf, signal), body)
+            outcome = await self._gate.store(partial(bodies.from_protobuf, signal), body, caller)
         return export_response(signal, outcome).SerializeToString()
 
     def _credentials(self, tls: ServerTls) -> grpc.ServerCredentials:

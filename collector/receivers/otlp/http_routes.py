@@ -14,13 +14,15 @@ from ...model.batch import Batch
 from ...model.framing.json_text import GZIP_MARK
 from ...model.otlp import json as otlp_json
 from ...model.records import RESOURCE_PARAMETER, Signal
+from ...network.endpoint import is_loopback
 from ..compression import ENCODINGS, CompressionError, TooLargeError, decompress
 from ..submit import Outcome
 from . import bodies, origins
-from .activity import REQUESTS_HEADER, SUPERVISOR_HEADER
-from .config import EVENTS_PATH, HttpConfig
-from .gate import Gate, authenticate, export_response
+from .activity import REQUESTS_HEADER
+from .config import EVENTS_PATH, STATUS_PATH, HttpConfig
+from .gate import Caller, Gate, export_response
 from .refusal import Reason, RefusalError
+from .status import status_of
 
 _JSON = "application/json"
 _PROTOBUF = "application/x-protobuf"
@@ -64,12 +66,17 @@ class Routes:
             return _json({"service": "agentcol", "paths": self._paths})
         if request.method == "OPTIONS" and "origin" in request.headers:
             return web.Response(status=204, headers=origins.preflight(self._config.cors, request.headers))
-        authenticate(self._authenticator, request.headers)
+        caller = Caller(self._authenticator, request.headers)
+        # By POST, to which a browser always adds `Origin`, so that no web page can read it.
+        if path == STATUS_PATH and request.method == "POST":
+            return _json(await status_of(self._gate.context, in_detail=is_loopback(request.remote or "")))
         if path not in self._paths:
             raise RefusalError(Reason.WRONG_PATH, self._explain_path(path))
         if request.method != "POST":
             raise RefusalError(Reason.WRONG_METHOD, f"{path} takes POST only")
-        return await (self._events(request) if path == EVENTS_PATH else self._export(request, self._signals[path]))
+        if path == EVENTS_PATH:
+            return await self._events(request, caller)
+        return await self._export(request, caller, self._signals[path])
 
     def _explain_path(self, path: str) -> str:
         if path == "/":
@@ -78,28 +85,28 @@ class Routes:
             return f"its path has something before {known}; give the sender's endpoint without a path"
         return f"its path is none of {', '.join(self._paths)}"
 
-    async def _export(self, request: web.BaseRequest, signal: Signal) -> web.Response:
+    async def _export(self, request: web.BaseRequest, caller: Caller, signal: Signal) -> web.Response:
         if request.content_type in _PROTOBUF_TYPES:
-            outcome = await self._store(request, partial(bodies.from_protobuf, signal))
+            outcome = await self._store(request, caller, partial(bodies.from_protobuf, signal))
             return web.Response(
                 body=export_response(signal, outcome).SerializeToString(), content_type=request.content_type
             )
         if request.content_type == _JSON:
-            outcome = await self._store(request, partial(bodies.from_json, signal))
+            outcome = await self._store(request, caller, partial(bodies.from_json, signal))
             return web.Response(body=otlp_json.encode(export_response(signal, outcome)), content_type=_JSON)
         raise RefusalError(Reason.WRONG_CONTENT_TYPE, f"its Content-Type is neither {_PROTOBUF} nor {_JSON}")
 
-    async def _events(self, request: web.BaseRequest) -> web.Response:
+    async def _events(self, request: web.BaseRequest, caller: Caller) -> web.Response:
         parameters = {
             _well_formed(key): _well_formed(value)
             for key, value in request.query.items()
             if value and (key in ("agent", "run") or key.startswith(RESOURCE_PARAMETER))
         }
-        outcome = await self._store(request, partial(bodies.from_events, parameters))
+        outcome = await self._store(request, caller, partial(bodies.from_events, parameters))
         # An agent's hook reads the reply as its orders, so a success says nothing at all.
         if not outcome.rejections:
             response = _json({})
-            if SUPERVISOR_HEADER in request.headers:
+            if caller.is_supervisor:
                 response.headers[REQUESTS_HEADER] = str(self._gate.activity.of(parameters.get("run", "")))
             return response
         errors = [str(rejection) for rejection in outcome.rejections[:_ERRORS_TOLD]]
@@ -107,7 +114,9 @@ class Routes:
         # An error status would invite the sender to repeat the events that were taken.
         return _json(reply, 200 if outcome.accepted else 400)
 
-    async def _store(self, request: web.BaseRequest, decode: Callable[[bytes], Iterator[Batch]]) -> Outcome:
+    async def _store(
+        self, request: web.BaseRequest, caller: Caller, decode: Callable[[bytes], Iterator[Batch]]
+    ) -> Outcome:
         encoding = request.headers.get("content-encoding", "").strip().lower()
         if encoding not in ("", "identity", *self._encodings):
             raise RefusalError(
@@ -120,7 +129,7 @@ class Routes:
                 hold(len(body))
             elif body.startswith(GZIP_MARK):
                 raise RefusalError(Reason.UNDECODABLE, "its body is gzipped; say so with `Content-Encoding: gzip`")
-            return await self._gate.store(decode, body, of_supervisor=SUPERVISOR_HEADER in request.headers)
+            return await self._gate.store(decode, body, caller)
 
 
 async def _read(request: web.BaseRequest, hold: Callable[[int], None], limit: int, timeout: Duration) -> bytes:

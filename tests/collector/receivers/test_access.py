@@ -65,6 +65,12 @@ def test_a_token_in_another_header_is_what_an_exporter_would_send():
         assert statuses(served, headers) == (200, "OK")
 
 
+def test_a_header_that_the_sender_did_not_decode_is_taken():
+    with serving(AUTH, AUTH, {"bearertokenauth": {"token": "a+b/c="}}) as served:
+        assert statuses(served, {"Authorization": "Bearer%20a%2Bb%2Fc%3D"}) == (200, "OK")
+        assert statuses(served, {"Authorization": "Bearer%20a"}) == (401, "UNAUTHENTICATED")
+
+
 def test_a_tokens_file_is_followed_and_a_broken_one_keeps_the_last(tmp_path, monkeypatch):
     monkeypatch.setattr(bearer_token, "_RELOAD_SECONDS", 1e-9)
     file = tmp_path / "tokens"

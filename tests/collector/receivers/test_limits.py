@@ -1,12 +1,13 @@
 import asyncio
 import gzip
+import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 
 import grpc
 import pytest
 
-from agentcol.collector.receivers.otlp import bodies, http_server
+from agentcol.collector.receivers.otlp import bodies, grpc_server, http_server, places
 from support.backend import eventually
 from support.receiving import JSON, PROTOBUF, serving, traces
 
@@ -97,6 +98,24 @@ def test_a_grpc_call_that_sends_nothing_is_cut_off():
             yield from ()
 
         assert code_of(channel.stream_unary(EXPORT), nothing()) == grpc.StatusCode.DEADLINE_EXCEEDED
+
+
+def test_stalled_grpc_calls_make_way_for_a_sender(monkeypatch):
+    def stalled():
+        over.wait()
+        yield from ()
+
+    monkeypatch.setattr(places, "PATIENCE_SECONDS", 0.05)
+    over = threading.Event()
+    with serving(grpc={"read_timeout": "10m"}) as served, grpc.insecure_channel(served.grpc) as channel:
+        calls = [channel.stream_unary(EXPORT).future(stalled()) for _ in range(grpc_server.MAX_READING + 1)]
+        try:
+            eventually(lambda: any(call.done() for call in calls))
+            served.export(traces("a"))
+            assert {call.code() for call in calls if call.done()} == {grpc.StatusCode.UNAVAILABLE}
+        finally:
+            over.set()
+    assert len(served.kept.spans) == 1
 
 
 @pytest.mark.parametrize("sent", [b"", b"POST /v1/events HTTP/1.1\r\nHo"])

@@ -1,6 +1,7 @@
 """The real Claude Code with the settings that users and administrators have, and a collector at its usual ports."""
 
 import json
+import re
 import shutil
 import subprocess
 from collections import Counter
@@ -68,6 +69,11 @@ class Laptop:
         assert health[-1].integer("agent.health.cost.calls") == 3
 
 
+def first_trace():
+    link = re.search(r'href="(/traces/\w+)', get("127.0.0.1:4319", "/traces").body.decode())
+    return get("127.0.0.1:4319", link[1]).body.decode() if link else ""
+
+
 @pytest.fixture
 def laptop(tmp_path, empty_environment, backend):
     with ExitStack() as stack:
@@ -83,7 +89,7 @@ def test_a_turn_reaches_the_dashboard(laptop, way, token):
         assert laptop.run(AGENTCOL, "setup", "claude", "--install").returncode == 0
         laptop.env.pop("AGENTCOL_TOKEN", None)
     assert laptop.work(*EXEC if way == "exec" else ()) == ""
-    eventually(lambda: b"invoke_agent claude-code" in get("127.0.0.1:4319", "/traces").body, 30)
+    eventually(lambda: "Bash" in first_trace() and "claude-code" in first_trace(), 30)
     laptop.assert_all_arrived_once("job" if way == "exec" else None)
 
 

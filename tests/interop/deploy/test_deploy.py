@@ -1,7 +1,6 @@
 """The files in deploy/, checked by the programs that will read them. No container is run."""
 
 import os
-import plistlib
 import re
 import secrets
 import shlex
@@ -29,34 +28,17 @@ def run(*command, **options):
     return subprocess.run(command, capture_output=True, text=True, **options)
 
 
-@pytest.fixture
-def home(tmp_path):
-    """As pipx or uv leaves it."""
-    for folder in (".local/bin", "Library/Logs"):
-        (tmp_path / folder).mkdir(parents=True)
-    (tmp_path / ".local/bin/agentcol").symlink_to(AGENTCOL)
-    return tmp_path
-
-
 @needs("systemd-analyze")
-def test_the_systemd_unit(home, backend):
-    unit = DEPLOY / "systemd/agentcol.service"
-    places = {"HOME": str(home), "XDG_RUNTIME_DIR": str(home)}
-    checked = run("systemd-analyze", "--user", "verify", unit, env=os.environ | places)
+def test_the_systemd_unit(tmp_path, backend):
+    env = {"PATH": os.defpath, "HOME": str(tmp_path), "XDG_RUNTIME_DIR": str(tmp_path)}
+    config = shutil.copy(ROOT / "config/default.yaml", tmp_path / "my agentcol.yaml")
+    assert run(AGENTCOL, "service", "install", "--no-start", "--config", config, env=env).returncode == 0
+    unit = tmp_path / ".config/systemd/user/agentcol.service"
+    unit.chmod(0o644)  # The check remarks on a private file.
+    checked = run("systemd-analyze", "--user", "verify", unit, env=env)
     assert (checked.returncode, "agentcol.service" in checked.stderr) == (0, False), checked.stderr
     command = re.search(r"^ExecStart=(.*)", unit.read_text(), re.MULTILINE)[1]
-    assert_it_does_its_job(shlex.split(command.replace("%h", str(home))), home, backend)
-
-
-def test_the_command_of_the_launchd_agent(home):
-    command = plistlib.loads((DEPLOY / "launchd/agentcol.plist").read_bytes())["ProgramArguments"]
-    log = home / "Library/Logs/agentcol.log"
-    with subprocess.Popen(command, env={"HOME": str(home)}) as process:
-        try:
-            eventually(lambda: log.exists() and "agentcol is ready" in log.read_text())
-        finally:
-            process.terminate()
-    assert process.returncode == 0
+    assert_it_does_its_job(shlex.split(command), tmp_path, backend)
 
 
 @needs("docker-compose")
