@@ -32,12 +32,12 @@ async def with_private_collector(
     with tempfile.TemporaryDirectory(prefix="agentcol-") as data_dir:
         collector = Collector(make_private(configuration, Path(data_dir), preferred_endpoint), ephemeral=True)
         await collector.start()
-        code = None
+        patient = False
         try:
             code = await command(f"http://{collector.addresses['http']}")
+            # With the terminal gone, nobody awaits a long probe.
+            patient = signal.SIGHUP not in signals.received
         finally:
-            # With the terminal gone or the command cut short, nobody awaits a long probe.
-            patient = code is not None and signal.SIGHUP not in signals.received
             with signals.routed(lambda _: collector.hurry()):
                 undelivered = await collector.stop(None if patient else DRAIN_SECONDS, patient=patient)
     verdict = collector.exporters[VERDICT]

@@ -30,7 +30,7 @@ class Caller:
             raise RefusalError(Reason.UNAUTHENTICATED, "the token is missing or wrong")
         self._authenticator = authenticator
         self._headers = headers
-        self.stamp = authenticator.stamp(headers) if authenticator else {}
+        self.stamp: Mapping[str, str] = authenticator.stamp(headers) if authenticator else {}
         self.is_supervisor = SUPERVISOR_HEADER in headers
 
     def note(self, outcome: Outcome) -> None:
