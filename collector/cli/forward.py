@@ -1,12 +1,15 @@
 """`replay --to`: sending a replay's output to a backend. There is no queue, so the replay waits for each answer."""
 
 import asyncio
+import os
 import time
 from collections import Counter
-from collections.abc import Iterator, Sequence
-from contextlib import ExitStack
+from collections.abc import Generator, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from typing import Any
+
+import click
 
 from ..agents.hashing import Hasher
 from ..config.model import ComponentSpec
@@ -19,10 +22,11 @@ from ..delivery.errors import (
 )
 from ..delivery.requests import Request, halve, split
 from ..delivery.retry import pauses
+from ..delivery.target import targets
 from ..model.batch import Batch
 from ..model.otlp import protobuf
 from ..model.records import Signal
-from ..plugins.components import Context, Exporter, PermanentError, RetryableError
+from ..plugins.components import Context, Exporter, PermanentError, RetryableError, StartError
 from ..plugins.stats import Stats
 from .terminal import plural, printable
 
@@ -131,3 +135,18 @@ class Forwarder(ExitStack):
                 else:
                     self._loop.run(asyncio.sleep(pause))
         raise self._gone[lane.signal].with_traceback(None)
+
+
+@contextmanager
+def forwarder_to(url: str | None, stats: Stats) -> Generator[Forwarder]:
+    """For a command's `--to`. Without a URL it sends nothing."""
+    try:
+        specs = [] if url is None else targets(url, os.environ)
+    except ValueError as error:
+        raise click.BadParameter(str(error), param_hint="'--to'") from None
+    with Forwarder(specs, stats) as forwarder:
+        try:
+            forwarder.start()
+        except StartError as error:
+            raise click.ClickException(str(error)) from None
+        yield forwarder

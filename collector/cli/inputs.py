@@ -14,6 +14,7 @@ import click
 
 from ..model.framing.json_text import GZIP_MARK
 from ..runtime.replay import Source
+from ..transcripts.files import without_companions
 
 T = TypeVar("T")
 
@@ -28,7 +29,8 @@ class Inputs(ExitStack):
 
     def open(self, names: Sequence[str]) -> None:
         """`-` is standard input. A file is unzipped if it is gzipped, whatever its name."""
-        for name in dict.fromkeys(names):
+        own = set(without_companions(list(map(Path, names))))
+        for name in dict.fromkeys(name for name in names if Path(name) in own):
             try:
                 file = sys.stdin.buffer if name == "-" else self.enter_context(Path(name).open("rb"))  # noqa: SIM115
                 zipped = isinstance(file, io.BufferedReader) and file.peek(2).startswith(GZIP_MARK)

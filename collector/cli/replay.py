@@ -8,22 +8,20 @@ import sys
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, cast
+from typing import cast
 
 import click
 
-from ..config.model import ComponentSpec, Configuration
+from ..config.model import Configuration
 from ..config.parts import processing
 from ..config.problems import advice
-from ..delivery.target import targets
 from ..model.batch import Batch, Rejection
 from ..model.otlp import json, protobuf
 from ..model.records import Signal
 from ..model.times import format_time
-from ..plugins.components import Exporter, StartError
 from ..plugins.stats import Stat, Stats, log
 from ..runtime.replay import Replay, Until, routes
-from .forward import Forwarder
+from .forward import forwarder_to
 from .inputs import Inputs
 from .memory import tune_for_batches
 from .options import config_option, load_or_exit
@@ -80,21 +78,17 @@ def replay(
 ) -> None:
     """Run saved telemetry through the processors.
 
-    FILES hold OTLP/JSON, plain events or an agent's own log, gzipped or not; - is standard input. They are merged by
-    time, and run on their own clock. No port is opened, nothing is stored, and the configuration's exporters are not
-    used. The exit code is 1 if any input is bad, or anything could not be sent.
+    FILES hold OTLP/JSON, plain events, or an agent's own log or transcript, gzipped or not; - is standard input. They
+    are merged by time, and run on their own clock. No port is opened, nothing is stored, and the configuration's
+    exporters are not used. The exit code is 1 if any input is bad, or anything could not be sent.
     """
     tune_for_batches()
     log.setLevel(logging.WARNING)  # The summary says the rest.
     configuration = _with_pipeline(load_or_exit(config_path, part=processing), pipeline)
     as_tree = sys.stdout.isatty() if form is None else form == "tree"
     stats, rejections, report = Stats(), _Rejections(), Report()
-    with Inputs() as inputs, Forwarder(_targets(to), stats) as forwarder:
+    with Inputs() as inputs, forwarder_to(to, stats) as forwarder:
         inputs.open(files)
-        try:
-            forwarder.start()
-        except StartError as error:
-            raise click.ClickException(str(error)) from None
         replaying = Replay(configuration, stats, rejections.tell)
         batches = replaying.run(inputs.sources, until or Until())
         if sys.stderr.isatty() and (as_tree or not sys.stdout.isatty()):
@@ -113,13 +107,6 @@ def replay(
         click.echo(line, err=True)
     if rejections.count or forwarder.failed or stats.total(Stat.DROPPED, reason="failed"):
         raise click.exceptions.Exit(1)
-
-
-def _targets(url: str | None) -> list[ComponentSpec[Exporter[Any]]]:
-    try:
-        return [] if url is None else targets(url, os.environ)
-    except ValueError as error:
-        raise click.BadParameter(str(error), param_hint="'--to'") from None
 
 
 def _with_pipeline(configuration: Configuration, name: str | None) -> Configuration:

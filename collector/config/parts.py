@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from typing import TypeAlias
 
 from .document import Node
@@ -28,15 +29,38 @@ def storage(root: Node) -> Node:
     root = _without(root, "", "receivers", "processors", "exporters")
     root = _without(root, "service", "pseudonym_key", "telemetry")
     root = _without(root, "service.pipelines.*", "receivers", "processors", "exporters")
-    return _edit(_edit(root, ["extensions"], _storage_alone), ["service", "extensions"], _storage_alone)
+    return _storage_alone(root)
 
 
-def _storage_alone(ids: Node) -> Node:
-    """Of the extensions that are defined, or of those that are listed."""
+def history(root: Node, *, keyed: bool = False, processed: bool = False) -> Node:
+    """The data directory and the dashboard, but for its secrets. If asked, also the key and the processors."""
+    root = _without(root, "", "receivers", *(() if processed else ("processors",)))
+    root = _without(root, "service", "telemetry", *(() if keyed else ("pseudonym_key",)))
+    root = _without(root, "service.pipelines.*", "receivers", *(() if processed else ("processors",)))
+    for path in (["exporters"], ["service", "pipelines", "*", "exporters"]):
+        root = _edit(root, path, partial(_alone, "dashboard"))
+    unread = Node("not needed to read the file", root.line)
+    root = _edit(root, ["exporters", "*", "token"], lambda _: unread)
+    root = _edit(
+        root,
+        ["exporters", "*", "tls"],
+        lambda tls: tls if tls.is_null else replace(tls, value={"cert_file": unread, "key_file": unread}),
+    )
+    return _storage_alone(_without(root, "exporters.*", "sending_queue"))
+
+
+def _storage_alone(root: Node) -> Node:
+    return _edit(
+        _edit(root, ["extensions"], partial(_alone, _STORAGE)), ["service", "extensions"], partial(_alone, _STORAGE)
+    )
+
+
+def _alone(type: str, ids: Node) -> Node:
+    """Of the components that are defined, or of those that are listed."""
     if isinstance(ids.value, dict):
-        return replace(ids, value={id: node for id, node in ids.value.items() if type_of(id) == _STORAGE})
+        return replace(ids, value={id: node for id, node in ids.value.items() if type_of(id) == type})
     listed = ids.value if isinstance(ids.value, list) else [ids]
-    return replace(ids, value=[id for id in listed if type_of(str(id.value)) == _STORAGE] or "", quoted=False)
+    return replace(ids, value=[id for id in listed if type_of(str(id.value)) == type] or "", quoted=False)
 
 
 def _without(root: Node, path: str, *keys: str) -> Node:

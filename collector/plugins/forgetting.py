@@ -1,19 +1,26 @@
 """Whose data `agentcol forget` removes, and how to tell it in whatever is stored."""
 
 import re
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Self
+from itertools import combinations, islice
+from typing import Any, Self, cast
 
 import msgspec
-from opentelemetry.proto.common.v1.common_pb2 import AnyValue
 
 from ..agents import names
-from ..model.attributes import stringify
+from ..model.attributes import Value, stringify
 from ..model.records import Record
 
 SESSION_KEYS = (names.CONVERSATION_ID, names.SESSION_ID, names.RUN_ID)
+
+_SEPARATOR = re.compile(r'[:/| \0",]')
+_MOST_SEPARATORS = 24
+_TRACE_ID_BYTES = 16
+_PROTOBUF_STRING = re.compile(rb"\n(?=([\x01-\x7f]|[\x80-\xff][\x01-\x07]))")
+"""Field 1 and its length: an attribute's string value, or a span's trace id."""
 
 
 @dataclass(frozen=True)
@@ -22,33 +29,50 @@ class Whom:
     """Values of `user.id`."""
     sessions: frozenset[str] = frozenset()
     """The ids of conversations and of runs, and the hexadecimal ids of their traces."""
+    shared: frozenset[str] = frozenset()
+    """Sessions that the users share with others. Of these, only the users' own records go."""
 
     def with_sessions(self, more: Iterable[str]) -> Self:
-        return type(self)(self.users, self.sessions.union(filter(None, more)))
+        return replace(self, sessions=self.sessions.union(filter(None, more)))
 
     def owns(self, record: Record) -> bool:
         """For a span or a log record."""
-        ids = (record.message.trace_id.hex(), *(stringify(record.lookup(key)) for key in SESSION_KEYS))
-        return stringify(record.lookup(names.USER_ID)) in self.users or not self.sessions.isdisjoint(ids)
+        return record.message.trace_id.hex() in self.sessions or self.is_named_by(record.lookup)
+
+    def is_named_by(self, attribute: Callable[[str], Value]) -> bool:
+        sessions = (stringify(attribute(key)) for key in SESSION_KEYS)
+        return stringify(attribute(names.USER_ID)) in self.users or not self.sessions.isdisjoint(sessions)
 
     def is_in(self, stored: bytes | str) -> bool:
-        """Whether one of the ids is a whole string in MessagePack, protobuf or JSON, or a whole word in a text."""
+        """Whether an id is a whole string in MessagePack, JSON or protobuf, or stands between separators in a key."""
         if isinstance(stored, str):
-            return self._words.search(stored) is not None
-        return self._encoded.search(stored) is not None
+            return not self._ids.isdisjoint(_parts(stored))
+        return not self._ids.isdisjoint(_strings(stored))
 
     @cached_property
-    def _words(self) -> re.Pattern[str]:
-        ids = "|".join(map(re.escape, self.users | self.sessions))
-        return re.compile(rf"(?<![\w.@-])(?:{ids or '(?!)'})(?![\w.@-])")
-
-    @cached_property
-    def _encoded(self) -> re.Pattern[bytes]:
-        forms = (form for id in self.users | self.sessions for form in _forms(id))
-        return re.compile(b"|".join(map(re.escape, forms)) or b"(?!)")
+    def _ids(self) -> frozenset[str]:
+        return (self.users | self.sessions) - {""}
 
 
-def _forms(id: str) -> Iterator[bytes]:
-    yield from (msgspec.msgpack.encode(id), msgspec.json.encode(id), AnyValue(string_value=id).SerializeToString())
-    if re.fullmatch("[0-9a-f]{32}", id):
-        yield bytes.fromhex(id)
+def _parts(key: str) -> Iterator[str]:
+    """An id may hold separators itself."""
+    cuts = [-1, *(found.start() for found in islice(_SEPARATOR.finditer(key), _MOST_SEPARATORS)), len(key)]
+    return (key[start + 1 : end] for start, end in combinations(cuts, 2))
+
+
+def _strings(value: Any) -> Iterator[str]:
+    if isinstance(value, str):
+        yield value
+    elif isinstance(value, dict | list):
+        for item in cast("Iterable[Any]", value.values() if isinstance(value, dict) else value):
+            yield from _strings(item)
+    elif isinstance(value, bytes):
+        yield value.hex() if len(value) == _TRACE_ID_BYTES else ""
+        for decode in (msgspec.msgpack.decode, msgspec.json.decode):
+            with suppress(ValueError, TypeError, RecursionError):
+                yield from _strings(decode(value))
+                return
+        for found in _PROTOBUF_STRING.finditer(value):
+            size = found[1][0] if len(found[1]) == 1 else found[1][0] - 128 + 128 * found[1][1]
+            text = value[found.end(1) : found.end(1) + size]
+            yield from (text.decode(errors="replace"), text.hex() if size == _TRACE_ID_BYTES else "")

@@ -12,6 +12,7 @@ class Group(StrEnum):
     EXTENSIONS = "extensions"
     ADAPTERS = "adapters"
     CLIENTS = "clients"
+    TRANSCRIPTS = "transcripts"
     COMMANDS = "commands"
 
 

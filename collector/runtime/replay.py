@@ -10,6 +10,7 @@ from contextlib import closing
 from copy import deepcopy
 from dataclasses import dataclass
 from itertools import chain, islice, takewhile
+from pathlib import Path
 from typing import Any, BinaryIO, Self
 
 from ..config.model import ComponentSpec, Configuration
@@ -20,10 +21,12 @@ from ..model.times import LATEST_TIME, SECOND, parse_duration, parse_time
 from ..plugins.components import Context, Processor
 from ..plugins.state import create_state_table
 from ..plugins.stats import Stats
+from ..transcripts.files import as_turns
 from .pipeline import Pipeline
 from .storage.database import connect
 
 _LOOKAHEAD = 100
+_FEW = 2
 _EARLIEST_END = 10**9 * SECOND
 """A smaller number, such as 600 or 20260724, was not meant as seconds since the epoch."""
 
@@ -134,14 +137,26 @@ class Replay:
         return arrivals
 
     def _prepared(self, source: str, batches: Iterable[Batch]) -> Iterator[_Arrival]:
+        """Errors wait until some value of the source is understood. If none is, its format is the one error."""
+        is_known, opening = False, list[Rejection]()
         for batch in batches:
-            self._report(source, batch)
             for raw in batch.raw:
                 raw.arrived = self._now
             shares = {pipeline: _share(batch, signals) for pipeline, signals in self._pipelines.items()}
             for pipeline, share in shares.items():
                 pipeline.prepare(share, self._now)
+            rejections = [each for part in (batch, *shares.values()) for each in part.rejections]
+            for share in shares.values():
+                share.rejections.clear()
+            if is_known := is_known or not rejections or any(shares.values()):
+                self._report(source, Batch(rejections=[*opening, *rejections]))
+                opening.clear()
+            else:
+                opening += rejections
             yield _Arrival(_time_of(shares.values()), source, shares)
+        if len(opening) > _FEW:
+            opening = [Rejection(f"none of it is in a format that agentcol reads; {opening[0]}")]
+        self._report(source, Batch(rejections=opening))
 
     def _advance(self, to: int) -> Iterator[Batch]:
         """Move the clock on, and stop at each moment when something is due."""
@@ -164,7 +179,7 @@ class Replay:
 def _batches(source: Source) -> Iterator[Batch]:
     """Raw records get their time of arrival later, when their turn comes."""
     try:
-        yield from read_values(source.stream, arrived=lambda: 0, file=source.name)
+        yield from as_turns(read_values(source.stream, arrived=lambda: 0, file=source.name), Path(source.name))[1]
     except (EOFError, gzip.BadGzipFile, zlib.error):
         yield Batch(rejections=[Rejection("the gzip data is damaged or cut short, and the rest cannot be read")])
     except OSError as error:

@@ -21,6 +21,7 @@ from .engine.lanes import Lanes
 from .engine.routing import Route
 from .engine.thread import Engine
 from .engine.work import RoutedJob, Work
+from .forget import answer_requests
 from .storage.directory import claim, pseudonym_key
 from .storage.store import Store
 from .telemetry.metrics import OwnMetrics
@@ -76,6 +77,8 @@ class Collector:
                 self._cleanup.push_async_callback(receiver.stop)
                 await _start(receiver)
             self._dispatch.start()
+            self._forgetting = asyncio.create_task(answer_requests(self._store, self._engine, self._dispatch))
+            self._cleanup.callback(self._forgetting.cancel)
             self._set_ready(True)
             self._warming_up = asyncio.create_task(self._warm_up())
             self._cleanup = self._cleanup.pop_all()
@@ -91,6 +94,8 @@ class Collector:
         async with self._cleanup:
             self._set_ready(False)
             self._backlog.stop_waiting()
+            self._forgetting.cancel()
+            await asyncio.wait([self._forgetting])
             await asyncio.gather(*(receiver.stop() for receiver in self.receivers.values()))
             if patient:
                 await self._close_pipelines(time.monotonic() + _PATIENCE_SECONDS)

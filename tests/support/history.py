@@ -1,5 +1,6 @@
 """A dashboard's file without a collector round it, and spans to fill it with."""
 
+import json
 import os
 import sqlite3
 import time
@@ -8,9 +9,11 @@ from itertools import count
 from unittest import mock
 
 import pytest
+from click.testing import CliRunner
 from opentelemetry.proto.trace.v1.trace_pb2 import Span
 
 from agentcol.collector.agents import names
+from agentcol.collector.cli.main import main
 from agentcol.collector.model.otlp.protobuf import encode
 from agentcol.collector.model.records import Resource, Scope, Signal, SpanRecord
 from agentcol.collector.model.times import SECOND, parse_time
@@ -75,6 +78,19 @@ class History:
 
     def search(self, text, most=20, **selection):
         return search(self.db, text, Selection(**selection), most)
+
+
+def agentcol(data_dir, *arguments, input=None, **env):
+    """With a home of its own, so that `import` finds nothing of this machine's."""
+    home = {"HOME": str(data_dir.parent / "home"), "CLAUDE_CONFIG_DIR": None, "CODEX_HOME": None}
+    env = {"AGENTCOL_DATA_DIR": str(data_dir), **home, **env}
+    return CliRunner().invoke(main, list(map(str, arguments)), input=input, env=env, catch_exceptions=False)
+
+
+def answer(data_dir, *arguments):
+    result = agentcol(data_dir, *arguments, "--format", "json")
+    assert result.exit_code == 0, result.output
+    return json.loads(result.stdout)
 
 
 @pytest.fixture

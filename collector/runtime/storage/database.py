@@ -68,6 +68,12 @@ def savepoint(connection: sqlite3.Connection) -> Generator[None]:
         connection.execute("RELEASE step")
 
 
+def erase_deleted(connection: sqlite3.Connection) -> bool:
+    """Write the file anew, without what lingers in its free pages and its log. False if a reader kept the log."""
+    connection.execute("VACUUM")
+    return not connection.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]
+
+
 def is_disk_failure(error: BaseException) -> bool:
     """The file is sound, and may work again later."""
     return _code(error) in _DISK_FAILURES

@@ -29,7 +29,7 @@ def claim(directory: Path) -> Generator[None]:
     """Create and lock the directory. The system lifts the lock however the process ends. Raises `StartError`."""
     with ExitStack() as stack:
         try:
-            _create(directory)
+            create(directory)
             lock = stack.enter_context(open(directory / LOCK_FILE, "ab", opener=private))
             _lock(lock)
         except BlockingIOError:
@@ -86,7 +86,7 @@ def _lock(file: BinaryIO) -> None:
         fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
 
 
-def _create(directory: Path) -> None:
+def create(directory: Path) -> None:
     directory.mkdir(mode=0o700, parents=True, exist_ok=True)
     # One that holds other things is not ours to close, and a pod's volume belongs to root. Each file is private anyway.
     if not any(directory.iterdir()):

@@ -7,7 +7,7 @@ from dataclasses import replace
 from typing import Any, NamedTuple
 
 from ..store.rows import DOLLAR
-from ..store.texts import BREAK, indexed
+from ..store.texts import BREAK, LABELS, indexed
 from .calls import LONGEST_DAY, OF_ORIGIN, OF_SESSION, OF_SUBJECT, TOTAL_OVERLAPS, Selection
 from .report import days
 
@@ -90,7 +90,7 @@ def _phrases(terms: Sequence[str]) -> Iterator[str]:
 
 
 def _excerpt(text: str, terms: Sequence[str]) -> str:
-    text = " ".join(text.replace(BREAK, "").split())
+    text = " ".join(text.partition(LABELS)[0].replace(BREAK, "").split())
     patterns = (r"[\W_]*".join(words) for term in terms if (words := _WORD.findall(term)))
     found = re.search("|".join(patterns), text, re.IGNORECASE)
     start = max(found.start() - _BEFORE, 0) if found else 0

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from ....collector.agents import names
 from ....collector.agents.health.record import health_records
+from ....collector.model.batch import Batch
 from ....collector.model.otlp.protobuf import decode
 from ....collector.model.records import Signal
 from ....collector.runtime.storage.damage import is_damage, set_aside
@@ -14,9 +15,10 @@ from ....collector.runtime.storage.database import connect, is_disk_failure, is_
 from ..config import DashboardConfig
 from .backlog import work_off_backlog
 from .calls import CREATE_INCOMING
+from .forgetting import Marks
 from .health import add_health
 from .prompts import add_prompts
-from .retention import expire, shrink
+from .retention import Bounds, shrink, trim
 from .rows import Step
 from .schema import FORMAT, MIGRATIONS
 from .spans import add_spans
@@ -31,7 +33,7 @@ def file_of(data_dir: Path, exporter_id: str) -> Path:
     return data_dir / f"{exporter_id.replace('/', '-')}.db"
 
 
-def open_for_writing(path: Path) -> sqlite3.Connection:
+def open_for_writing(path: Path | None) -> sqlite3.Connection:
     """Raises `NewerFormatError`."""
     connection = connect(path)
     try:
@@ -47,12 +49,18 @@ def open_for_writing(path: Path) -> sqlite3.Connection:
     return connection
 
 
+def add_events(connection: sqlite3.Connection, batch: Batch, now: int) -> None:
+    add_prompts(connection, batch.events, now)
+    for event, record in health_records(batch):
+        add_health(connection, event, record, now)
+
+
 class StoreFile:
     """The collector must go on, so a damaged file is set aside, and a new one begun."""
 
     def __init__(self, path: Path, config: DashboardConfig, report: Callable[[str], None]) -> None:
         self._path = path
-        self._config = config
+        self._bounds = Bounds.of(config)
         self._report = report
         self._connection: sqlite3.Connection | None = None
 
@@ -79,26 +87,22 @@ class StoreFile:
         # An incident's span repeats a health record, which is stored as such.
         steps = [Step.of(span) for span in batch.spans if span.message.name != names.HEALTH_EVENT]
         with self._writing() as connection, transaction(connection):
+            # A request may have been on its way here while its session was forgotten.
+            if forgotten := Marks(connection):
+                steps = [step for step in steps if not forgotten.covers(step.record, step.ended)]
+                batch.events = [event for event in batch.events if not forgotten.covers(event, event.time)]
             if steps:
                 add_spans(connection, steps, now)
-            add_prompts(connection, batch.events, now)
-            for event, record in health_records(batch):
-                add_health(connection, event, record, now)
-            self._shrink(connection)
+            add_events(connection, batch, now)
+            self._note_loss(shrink(connection, self._bounds.size))
 
     def trim(self, now: int) -> None:
-        config = self._config
         with self._writing() as connection:
             work_off_backlog(connection)
-            with transaction(connection):
-                expire(
-                    connection, content_before=now - config.keeps_content_for, usage_before=now - config.keeps_usage_for
-                )
-                self._shrink(connection)
-            connection.executescript("PRAGMA incremental_vacuum")
+            self._note_loss(trim(connection, self._bounds, now))
 
-    def _shrink(self, connection: sqlite3.Connection) -> None:
-        if shrink(connection, self._config.max_size):
+    def _note_loss(self, calls: int) -> None:
+        if calls:
             self._report("its file has reached `max_size`, so the usage of the oldest calls goes before its time")
 
     @contextmanager

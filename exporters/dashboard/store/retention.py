@@ -1,9 +1,12 @@
 """The bounds of age and size. A trace goes whole, so that no page shows half of one as if it were all."""
 
 import sqlite3
+from typing import NamedTuple
 
+from ..config import DashboardConfig
 from ..status import NEEDS_ATTENTION_SQL
 from .calls import remove_calls, remove_unused_names
+from .statements import transaction
 
 _SHARE_A_ROUND = 50
 _MOST_CALLS_A_ROUND = 20_000
@@ -27,6 +30,22 @@ _EXPIRED_CALLS = f"{_CALLS} WHERE day <= :before AND time <= :before AND trace N
 _OLDEST_CALLS = f"{_CALLS} WHERE day = (SELECT min(day) FROM subject_totals) ORDER BY time LIMIT :count"
 
 
+class Bounds(NamedTuple):
+    content: int
+    usage: int
+    size: int
+
+    @classmethod
+    def of(cls, config: DashboardConfig) -> "Bounds":
+        return cls(config.keeps_content_for, config.keeps_usage_for, config.max_size)
+
+    @classmethod
+    def stored(cls, connection: sqlite3.Connection) -> "Bounds | None":
+        """Those by which the file was last trimmed."""
+        row = connection.execute("SELECT content, usage, size FROM bounds").fetchone()
+        return row and cls(*row)
+
+
 def used_bytes(connection: sqlite3.Connection) -> int:
     query = """
         SELECT (page_count - freelist_count) * page_size
@@ -35,11 +54,22 @@ def used_bytes(connection: sqlite3.Connection) -> int:
     return connection.execute(query).fetchone()[0]
 
 
-def expire(connection: sqlite3.Connection, *, content_before: int, usage_before: int) -> None:
+def trim(connection: sqlite3.Connection, bounds: Bounds, now: int) -> int:
+    """Returns how many calls had to go for size."""
+    with transaction(connection):
+        connection.execute("REPLACE INTO bounds VALUES (1, ?, ?, ?)", bounds)
+        _expire(connection, content_before=now - bounds.content, usage_before=now - bounds.usage)
+        removed = shrink(connection, bounds.size)
+    connection.executescript("PRAGMA incremental_vacuum")
+    return removed
+
+
+def _expire(connection: sqlite3.Connection, *, content_before: int, usage_before: int) -> None:
     _delete_until(connection, content_before)
     connection.execute("DELETE FROM runs WHERE received <= ?", (content_before,))
     if remove_calls(connection, _EXPIRED_CALLS, {"before": usage_before}):
         remove_unused_names(connection)
+        connection.execute("DELETE FROM imported WHERE time <= ?", (usage_before,))
 
 
 def shrink(connection: sqlite3.Connection, max_size: int) -> int:

@@ -127,8 +127,9 @@ def _call(step: Step) -> Call:
     server = text(names.MCP_SERVER) or (match[1] if (match := _MCP_TOOL.match(tool)) else "")
     error = (text(names.ERROR_TYPE) or UNKNOWN_ERROR) if has_failed(step.record) else ""
     # Codex gives its model calls no id. Within a session, their token counts all but tell them apart.
-    identity = text(names.RESPONSE_ID if is_model else names.TOOL_CALL_ID)
-    key = stored_key(step.role, *([identity] if identity else [text(names.CONVERSATION_ID), tool, *tokens[:2]]))
+    within = f"{tokens[0]} {tokens[1]}" if is_model else text(names.TOOL_CALL_ID) or tool
+    response = text(names.RESPONSE_ID) if is_model else ""
+    key = stored_key(response) if response else stored_key(text(names.CONVERSATION_ID), within)
     copy = stored_key(span.trace_id.hex(), span.span_id.hex()) % 2**47
     return Call._make(
         (

@@ -13,6 +13,9 @@ Usage is kept for months:
   but a reader relies on `first` and `last` alone, so it can use any zone.
 - Costs are whole billionths of a dollar, so that a total stays exact when a call is taken out of it again.
 - The views `calls` and `daily_usage` are documented, and so are kept as they are in later versions.
+
+`forgotten` and `imported` hold only hashes: of what must not come back, and of what `import` need not do again.
+`backlog` lists the traces of version 1 whose calls and words are still to be read.
 """
 
 from hashlib import blake2b
@@ -143,6 +146,10 @@ MIGRATIONS = (
     END;
 
     CREATE TABLE forgotten (key INTEGER PRIMARY KEY, time INTEGER NOT NULL);
+    CREATE TABLE bounds (
+        id INTEGER PRIMARY KEY, content INTEGER NOT NULL, usage INTEGER NOT NULL, size INTEGER NOT NULL
+    );
+    CREATE TABLE imported (key INTEGER PRIMARY KEY, time INTEGER NOT NULL);
     CREATE TABLE backlog (trace BLOB PRIMARY KEY) WITHOUT ROWID;
     INSERT INTO backlog SELECT id FROM traces UNION SELECT trace FROM prompts;
 

@@ -79,6 +79,12 @@ def note_who(connection: sqlite3.Connection, steps: Sequence[Step]) -> None:
     with_values(connection, _NOTE_WHO, [(trace, *who) for trace, who in known.items()])
 
 
+def remove_trace(connection: sqlite3.Connection, trace: bytes) -> None:
+    """Its content. Its calls stay."""
+    for table, column in (("texts", "trace"), ("spans", "trace"), ("traces", "id")):
+        connection.execute(f"DELETE FROM {table} WHERE {column} = ?", (trace,))
+
+
 def _replace_spans(
     connection: sqlite3.Connection, old: Sequence[tuple[bytes, bytes]], new: Sequence[Sequence[object]], now: int
 ) -> None:
@@ -94,9 +100,10 @@ def _replace_spans(
             values,
         )
         connection.execute(_SUM_UP.format(spans="spans WHERE trace = :trace"), values)
-        if connection.execute("DELETE FROM traces WHERE id = :trace AND model_calls + tool_calls = 0", values).rowcount:
-            for table in ("spans", "texts"):
-                connection.execute(f"DELETE FROM {table} WHERE trace = :trace", values)
+        if connection.execute(
+            "SELECT 1 FROM traces WHERE id = :trace AND model_calls + tool_calls = 0", values
+        ).fetchone():
+            remove_trace(connection, trace)
 
 
 def _origin(resource: Resource) -> tuple[str, bytes]:

@@ -13,6 +13,8 @@ from .statements import with_values
 
 BREAK = "\x1f"
 """Stands round each character of a script that has no spaces, which SQLite would take for one long word."""
+LABELS = "\x1e"
+"""Stands between a step's content and its names and ids, which are found too but make a poor excerpt."""
 
 # Thai and Lao, Burmese, Khmer, kana and Han, Hangul, and more Han.
 _UNSPACED = re.compile("[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3005-\u9fff\uac00-\ud7af\U00020000-\U0003ffff]+")
@@ -23,7 +25,7 @@ _INSERT = "INSERT OR IGNORE INTO texts (trace, span, time, role, failed, key, co
 
 def indexed(text: str) -> str:
     """The form in which text is both stored and looked for."""
-    text = _COLOR.sub("", text).replace("\0", " ")
+    text = _COLOR.sub("", text).replace("\0", " ").replace(LABELS, " ")
     if text.isascii():
         return text
     text = unicodedata.normalize("NFKC", text.encode(errors="replace").decode())
@@ -45,13 +47,12 @@ def _row(step: Step) -> tuple[object, ...]:
         *_said(attributes),
         *_leaves([attributes.json(key) for key in (names.TOOL_ARGUMENTS, names.TOOL_RESULT)]),
         span.status.message or attributes.text(names.ERROR_MESSAGE),
-        span.name.removeprefix(attributes.text(names.OPERATION)),
-        *map(attributes.text, _NAMES),
     )
+    labels = (span.name.removeprefix(attributes.text(names.OPERATION)), *map(attributes.text, _NAMES))
     return (
         *(span.trace_id, span.span_id, step.ended, step.role.value, has_failed(step.record)),
         *((step.call.key, step.call.copy) if step.call else (None, None)),
-        indexed("\n".join(filter(None, lines))),
+        indexed("\n".join(filter(None, lines))) + LABELS + indexed(" ".join(labels)),
     )
 
 

@@ -5,7 +5,7 @@ from collections.abc import Awaitable, Callable
 from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeVar
 from urllib.parse import parse_qsl
 
 from aiohttp import web
@@ -18,6 +18,8 @@ from .access import Access
 
 if TYPE_CHECKING:
     from .site import Reply, Site
+
+T = TypeVar("T")
 
 _HEADERS = {
     "Content-Security-Policy": "default-src 'none'; style-src 'self'; script-src 'self'; img-src 'self';"
@@ -51,6 +53,7 @@ class Server:
         application = web.Application(middlewares=[self._guard], client_max_size=_LARGEST_FORM)
         application.on_response_prepare.append(_add_headers)
         application.router.add_static("/static", _STATIC)
+        application.router.add_route("*", "/api/{route:.*}", self._answer)
         application.router.add_get("/{page:.*}", self._show)
         application.router.add_post("/v1/{signal}", self._turn_away)
         application.router.add_post("/{page:.*}", self._sign_in)
@@ -81,10 +84,23 @@ class Server:
             )
         return await handler(request)
 
+    def _admits(self, request: web.Request) -> bool:
+        return self._access.admits(request.headers.get("Authorization", ""), request.cookies.get(self._cookie_name, ""))
+
+    async def _answer(self, request: web.Request) -> web.Response:
+        from . import api
+
+        if request.method not in ("GET", "HEAD"):
+            raise web.HTTPMethodNotAllowed(request.method, ["GET", "HEAD"])
+        if self._admits(request):
+            parameters = {name: request.query.getall(name) for name in request.query}
+            document = await self._in_turn(lambda: api.answer(request.path, parameters, self._path, self._context))
+        else:
+            document = api.error(401, "send the dashboard's token as `Authorization: Bearer TOKEN`")
+        return _response(*document)
+
     async def _show(self, request: web.Request) -> web.Response:
-        if not self._access.admits(
-            request.headers.get("Authorization", ""), request.cookies.get(self._cookie_name, "")
-        ):
+        if not self._admits(request):
             return await self._render(lambda: self._site.sign_in(was_wrong=False))
         return await self._render(lambda: self._site.answer(request.path, dict(request.query)))
 
@@ -107,17 +123,23 @@ class Server:
         raise web.HTTPNotFound(text=f"{message}\n")
 
     async def _render(self, work: Callable[[], "Reply"]) -> web.Response:
+        return _response(*await self._in_turn(work), "text/html")
+
+    async def _in_turn(self, work: Callable[[], T]) -> T:
         if self._waiting >= _MOST_WAITING:
             raise web.HTTPServiceUnavailable(
                 text="Too many pages are asked for at once.\n", headers={"Retry-After": "1"}
             )
         self._waiting += 1
         try:
-            status, html = await asyncio.get_running_loop().run_in_executor(self._renderer, work)
+            return await asyncio.get_running_loop().run_in_executor(self._renderer, work)
         finally:
             self._waiting -= 1
-        headers = {"Cache-Control": "no-store"} | ({"WWW-Authenticate": "Bearer"} if status == 401 else {})
-        return web.Response(status=status, body=html, content_type="text/html", charset="utf-8", headers=headers)
+
+
+def _response(status: int, body: bytes, content_type: str) -> web.Response:
+    headers = {"Cache-Control": "no-store"} | ({"WWW-Authenticate": "Bearer"} if status == 401 else {})
+    return web.Response(status=status, body=body, content_type=content_type, charset="utf-8", headers=headers)
 
 
 async def _add_headers(_: web.Request, response: web.StreamResponse) -> None:
