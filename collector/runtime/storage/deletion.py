@@ -32,6 +32,11 @@ class OpenFiles:
             with suppress(FileNotFoundError):
                 self._known[path] = path.stat()
 
+    def forget(self, *paths: Path) -> None:
+        """The collector itself is about to move them."""
+        for path in paths:
+            self._known.pop(path, None)
+
     def is_gone(self, *paths: Path) -> bool:
         """Whether one of these, or else of all, was deleted, moved or replaced."""
         try:

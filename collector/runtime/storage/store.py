@@ -168,7 +168,7 @@ class Store:
         self._files.close()
 
     def _is_deleted(self) -> bool:
-        """It lasts until a restart, since the exporters' own files, such as the dashboard's, are not written back."""
+        """It lasts until a restart, since the exporters' own files, such as `recover.db`, are not written back."""
         self._was_deleted = self._was_deleted or self._files.is_gone(*self._database_files)
         if self._was_deleted:
             self._stats.gauge(Stat.STORAGE_DELETED, 1)
@@ -229,6 +229,7 @@ class Store:
     def _replace(self, expected: Counts) -> None:
         if hasattr(self, "connection"):
             self.connection.close()
+        self._files.forget(*self._database_files)
         damaged = set_aside(self.path)
         self._stats.problem("storage", f"the database is damaged: it is now {damaged}, and what can be read goes on")
         self._open()
