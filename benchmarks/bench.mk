@@ -10,3 +10,8 @@ bench: .venv/.run .tools/otelcol/otelcol .tools/rotel/bin/rotel-agent
 	$(PYTHON) -m venv .tools/rotel
 	.tools/rotel/bin/pip install --quiet --disable-pip-version-check rotel==$(ROTEL_VERSION)
 	cd $(@D) && ln -s ../lib/python*/site-packages/rotel/rotel-agent .
+
+.PHONY: bench-memory
+
+bench-memory: .venv/.run
+	@$(BIN)/python -m benchmarks.memory $(ARGS)

@@ -28,6 +28,7 @@ class Process:
         places = {"HTTP": _free_address(), "GRPC": _free_address(), "BACKEND": backend, "DIRECTORY": str(directory)}
         command = [part.format(**places) if isinstance(part, str) else part for part in contender.command]
         core = str(max(os.sched_getaffinity(0)))
+        self.address = places["HTTP"]
         self._connection = http.client.HTTPConnection(places["HTTP"], timeout=_PATIENCE_SECONDS)
         self.started = time.perf_counter()
         with self._log.open("wb") as log:
@@ -52,6 +53,16 @@ class Process:
         """Resident bytes: `VmRSS` now, `VmHWM` at the most."""
         status = Path(f"/proc/{self._process.pid}/status").read_text()
         return int(re.findall(rf"{field}:\s*(\d+)", status)[0]) * 1024
+
+    def reset_peak(self) -> int:
+        """Returns the resident bytes, from which `VmHWM` starts anew."""
+        Path(f"/proc/{self._process.pid}/clear_refs").write_text("5")
+        return self.memory("VmRSS")
+
+    def peak_if_running(self) -> int:
+        with suppress(OSError, IndexError):
+            return self.memory("VmHWM")
+        return 0
 
     def wait_until_ready(self) -> None:
         while self._process.poll() is None and time.perf_counter() < self.started + _PATIENCE_SECONDS:

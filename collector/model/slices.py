@@ -11,10 +11,12 @@ from .records import RawRecord, Record, Resource, Scope, SpanRecord
 
 T = TypeVar("T")
 
-SLICE_RECORDS = 1000
-SLICE_BYTES = 2 * 2**20
-_ONE_TRACE = 2
-"""Adapters look for a span's relatives in its request, so a trace is cut only past so many times a slice's size."""
+# An SDK's batch and the most that a gRPC server usually takes, so that an ordinary request is one slice.
+SLICE_RECORDS = 512
+SLICE_BYTES = 4 * 2**20
+# Adapters look for a span's relatives in its request, so one trace may make a larger slice.
+TRACE_RECORDS = 2048
+TRACE_BYTES = 6 * 2**20
 
 
 def pack(items: Iterable[T], trace_of: Callable[[T], bytes], size_of: Callable[[T], int]) -> Iterator[list[T]]:
@@ -31,7 +33,7 @@ def pack(items: Iterable[T], trace_of: Callable[[T], bytes], size_of: Callable[[
             yield current
             current, size = [], 0
         for item, its_size in zip(group, sizes, strict=True):
-            if current and (len(current) >= _ONE_TRACE * SLICE_RECORDS or size + its_size > _ONE_TRACE * SLICE_BYTES):
+            if current and (len(current) >= TRACE_RECORDS or size + its_size > TRACE_BYTES):
                 yield current
                 current, size = [], 0
             current.append(item)
@@ -41,7 +43,7 @@ def pack(items: Iterable[T], trace_of: Callable[[T], bytes], size_of: Callable[[
 
 
 def is_one_slice(batch: Batch) -> bool:
-    return batch.count() <= SLICE_RECORDS or batch.count() == len(batch.spans) <= _ONE_TRACE * SLICE_RECORDS
+    return batch.count() <= SLICE_RECORDS
 
 
 def slices_of(batch: Batch) -> Iterator[Batch]:

@@ -103,6 +103,7 @@ class Collector:
             elif self.ephemeral:
                 # Delivery keeps a third of the time.
                 await self._close_pipelines(end - seconds / 3)
+                end = max(end, time.monotonic() + seconds / 3)
             await self._backlog.stop()
             await self._jobs.cancel()
             await self._until(end, self._dispatch.drain(persistent=self.ephemeral))

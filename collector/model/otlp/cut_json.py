@@ -2,7 +2,8 @@
 
 import re
 from collections.abc import Iterable, Iterator
-from functools import cache
+from functools import cache, partial
+from itertools import accumulate
 from typing import Any
 
 import msgspec
@@ -10,38 +11,45 @@ from msgspec import Raw
 
 from ..framing.json_text import STRING, mend_surrogates
 from ..records import Signal
-from .cutting import MAX_VALUES, Bytes, Entry, Slice, check_records, into_slices, too_many_values
+from .cutting import MAX_VALUES, Bytes, Entry, Slice, check_records, cut, grouped, too_many_values
 from .protobuf import LAYOUTS
 
-_NEXT_MARK = re.compile(rb'(?:[^"{\[,]++|%s)*+([{\[,]|\Z)' % STRING)
+_NEXT_MARK = re.compile(rb'(?:[^"{\[:,]++|%s)*+([{\[:,]|\Z)' % STRING)
 _NEXT_NON_NUMBER = re.compile(rb'((?:[^"NI-]++|%s|(?!NaN|-?Infinity).)*+)(NaN|-?Infinity|\Z)' % STRING)
+_WEIGHTS = {b"{": 3, b"[": 3, b":": 2, b",": 1}
 _NULL = Raw(b"null")
 
 
 def cut_json(signals: Iterable[Signal], body: bytes) -> Iterator[bytes]:
     """What has no records of these signals, or not the shape of a request, stays whole. Raises `TooLargeError`."""
-    entries = _regular_json_entries(signals, body)
+    entries = _regular_entries(signals, body)
     if entries is None:
-        entries = _regular_json_entries(signals, _mended(body))
+        entries = _regular_entries(signals, _mended(body))
     if not entries:
-        yield _checked_json(body)
-    for signal, its_entries in (entries or {}).items():
-        for resources in into_slices(its_entries, len(body)):
-            yield _checked_json(_json_request(signal, resources))
+        if not _fits(body):
+            raise too_many_values()
+        yield body
+    elif len(entries) == 1:
+        [(signal, its_entries)] = entries.items()
+        yield from cut(body, its_entries, partial(_request, signal), _fits)
+    else:
+        # The body itself must not stand in for one signal's share of it.
+        for signal, its_entries in entries.items():
+            yield from cut_json([signal], _request(signal, grouped(its_entries)))
 
 
 class _Traced(msgspec.Struct, rename="camel", gc=False):
     trace_id: Raw = _NULL
 
 
-def _regular_json_entries(signals: Iterable[Signal], body: bytes) -> dict[Signal, list[Entry]] | None:
+def _regular_entries(signals: Iterable[Signal], body: bytes) -> dict[Signal, list[Entry]] | None:
     try:
-        return {signal: entries for signal in signals if (entries := list(_json_entries(signal, body)))}
+        return {signal: entries for signal in signals if (entries := list(_entries(signal, body)))}
     except (msgspec.MsgspecError, ValueError, RecursionError):
         return None
 
 
-def _json_entries(signal: Signal, body: bytes) -> Iterator[Entry]:
+def _entries(signal: Signal, body: bytes) -> Iterator[Entry]:
     layout, seen = LAYOUTS[signal], 0
 
     def split(text: bytes | Raw, own: str, inner: str) -> tuple[bytes, list[tuple[Raw, _Traced]]]:
@@ -76,7 +84,7 @@ def _envelope_reader(own: str, inner: str) -> "msgspec.json.Decoder[Any]":
     return msgspec.json.Decoder(msgspec.defstruct("Envelope", fields, rename=names, namespace=absent))
 
 
-def _json_request(signal: Signal, resources: Slice) -> bytes:
+def _request(signal: Signal, resources: Slice) -> bytes:
     def envelope(rest: bytes, key: str, inner: Iterable[Bytes]) -> bytes:
         return b'{%s"%s":[%s]}' % (rest and rest + b",", _camel(key).encode(), b",".join(inner))
 
@@ -101,12 +109,9 @@ def _mended(body: bytes) -> bytes:
     return text
 
 
-def _checked_json(text: bytes) -> bytes:
-    if 3 * (text.count(b"{") + text.count(b"[")) + text.count(b",") > MAX_VALUES:
-        # Those inside strings cost nothing, but it is slow to tell them apart.
-        left = MAX_VALUES
-        for match in _NEXT_MARK.finditer(text):
-            left -= 1 if match[1] == b"," else 3
-            if left < 0:
-                raise too_many_values()
-    return text
+def _fits(text: bytes) -> bool:
+    if sum(weight * text.count(mark) for mark, weight in _WEIGHTS.items()) <= MAX_VALUES:
+        return True
+    # Marks inside strings cost nothing, but it is slow to tell them apart.
+    totals = accumulate(_WEIGHTS.get(match[1], 0) for match in _NEXT_MARK.finditer(text))
+    return all(total <= MAX_VALUES for total in totals)

@@ -1,14 +1,14 @@
 """Cutting a request in protobuf's wire format."""
 
 from collections.abc import Iterator
-from itertools import count
+from itertools import count, starmap
 from typing import Any
 
 from google.protobuf.message import DecodeError
 
 from ..records import Signal
-from ..slices import SLICE_BYTES
-from .cutting import MAX_VALUES, Bytes, Entry, check_records, into_slices, too_many_values
+from ..slices import TRACE_BYTES
+from .cutting import MAX_VALUES, Bytes, Entry, Slice, check_records, cut
 from .protobuf import LAYOUTS
 
 # A record may bring its own resource and scope, each with an envelope and a schema URL.
@@ -19,19 +19,20 @@ _RESOURCES, _SCOPES, _ITEMS = (number << 3 | _DELIMITED for number in (1, 2, 2))
 _TRACE_ID = b"\x0a\x10"
 """How a span begins, since encoders write its fields in order."""
 _DEEPEST = 100
+_LONG_LENGTHS = bytes(range(32, 256))
 
 
 def cut_protobuf(signal: Signal, body: bytes) -> Iterator[bytes]:
     """Raises `TooLargeError` or `DecodeError`."""
+    schema = LAYOUTS[signal].request.DESCRIPTOR
+
+    def fits(part: bytes) -> bool:
+        # Counting is slow, and only short fields can be very many.
+        is_sparse = len(part) <= TRACE_BYTES and 3 * len(part.translate(None, _LONG_LENGTHS)) <= MAX_VALUES
+        return is_sparse or _values_left(memoryview(part), schema, MAX_VALUES, _DEEPEST) >= 0
+
     try:
-        for resources in into_slices(_protobuf_entries(signal, memoryview(body)), len(body)):
-            part = b"".join(
-                _field(_RESOURCES, resource, *(_protobuf_scope(scope, records) for scope, records in scopes.items()))
-                for resource, scopes in resources.items()
-            )
-            if len(part) > SLICE_BYTES:
-                _count_protobuf(memoryview(part), LAYOUTS[signal].request.DESCRIPTOR, MAX_VALUES, _DEEPEST)
-            yield part
+        yield from cut(body, _entries(signal, memoryview(body)), _request, fits)
     except _MalformedError:
         raise DecodeError(f"the body is not an OTLP protobuf request for {signal}") from None
 
@@ -40,7 +41,7 @@ class _MalformedError(Exception):
     pass
 
 
-def _protobuf_entries(signal: Signal, body: memoryview) -> Iterator[Entry]:
+def _entries(signal: Signal, body: memoryview) -> Iterator[Entry]:
     seen = count()
 
     def split(data: memoryview, inner_tag: int) -> tuple[bytes, list[memoryview]]:
@@ -62,18 +63,18 @@ def _protobuf_entries(signal: Signal, body: memoryview) -> Iterator[Entry]:
                 yield Entry(resource, scope, record, bytes(record[2:18]) if has_trace else b"")
 
 
-def _count_protobuf(data: memoryview, schema: Any, left: int, levels: int) -> int:
+def _values_left(data: memoryview, schema: Any, left: int, levels: int) -> int:
     """What is left of the limit after this message. A damaged one is for the decoder to reject."""
     try:
         for tag, _, content, end in _fields(data):
             field, left = schema.fields_by_number.get(tag >> 3), left - 1
             if field is not None and tag & 7 == _DELIMITED:
                 if field.message_type and levels:
-                    left = _count_protobuf(data[content:end], field.message_type, left - 1, levels - 1)
+                    left = _values_left(data[content:end], field.message_type, left - 2, levels - 1)
                 elif field.type not in (field.TYPE_STRING, field.TYPE_BYTES):
                     left -= (end - content) // 8  # Packed numbers.
             if left < 0:
-                raise too_many_values()
+                break
     except _MalformedError:
         pass
     return left
@@ -107,8 +108,13 @@ def _varint(data: memoryview, position: int) -> tuple[int, int]:
     raise _MalformedError
 
 
-def _protobuf_scope(scope: bytes, records: list[Bytes]) -> bytes:
-    return _field(_SCOPES, scope, *(_field(_ITEMS, record) for record in records))
+def _request(resources: Slice) -> bytes:
+    def by_scope(scope: bytes, records: list[Bytes]) -> bytes:
+        return _field(_SCOPES, scope, *(_field(_ITEMS, record) for record in records))
+
+    return b"".join(
+        _field(_RESOURCES, resource, *starmap(by_scope, scopes.items())) for resource, scopes in resources.items()
+    )
 
 
 def _field(tag: int, *contents: Bytes) -> bytes:

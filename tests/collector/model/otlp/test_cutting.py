@@ -22,6 +22,7 @@ TRACES = Signal.TRACES
 @pytest.fixture
 def small_slices(monkeypatch):
     monkeypatch.setattr(slices, "SLICE_RECORDS", 3)
+    monkeypatch.setattr(slices, "TRACE_RECORDS", 6)
 
 
 def contents(*batches):
@@ -86,6 +87,12 @@ def test_json_of_another_shape_is_left_to_the_decoder(text):
     assert list(cut_json([TRACES], text)) == [text]
 
 
+def test_a_value_with_two_signals_gives_each_once():
+    text = request({"name": "a"})[:-1] + b', "resourceLogs": [{"scopeLogs": [{"logRecords": [{}]}]}]}'
+    parts = [json.loads(part) for part in cut_json(Signal, text)]
+    assert [list(part) for part in parts] == [["resourceSpans"], ["resourceLogs"]]
+
+
 def test_protobuf_that_is_cut_short_is_refused():
     with pytest.raises(DecodeError):
         list(cut_protobuf(TRACES, numbered([1, 2])[:-1]))
@@ -94,7 +101,6 @@ def test_protobuf_that_is_cut_short_is_refused():
 def test_one_record_of_countless_values_is_refused_but_one_long_text_is_not(monkeypatch):
     for module in ("cut_json", "cut_protobuf"):
         monkeypatch.setattr(f"agentcol.collector.model.otlp.{module}.MAX_VALUES", 1000)
-    monkeypatch.setattr("agentcol.collector.model.otlp.cut_protobuf.SLICE_BYTES", 100)
     many, long = request({"attributes": [{}] * 600}), request({"name": '{[,\\"' * 1000})
     for cut in (
         lambda text: cut_json([TRACES], text),
@@ -103,6 +109,7 @@ def test_one_record_of_countless_values_is_refused_but_one_long_text_is_not(monk
         with pytest.raises(TooLargeError, match="one record"):
             list(cut(many))
         assert len(list(cut(long))) == 1
+        assert len(list(cut(request(*[{"attributes": [{}] * 100}] * 4)))) == 2
 
 
 def test_a_huge_resource_is_not_repeated_without_end(small_slices):
