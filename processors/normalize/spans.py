@@ -2,6 +2,8 @@
 
 import re
 from collections.abc import Callable
+from contextlib import suppress
+from urllib.parse import urlsplit
 
 from ...collector.agents import names
 from ...collector.agents.conventions import has_failed, mark_failed, name_span
@@ -132,7 +134,15 @@ def conform_attributes(attributes: Attributes) -> None:
             attributes.remove((key,))
         elif type(typed) is not type(value) or typed != value:
             attributes[key] = typed
+    if "://" in (url := attributes.text("server.address")):  # As in ms-agent-framework/basic.
+        set_server(attributes, url)
     conform_content(attributes)
+
+
+def set_server(attributes: Attributes, url: str) -> None:
+    with suppress(ValueError):
+        parts = urlsplit(url)
+        attributes.update({"server.address": parts.hostname, "server.port": parts.port})
 
 
 def conform(span: SpanRecord) -> None:

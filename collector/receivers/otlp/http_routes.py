@@ -27,6 +27,7 @@ from .status import status_of
 _JSON = "application/json"
 _PROTOBUF = "application/x-protobuf"
 _PROTOBUF_TYPES = (_PROTOBUF, "application/protobuf")
+_LANGFUSE_PATH = "/api/public/otel/v1/traces"  # Its SDK adds this to LANGFUSE_BASE_URL.
 _ERRORS_TOLD = 100
 _REFUSAL_HEADERS = {
     Reason.OVERLOADED: {"Retry-After": "1"},
@@ -62,6 +63,8 @@ class Routes:
     async def _route(self, request: web.BaseRequest) -> web.Response:
         # An endpoint that was given with a final slash doubles it.
         path = "/" + request.path.strip("/")
+        if path == _LANGFUSE_PATH and path not in self._paths:
+            path = next(each for each, signal in self._signals.items() if signal is Signal.TRACES)
         if path == "/" and request.method in ("GET", "HEAD"):
             return _json({"service": "agentcol", "paths": self._paths})
         if request.method == "OPTIONS" and "origin" in request.headers:

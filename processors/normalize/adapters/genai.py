@@ -10,12 +10,13 @@ from ....collector.model.attributes import Value, from_json, read_value
 from ....collector.model.records import EventRecord, Payload, Record, SpanRecord
 from .. import message_events
 from ..adapter import Adapter, Arrival, declare_payloads
+from ..cost import reported
 from ..exchange import read_request, read_response
 from ..message_events import CHOICE, DETAILS, ROLES
 from ..sessions import set_apart
 from ..spans import complete_usage, conform, conform_attributes, describe, infer_provider
 from ..unfamiliar import OTHER_CONVENTIONS, Clue, Clues, operation_named
-from ..values import as_object, words_of
+from ..values import as_object, as_text, words_of
 
 # Libraries get stacked, so a span of one dialect may hold another's content. These are prefixes of keys.
 _PAYLOADS = {
@@ -63,9 +64,8 @@ _SIGNS_OF_A_MODEL_CALL = frozenset(
         *(names.RESPONSE_ID, names.FINISH_REASONS),
     )
 )
-_SIGNS_OF_AN_AGENT = frozenset(
-    (*_MODELS, *_PROVIDERS, *_SIGNS_OF_A_MODEL_CALL, names.TOOL_NAME, names.AGENT_NAME, names.CONVERSATION_ID)
-)
+_SIGNS_OF_A_CALL = frozenset((*_MODELS, *_PROVIDERS, *_SIGNS_OF_A_MODEL_CALL, names.TOOL_NAME))
+_SIGNS_OF_AN_AGENT = _SIGNS_OF_A_CALL | {names.AGENT_NAME, names.CONVERSATION_ID}
 _SUBJECTS: dict[str, tuple[str, Clue | None]] = {
     **dict.fromkeys(names.MODEL_OPERATIONS, (names.REQUEST_MODEL, Clue.MODEL)),
     Operation.EXECUTE_TOOL: (names.TOOL_NAME, Clue.TOOL),
@@ -126,7 +126,7 @@ class GenAI(Adapter):
             complete_usage(attributes, attributes.integer("gen_ai.usage.total_tokens"))
             return
         self._content(span, operation, "gen_ai.prompt", "gen_ai.completion")
-        if not operation and names.MCP_METHOD not in attributes:
+        if not operation and (names.OPERATION in attributes or not attributes.keys().isdisjoint(_SIGNS_OF_A_CALL)):
             arrival.not_understood.append(span)
 
     def discard(self, span: SpanRecord, keys: Iterable[str]) -> None:
@@ -166,6 +166,8 @@ class GenAI(Adapter):
             if holder in span.attributes and key not in span.attributes:
                 value = self.take(span, holder, Payload.TOOLS if is_tool else Payload.MESSAGES)
                 span.attributes.fill(read(operation, value))
+                if key == names.OUTPUT_MESSAGES:
+                    reported.read_response(span.attributes, as_text(value))
 
     def _message(self, event: EventRecord, name: str) -> None:
         declare_payloads(event, {"": Payload.MESSAGES, "gen_ai.event.content": Payload.MESSAGES})

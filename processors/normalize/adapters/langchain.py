@@ -3,11 +3,31 @@
 from collections.abc import Mapping
 
 from ....collector.agents import names
-from ....collector.model.attributes import Value, from_json
+from ....collector.agents.names import Operation
+from ....collector.model.attributes import Attributes, Value, from_json
 from .. import messages
-from ..values import as_list, as_object, as_payload, as_text, first
+from ..values import as_list, as_object, as_payload, as_text, first, unquoted
 
 UNNAMED_GRAPH = "LangGraph"
+
+
+def operation_of(name: str, metadata: Mapping[str, Value], *, is_root: bool, is_agent: bool = False) -> str | None:
+    """Whether a chain is an agent, a workflow or only a step. Its name alone says nothing: a node may be `agent`."""
+    step = metadata.get("langgraph_node")
+    if name != step and name in (metadata.get("lc_agent_name"), UNNAMED_GRAPH):
+        return Operation.INVOKE_AGENT
+    if step is not None:
+        return None
+    is_graph = as_text(metadata.get("ls_integration")).startswith(("langgraph", "langchain_create_agent"))
+    if name == "AgentExecutor" or is_graph or (is_root and (is_agent or "thread_id" in metadata)):
+        return Operation.INVOKE_AGENT
+    return Operation.INVOKE_WORKFLOW if is_root else None
+
+
+def metadata_under(prefix: str, attributes: Attributes) -> dict[str, Value]:
+    """What `operation_of` reads, where each member is an attribute."""
+    keys = ("langgraph_node", "lc_agent_name", "ls_integration", "thread_id")
+    return {key: unquoted(attributes.get(prefix + key)) for key in keys if prefix + key in attributes}
 
 
 def turn_content(given: Value, produced: Value) -> dict[str, Value]:

@@ -1,19 +1,18 @@
 """OpenLLMetry (Traceloop): its decorators' spans, and model calls in the flattened dialect or the conventional one."""
 
-from urllib.parse import urlsplit
-
 from ....collector.agents import names
 from ....collector.agents.conventions import mark_failed
 from ....collector.agents.names import Operation
-from ....collector.model.attributes import Attributes, Value, from_json, to_json
+from ....collector.model.attributes import Value, from_json, to_json
 from ....collector.model.records import Record, SpanRecord
 from .. import messages
 from ..adapter import Arrival
 from ..content import tool_definitions
+from ..exchange import unwrapped_call
 from ..flattened import numbered, unflatten
-from ..spans import complete_usage
+from ..spans import complete_usage, set_server
 from ..unfamiliar import operation_named
-from ..values import as_list, as_object, as_payload, as_text, dig, first
+from ..values import as_list, as_object, as_payload, as_text, first
 from . import langchain
 from .genai import GenAI
 
@@ -87,7 +86,7 @@ class OpenLLMetry(GenAI):
 
     def _decorated(self, span: SpanRecord, operation: str) -> None:
         attributes = span.attributes
-        given, produced = _arguments(attributes.json(_INPUT)), as_payload(attributes.json(_OUTPUT))
+        given, produced = as_payload(unwrapped_call(attributes.json(_INPUT))), as_payload(attributes.json(_OUTPUT))
         if operation == Operation.EXECUTE_TOOL:
             attributes.fill({names.TOOL_ARGUMENTS: given, names.TOOL_RESULT: produced})
         else:
@@ -147,7 +146,8 @@ class OpenLLMetry(GenAI):
         # What the older release writes for a setting that was not given.
         unset: dict[str, Value] = {"gen_ai.request.reasoning_effort": [], "llm.headers": "None"}
         attributes.remove([key for key, value in unset.items() if attributes.get(key) == value])
-        _server(attributes)
+        if "server.address" not in attributes:
+            set_server(attributes, attributes.text("gen_ai.openai.api_base"))
         total = attributes.integer("gen_ai.usage.total_tokens") or attributes.integer("llm.usage.total_tokens")
         complete_usage(attributes, total)
 
@@ -155,14 +155,6 @@ class OpenLLMetry(GenAI):
 def _is_numbered(key: str) -> bool:
     """`gen_ai.prompt.name` is a conventional attribute."""
     return not key.startswith("gen_ai.prompt.") or key.split(".", 3)[2].isdecimal()
-
-
-def _arguments(call: Value) -> str | None:
-    """What a decorated function was called with: `{args, kwargs}`."""
-    positional, named = as_list(dig(call, "args")), as_object(dig(call, "kwargs"))
-    if len(positional) == 1 and not named:
-        return as_payload(positional[0])
-    return as_payload(named if "kwargs" in as_object(call) and not positional else call)
 
 
 def _message(item: Value) -> Value:
@@ -178,11 +170,3 @@ def _message(item: Value) -> Value:
         "content": blocks if blocks and all(map(messages.is_part, blocks)) else content,
         "tool_calls": calls,
     }
-
-
-def _server(attributes: Attributes) -> None:
-    try:
-        base = urlsplit(attributes.text("gen_ai.openai.api_base"))
-        attributes.fill({"server.address": base.hostname, "server.port": base.port})
-    except ValueError:
-        return

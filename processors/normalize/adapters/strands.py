@@ -1,14 +1,12 @@
 """Strands Agents' own tracing. Its content is in span events, of the older style or the newer."""
 
-import re
-
 from ....collector.agents import names
 from ....collector.agents.conventions import mark_failed
 from ....collector.agents.names import Operation
 from ....collector.model.records import Payload, Record, SpanRecord
 from ..adapter import Arrival
 from ..message_events import tool_result
-from ..spans import complete_usage
+from ..spans import complete_usage, infer_provider
 from .genai import GenAI
 
 _FRAMEWORK = "strands-agents"
@@ -16,15 +14,6 @@ _PROVIDER_KEYS = (names.PROVIDER, "gen_ai.system")
 _OPERATIONS = {
     "execute_event_loop_cycle": None,
     **dict.fromkeys(("invoke_graph", "invoke_swarm"), Operation.INVOKE_WORKFLOW),
-}
-# It names itself as the provider, so the form of the model's id is all that tells.
-_PROVIDERS = {
-    "aws.bedrock": re.compile(
-        r"arn:aws[\w-]*:bedrock|([a-z-]+\.)?(amazon|anthropic|cohere|deepseek|meta|mistral|openai)\."
-    ),
-    "anthropic": re.compile(r"claude-"),
-    "openai": re.compile(r"gpt-(?!oss)|o\d\b"),
-    "gcp.gen_ai": re.compile(r"gemini-"),
 }
 
 
@@ -46,19 +35,18 @@ class Strands(GenAI):
         attributes.remove([key for key in _PROVIDER_KEYS if attributes.text(key) == _FRAMEWORK])
         if not operation:
             attributes.remove((names.OPERATION,))
-        model = attributes.text(names.REQUEST_MODEL)
         first_token = attributes.number("gen_ai.server.time_to_first_token")
         attributes.update(
             {names.OPERATION: operation, names.TOOL_RESULT: tool_result(attributes.get(names.TOOL_RESULT))}
         )
         attributes.fill(
             {
-                names.PROVIDER: next((name for name, form in _PROVIDERS.items() if form.match(model)), None),
                 names.CONVERSATION_ID: attributes.get(names.SESSION_ID),
                 names.TIME_TO_FIRST_CHUNK: first_token and first_token / 1000,
                 names.SYSTEM_INSTRUCTIONS: self.take(span, "system_prompt", Payload.MESSAGES),
             }
         )
+        infer_provider(attributes)
         if attributes.text("gen_ai.tool.status") == "error":
             mark_failed(span)
         complete_usage(attributes, attributes.integer("gen_ai.usage.total_tokens"))

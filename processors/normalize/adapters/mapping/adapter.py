@@ -18,6 +18,7 @@ from .....collector.model.records import Payload, RawRecord, Record, SpanRecord
 from .....collector.plugins.registry import Group, available
 from ...adapter import Adapter, Arrival, BadRecordError, declare_payloads
 from ...config import NormalizeConfig
+from ...cost import reported
 from ...exchange import read_request, read_response, read_settings
 from ...sessions import set_apart
 from ...spans import complete_usage
@@ -60,7 +61,7 @@ class Mapped(Adapter):
         self._extends = mapping.extends
         self._plans = Plans(mapping)
         self.reads_lines = self._plans.reads_lines
-        self._general = GenAI(config, hasher)
+        self.general = GenAI(config, hasher)
 
     @classmethod
     def instances(cls, config: NormalizeConfig, hasher: Hasher) -> Sequence[Adapter]:
@@ -155,7 +156,7 @@ class Mapped(Adapter):
             self._extended.normalize(span, arrival)
         else:
             complete_usage(attributes, attributes.integer("gen_ai.usage.total_tokens"))
-            self._general.finish(span)
+            self.general.finish(span)
         for fact in span.facts:
             fact.expects_twin |= rule.awaits == "parent"
             if rule.awaits == "messages":
@@ -195,6 +196,8 @@ def _write(attributes: Attributes, values: dict[str, Any], operation: str) -> No
     for name, read in _OBJECTS.items():
         if name in values:
             attributes.fill(read(operation, values[name]))
+    if is_model and isinstance(response := values.get("response"), str):
+        reported.read_response(attributes, response)
 
 
 def _class_in(module: ModuleType | None) -> type[Mapped]:

@@ -150,7 +150,8 @@ class Rule(_Reading, frozen=True, kw_only=True):
         OperationName | None, doc("What a record that fits is. Without it, the adapter of `extends` decides.")
     ] = None
     stage: Annotated[
-        Literal["start", "end"] | None, doc("For a call or turn that is reported in two log events or lines.")
+        Literal["start", "end", "details"] | None,
+        doc("For a call or turn in two log events or lines. `details` adds to the model call whose span it names."),
     ] = None
     awaits: Annotated[
         Literal["messages", "parent"] | None,
@@ -229,6 +230,8 @@ def _problem(rule: Rule, mapping: RuntimeMapping) -> str:
         return f"has no field `{foreign[0]}`; it has {', '.join(sorted(known))}"
     if rule.stage and ("start" not in known or rule.operation in (None, "invoke_workflow")):
         return "has no `stage`: only calls and turns do"
+    if rule.stage == "details":
+        return "" if rule.operation in names.MODEL_OPERATIONS else "has no `details`: only model calls do"
     if rule.stage and rule.operation != "invoke_agent" and "call_id" not in given:
         return "needs the field `call_id`, which joins a call's start to its end"
     if (required := _REQUIRED.get(rule.operation)) and required not in given and rule.stage != "start":

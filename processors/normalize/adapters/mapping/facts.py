@@ -26,6 +26,13 @@ def attach_facts(record: Record, rule: Rule, values: dict[str, Any], key: Callab
     if rule.operation not in (*_KINDS, *names.MODEL_OPERATIONS, Operation.INVOKE_AGENT):
         record.facts.append(Fact(Kind.CONTACT, record.time))
         return
+    if rule.stage == "details":
+        conform_attributes(record.attributes)
+        keys = (key(values["call_id"]),) if "call_id" in values else (record.message.span_id,)
+        record.facts.append(
+            Fact(Kind.MODEL, record.time, role=Role.ADDS, keys=keys) if all(keys) else Fact(Kind.CONTACT, record.time)
+        )
+        return
     fact = _built(record, values, key)
     if rule.operation == Operation.INVOKE_AGENT:
         record.facts += _turn(fact, rule)

@@ -1,3 +1,4 @@
+import re
 from collections.abc import Mapping
 
 from .....collector.agents import names
@@ -7,6 +8,7 @@ from .....collector.model.attributes import Value, from_json, to_json
 from .....collector.model.records import Payload, Record, SpanRecord
 from ... import messages
 from ...adapter import Arrival, declare_payloads
+from ...exchange import unwrapped_call
 from ...values import as_object, as_payload, as_text
 from .. import langchain
 from ..genai import GenAI
@@ -15,6 +17,7 @@ from .model_call import CONTENT_PARAMETERS, FLATTENED, PARAMETERS, shown
 
 _KIND = "openinference.span.kind"
 _VALUES = ("input.value", "output.value", "input.mime_type", "output.mime_type")
+_OBJECT = re.compile(r"<[\w.]+ object at 0x\w+>")
 _OPERATIONS = {
     "LLM": Operation.CHAT,
     "EMBEDDING": Operation.EMBEDDINGS,
@@ -83,27 +86,14 @@ def _operation(span: SpanRecord, metadata: Mapping[str, Value]) -> str | None:
     attributes = span.attributes
     kind = attributes.text(_KIND).upper()
     if kind in ("AGENT", "CHAIN") and _is_langchain(span):
-        return _langchain_operation(span, kind, metadata)
+        is_root = not span.message.parent_span_id
+        return langchain.operation_of(span.message.name, metadata, is_root=is_root, is_agent=kind == "AGENT")
     if span.scope.name.endswith(("openai_agents", "openai-agents")):
         if kind == "AGENT" and "agent.name" not in attributes and "graph.node.id" not in attributes:
             return Operation.INVOKE_WORKFLOW
         if kind == "TOOL" and "tool.name" not in attributes:  # A handoff.
             return None
     return _OPERATIONS.get(kind)
-
-
-def _langchain_operation(span: SpanRecord, kind: str, metadata: Mapping[str, Value]) -> str | None:
-    """The kind is AGENT for whatever has `agent` in its name, a graph's step too, and CHAIN for most real agents."""
-    name, step = span.message.name, metadata.get("langgraph_node")
-    if name != step and name in (metadata.get("lc_agent_name"), langchain.UNNAMED_GRAPH):
-        return Operation.INVOKE_AGENT
-    if step is not None:
-        return None
-    is_root = not span.message.parent_span_id
-    is_graph = as_text(metadata.get("ls_integration")).startswith(("langgraph", "langchain_create_agent"))
-    if name == "AgentExecutor" or is_graph or (is_root and (kind == "AGENT" or "thread_id" in metadata)):
-        return Operation.INVOKE_AGENT
-    return Operation.INVOKE_WORKFLOW if is_root else None
 
 
 def _is_langchain(span: SpanRecord) -> bool:
@@ -124,10 +114,19 @@ def _tool(span: SpanRecord, metadata: Mapping[str, Value]) -> None:
             names.TOOL_NAME: attributes.text("tool.name") or span.message.name,
             names.TOOL_CALL_ID: attributes.text("tool.id") or as_text(metadata.get("lc_tool_call_id")),
             "gen_ai.tool.description": attributes.text("tool.description"),
-            names.TOOL_ARGUMENTS: as_payload(shown(attributes, "input.value")),
+            names.TOOL_ARGUMENTS: _arguments(shown(attributes, "input.value")),
             names.TOOL_RESULT: as_payload(result),
         }
     )
+
+
+def _arguments(value: Value) -> str | None:
+    """Some instrumentations record the Python call, with objects that the framework passes in (llamaindex/basic)."""
+    call = from_json(value) if '"kwargs"' in as_text(value) else value
+    if (given := unwrapped_call(call)) is call:
+        return as_payload(value)
+    named = as_object(given)
+    return as_payload({key: each for key, each in named.items() if not _OBJECT.fullmatch(as_text(each))} or given)
 
 
 def _agent_or_workflow(span: SpanRecord, operation: str) -> None:
