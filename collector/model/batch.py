@@ -24,7 +24,7 @@ class Rejection:
 
 @dataclass(slots=True)
 class Observation:
-    """What `assemble` tells `health` and `metrics`: each call once, with the run that it counts toward."""
+    """What `assemble` reports to `health`: each call, turn and signal once, with the run that it counts toward."""
 
     fact: Fact
     run: Run
@@ -33,7 +33,7 @@ class Observation:
     replaces: Run | None = None
     """The same run, as it was known before this record named it."""
     held: bool = False
-    """The record was held, and was told as contact when it arrived."""
+    """The record was held. Its arrival has already been reported, as contact."""
 
 
 class Batch(msgspec.Struct):

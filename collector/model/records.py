@@ -1,7 +1,8 @@
 """Records: the OTLP messages themselves, so that what agentcol does not understand passes whole."""
 
+import pickle
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from typing import TYPE_CHECKING, Any, TypeAlias
 
@@ -216,3 +217,8 @@ class RawRecord:
     """Shared by the values of one file or request, for a format that spreads a record over several. Never stored."""
     stamp: Mapping[str, str] = field(default_factory=dict[str, str])
     """The attributes of the token that it came with, for the records that are made of it."""
+
+    def copy(self, notes: dict[str, Any]) -> "RawRecord":
+        """With a value of its own, and these notes."""
+        # On a large value, `deepcopy` is twenty times slower.
+        return replace(self, value=pickle.loads(pickle.dumps(self.value)), notes=notes)

@@ -98,10 +98,11 @@ class State:
         return None if self._earliest == _LATEST else self._earliest
 
     def is_due(self, now: int) -> bool:
-        if (earliest := self.earliest_due()) is None or earliest > now:
-            return False
-        self._earliest = None
-        return bool(self.due(now, limit=1))
+        """It always asks the database, since a command such as `agentcol dismiss` may have made a key due."""
+        is_due = bool(self.due(now, limit=1))
+        if is_due or (self._earliest is not None and self._earliest <= now):
+            self._earliest = None
+        return is_due
 
     def keys(self, prefix: str = "", *, after: str | None = None, limit: int = -1) -> list[str]:
         self._write()

@@ -29,6 +29,7 @@ from ..plugins.forgetting import SESSION_KEYS, Whom
 from ..plugins.registry import Group, available
 from ..plugins.state import HEADER, State
 from ..plugins.stats import Stats
+from .engine import inbox
 from .engine.thread import Engine
 from .storage.database import COLLECTOR_DATABASE, connect_read_only, erase_deleted
 from .storage.directory import claim, is_claimed, write_whole
@@ -179,7 +180,10 @@ def _forget_state(connection: sqlite3.Connection, whom: Whom) -> int:
     count = "SELECT count(*) FROM state"
     (before,) = connection.execute(count).fetchone()
     for (owner,) in connection.execute("SELECT DISTINCT owner FROM state").fetchall():
-        if point := available(Group.PROCESSORS).get(type_of(owner.partition(" ")[0])):
+        id, _, pipeline = owner.partition(" ")
+        if id == inbox.OWNER:
+            inbox.Inbox(connection, pipeline).keep_only(lambda record: _stays(record, whom))
+        elif point := available(Group.PROCESSORS).get(type_of(id)):
             state = State(connection, owner)
             point.load().forget(whom, state)
             state.save()

@@ -3,7 +3,6 @@
 from collections import Counter
 from collections.abc import Callable
 from contextlib import nullcontext
-from copy import deepcopy
 from dataclasses import replace
 from typing import Any
 
@@ -98,7 +97,7 @@ def _keep(processor: Processor[Any], batch: Batch, messages: list[msgspec.Struct
         same = Parcel("", "", Batch(), list(messages))
         same.batch.merge(batch)
         return lambda: same
-    data, raw = parcel.encode(Parcel("", "", batch, messages)), deepcopy(batch.raw)
+    data, raw = parcel.encode(Parcel("", "", batch, messages)), [each.copy(each.notes) for each in batch.raw]
 
     def restore() -> Parcel:
         copy = parcel.decode(data, lambda _pipeline, _id: processor.messages)

@@ -7,7 +7,6 @@ import time
 import zlib
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing
-from copy import deepcopy
 from dataclasses import dataclass
 from itertools import chain, islice, takewhile
 from pathlib import Path
@@ -124,7 +123,8 @@ class Replay:
             batches, opening = _batches(source), list[Batch]()
             for batch in islice(batches, _LOOKAHEAD):
                 opening.append(batch)
-                trial = Batch(raw=deepcopy(batch.raw))
+                notes: dict[str, Any] = {}
+                trial = Batch(raw=[raw.copy(notes) for raw in batch.raw])
                 self._scout.prepare(trial, 0)
                 if first := _time_of((batch, trial)):
                     times.append(first)

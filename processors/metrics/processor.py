@@ -7,12 +7,12 @@ from ...collector.model.attributes import stringify
 from ...collector.model.batch import Batch, Observation
 from ...collector.model.records import MetricRecord, Record, SpanRecord
 from ...collector.plugins.components import Context, Processor, Step
-from . import rivals
+from . import source_metrics
 from .config import Dimension, MetricsConfig
 from .instruments import INSTRUMENTS, LABELS, measure
 from .points import Points
-from .rivals import HasCalls, Rivals, service_of
 from .series import OVERFLOW, Labels, SeriesStore, empty_total
+from .source_metrics import HasCalls, SourceMetrics, service_of
 
 _WRITTEN = "written"
 _INSTANCE = "instance"
@@ -34,11 +34,11 @@ class Metrics(Processor[MetricsConfig]):
     def __init__(self, config: MetricsConfig, context: Context) -> None:
         super().__init__(config, context)
         self._dimensions = [Dimension(each) if isinstance(each, str) else each for each in config.dimensions]
-        self._rivals = Rivals(config)
+        self._source_metrics = SourceMetrics(config)
         self._is_delta = config.temporality == "delta"
 
     def key_of(self, item: Record | Observation) -> str | None:
-        return service_of(item) if isinstance(item, MetricRecord) and self._rivals.includes(item) else None
+        return service_of(item) if isinstance(item, MetricRecord) and self._source_metrics.includes(item) else None
 
     def process(self, batch: Batch, step: Step) -> None:
         # `assemble` has left each call one span with an operation.
@@ -47,21 +47,21 @@ class Metrics(Processor[MetricsConfig]):
             if span.source and (operation := span.attributes.text(names.OPERATION)) in LABELS:
                 calls.setdefault((service_of(span), self._labels(span, operation)), []).extend(measure(span, operation))
         if batch.metrics:
-            self._rivals.settle(batch, step)
+            self._source_metrics.settle(batch, step)
         if calls:
-            self._rivals.note_calls(sorted({service for service, _ in calls}), batch, step)
+            self._source_metrics.note_calls(sorted({service for service, _ in calls}), batch, step)
             self._count(calls, batch, step)
 
     def receive(self, messages: list[HasCalls], batch: Batch, step: Step) -> None:
-        self._rivals.note_calls([message.service for message in messages], batch, step)
+        self._source_metrics.note_calls([message.service for message in messages], batch, step)
 
     def tick(self, batch: Batch, step: Step) -> None:
-        keys = (step.page(rivals.PREFIX) or [_WRITTEN]) if step.closing else step.state.due(step.clock)
+        keys = (step.page(source_metrics.PREFIX) or [_WRITTEN]) if step.closing else step.state.due(step.clock)
         for key in keys:
             if key == _WRITTEN:
                 self._write(batch, step)
             else:
-                self._rivals.tick(key, batch, step)
+                self._source_metrics.tick(key, batch, step)
 
     def _labels(self, span: SpanRecord, operation: str) -> Labels:
         labels = {key: span.attributes.text(key) for key in LABELS[operation]}
@@ -98,6 +98,7 @@ class Metrics(Processor[MetricsConfig]):
             if self._is_delta or series.updated + self.config.expiration <= step.clock:
                 store.delete(series)
         batch.metrics += points.records()
+        store.recount()
         if len(store) and not step.closing:
             self._schedule(step)
         else:

@@ -79,6 +79,10 @@ class SeriesStore:
         self._state.delete(_key(series.service, series.labels))
         self._state.put(_COUNT, len(self) - 1 or None)
 
+    def recount(self) -> None:
+        """`agentcol forget` deletes a user's series behind the count's back."""
+        self._state.put(_COUNT, len(self._state.keys(_PREFIX)) or None)
+
     def _get(self, key: str) -> Series | None:
         series = self._state.get(key, Series)
         if series is not None and series.is_delta != self._is_delta:

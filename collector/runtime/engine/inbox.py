@@ -6,8 +6,15 @@ all, and from then on they pass through the keyed stages one at a time, also aft
 """
 
 import sqlite3
+from collections.abc import Callable
+from contextlib import suppress
+from itertools import filterfalse
 
+from ...model import parcel
+from ...model.records import Record
 from ...plugins.state import State
+
+OWNER = "(inbox)"
 
 _SLICE = "slice/"
 _ADMITTED = "admitted/"
@@ -17,11 +24,11 @@ class Inbox:
     """One pipeline's. Its entries are rows of the state, which gives them a checksum and makes them follow a rename."""
 
     def __init__(self, connection: sqlite3.Connection, pipeline: str) -> None:
-        self.state = State(connection, f"(inbox) {pipeline}")
+        self.state = State(connection, f"{OWNER} {pipeline}")
 
-    def put(self, request: str, number: int, parcel: bytes, now: int) -> None:
+    def put(self, request: str, number: int, data: bytes, now: int) -> None:
         """Requests are taken in the order of their names. The time only dates an entry whose pipeline is gone."""
-        self.state.put(f"{_SLICE}{request}/{number:06}", parcel, due=now)
+        self.state.put(f"{_SLICE}{request}/{number:06}", data, due=now)
 
     def admit(self, request: str, now: int) -> None:
         if self._slices(request, 1):
@@ -51,9 +58,20 @@ class Inbox:
             self.state.delete(_ADMITTED + request)
         if not keys:
             return None
-        parcel = self.state.get(keys[0], bytes)
+        data = self.state.get(keys[0], bytes)
         self.state.delete(keys[0])
-        return parcel
+        return data
+
+    def keep_only(self, stays: Callable[[Record], bool]) -> None:
+        """For `agentcol forget`: a slice holds the records of many senders."""
+        for key in self.state.keys(_SLICE):
+            with suppress(parcel.UnreadableError):
+                waiting = parcel.decode(self.state.get(key, bytes) or b"", lambda _pipeline, _id: ())
+                for record in filterfalse(stays, waiting.batch.records()):
+                    waiting.batch.drop(record, "forgotten")
+                waiting.batch.sweep()
+                self.state.put(key, parcel.encode(waiting), due=self.state.due_of(key))
+            self.state.save()
 
     def _slices(self, request: str, limit: int = -1) -> list[str]:
         return self.state.keys(f"{_SLICE}{request}/", limit=limit)

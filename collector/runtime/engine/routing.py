@@ -1,8 +1,7 @@
 """Which pipeline gets which part of a batch."""
 
 from collections.abc import Sequence
-from copy import deepcopy
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 from ...delivery.queue import Queue
@@ -59,8 +58,6 @@ def _part(batch: Batch, signal: Signal) -> Batch:
 
 def _copy(part: Batch, signal: Signal, route: Route) -> Batch:
     copy = decode(signal, encode(signal, part.of_signal(signal)))
-    for raw in part.raw:
-        # Each pipeline keeps its own notes, from one slice of a request to the next.
-        notes = raw.notes.setdefault(f"pipeline {route.name}", {})
-        copy.raw.append(replace(raw, value=deepcopy(raw.value), notes=notes))
+    # Each pipeline keeps its own notes, from one slice of a request to the next.
+    copy.raw = [raw.copy(raw.notes.setdefault(f"pipeline {route.name}", {})) for raw in part.raw]
     return copy

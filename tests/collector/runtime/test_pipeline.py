@@ -219,6 +219,14 @@ def test_a_timeout_runs_on_the_clock(connection):
     assert released_at(pipeline) == NOW + 30 * SECOND
 
 
+def test_a_pulse_finds_a_key_that_a_command_has_made_due(connection):
+    pipeline = started(Holds, connection)
+    through(pipeline, spans(1))
+    assert pipeline.next_due() == NOW + 5 * SECOND
+    State(connection, "own agents").reschedule("0001", 0)
+    assert released_at(pipeline) == NOW + 5 * SECOND
+
+
 def test_time_down_does_not_count(connection):
     through(started(Holds, connection), spans(1))
     assert released_at(started(Holds, connection, NOW + HOUR)) == NOW + HOUR + 29 * SECOND

@@ -10,11 +10,12 @@ import pytest
 from agentcol.collector.model.batch import Batch
 from agentcol.collector.model.otlp.protobuf import decode
 from agentcol.collector.model.records import Signal
-from agentcol.collector.model.times import HOUR, MILLISECOND
+from agentcol.collector.model.times import HOUR, MILLISECOND, SECOND
 from agentcol.collector.plugins.components import OverloadedError, Processor
 from agentcol.collector.plugins.stats import Stat
 from support.backend import eventually
 from support.spans import numbered, numbers
+from support.stored import clock_at
 
 
 @pytest.fixture
@@ -232,25 +233,36 @@ def test_a_job_that_raises_is_reported(through):
     eventually(lambda: any("own: failed with KeyError" in problem for problem in collector.problems()))
 
 
-def test_no_time_passes_on_the_clock_while_senders_are_refused(collect, backend):
-    clocks = []
-
-    class Notes(Processor):
-        remembers = uses_clock = True
-
-        def process(self, batch, step):
-            clocks.append(step.now - step.clock)
-
+def test_heartbeats_that_are_refused_are_not_silence(collect, backend):
     queue = {"queue_size": 1, "batch": {"flush_timeout": 0}}
     retry = {"initial_interval": "10ms", "max_interval": "10ms"}
     exporter = {"endpoint": backend.url, "sending_queue": queue, "retry_on_failure": retry}
+    health = {"contracts": [{"name": "all", "heartbeat": "60s"}]}
+    config = {
+        "processors": {"normalize": None, "assemble": None, "health": health},
+        "exporters": {"otlp_http": exporter},
+    }
+
+    def heartbeat():
+        return collector.post("/v1/events", '{"type": "heartbeat", "agent": "bot"}').status
+
+    def states():
+        return {each.attributes.text("agent.health.state") for each in backend.events}
+
+    def pass_time():
+        """In steps too short to be taken for sleep."""
+        advance(10 * SECOND)
+        collector.call(collector.collector._engine.write(lambda: None))
+
     backend.stop()
-    collector = collect({"exporters": {"otlp_http": exporter}}, processors={"own": Notes})
-    assert collector.post("/v1/traces", numbered([1])).status == 200
-    began = time.time_ns()
-    for _ in range(20):
-        assert collector.post("/v1/traces", numbered([2])).status == 503
-    refused_for = time.time_ns() - began
-    backend.start()
-    eventually(lambda: collector.post("/v1/traces", numbered([2])).status == 200)
-    assert clocks[1] - clocks[0] >= refused_for
+    with clock_at(time.time_ns()) as advance:
+        collector = collect(config)
+        assert heartbeat() == 200
+        for _ in range(30):
+            pass_time()
+            assert heartbeat() == 503
+        backend.start()
+        eventually(lambda: heartbeat() == 200)
+        eventually(lambda: not any(queue.waiting.requests for queue in collector.collector._store.queues))
+        assert "unreachable" not in states()
+        eventually(lambda: pass_time() or "unreachable" in states())

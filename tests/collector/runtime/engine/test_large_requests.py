@@ -10,8 +10,10 @@ import pytest
 
 from agentcol.collector.model import slices
 from agentcol.collector.plugins.components import OverloadedError, Processor, RecordProcessor
+from agentcol.collector.plugins.forgetting import Whom
 from agentcol.collector.plugins.stats import Stat
 from agentcol.collector.runtime.engine.work import RefusedError, Work
+from agentcol.collector.runtime.forget import forget_in
 from support.backend import eventually
 from support.spans import numbered, numbers
 
@@ -147,7 +149,7 @@ def test_a_small_request_goes_between_the_slices_of_a_large_one(through, backend
 
 
 @pytest.mark.parametrize("ephemeral", [False, True])
-def test_a_request_that_was_admitted_outlasts_a_failure_and_a_stop(through, backend, monkeypatch, ephemeral):
+def test_a_request_that_was_admitted_outlasts_a_failure_and_a_stop(through, backend, monkeypatch, tmp_path, ephemeral):
     take_slice, taken = Work.take_slice, []
 
     def fails_after_three(work, now):
@@ -161,11 +163,12 @@ def test_a_request_that_was_admitted_outlasts_a_failure_and_a_stop(through, back
     assert first.post("/v1/traces", numbered(MANY)).status == 200
     first.stop()
     assert numbers(backend.spans) == list(range(1, 31))
+    forget_in(tmp_path / "data", Whom(sessions=frozenset({f"{55:032x}"})))
     monkeypatch.setattr(Work, "take_slice", take_slice)
     second = through(Remembers, ephemeral=ephemeral)
     if ephemeral:
         assert not second.stop()
-    eventually(lambda: numbers(backend.spans) == list(MANY))
+    eventually(lambda: numbers(backend.spans) == [number for number in MANY if number != 55])
 
 
 def test_slices_that_were_never_admitted_go_at_the_next_start(through, backend, monkeypatch, tmp_path):

@@ -45,7 +45,7 @@ def service_of(record: Record) -> str:
     return record.resource.attributes.text(names.SERVICE_NAME)[:_LONGEST_NAME] or "unknown_service"
 
 
-class Rivals:
+class SourceMetrics:
     def __init__(self, config: MetricsConfig) -> None:
         self._drops = config.source_metrics == "drop"
         self._names = frozenset(exported_name(instrument, config) for instrument in INSTRUMENTS.values())
