@@ -43,9 +43,8 @@ def redact(file: BinaryIO, config_path: Path | None) -> None:
         raise click.ClickException(f"Nothing would be found: {problem}.")
     found = Counter[str]()
     for config in configs:
-        for redacted in Redactor(config, hasher).redact_all([text]).values():
-            text = redacted.text
-            found.update(each.kind for each in redacted.found)
+        text, values = Redactor(config, hasher).redact_alone(text)
+        found.update(each.kind for each in values)
     sys.stdout.buffer.write(text)
     sys.stdout.buffer.flush()
     counts = ", ".join(f"{count} {kind}" for kind, count in found.most_common())

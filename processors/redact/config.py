@@ -35,8 +35,12 @@ def wildcards(patterns: Iterable[str]) -> re.Pattern[str]:
 
 
 class Kinds(Settings, frozen=True, kw_only=True):
+    person: Annotated[bool, doc("People's names: under a label, after a title, and with `ner` in any prose.")] = True
+    address: Annotated[bool, doc("Street addresses and postcodes.")] = True
+    birth_date: Annotated[bool, doc("Dates of birth, beside a label.")] = True
+    national_id: Annotated[bool, doc("Numbers of passports, driving licences, and identity and tax cards.")] = True
     email: Annotated[bool, doc("E-mail addresses.")] = True
-    phone: Annotated[bool, doc("International, North American and Japanese phone numbers.")] = True
+    phone: Annotated[bool, doc("Phone numbers.")] = True
     card: Annotated[bool, doc("Payment card numbers and their security codes.")] = True
     iban: Annotated[bool, doc("International bank account numbers.")] = True
     ssn: Annotated[bool, doc("US Social Security numbers.")] = True

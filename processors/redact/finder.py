@@ -46,6 +46,7 @@ class Finder:
         self._triggers += [(each, self._disguise) for each in (*DISGUISES, *disguises)]
         self._triggers += [(each, self._alert) for each in alerts]
         self._reaches = [*(rule.reach + rule.context + _LOOK_BEHIND for rule in rules), _DISGUISE_REACH]
+        self._aheads = [*(rule.ahead for rule in rules), 0]
 
     @cached_property
     def _scanner(self) -> "Scanner":
@@ -94,7 +95,7 @@ class Finder:
         findings: list[Finding] = []
         covered = 0
         for start, its_hits in self._windows(hits):
-            end = min(its_hits[-1][0] + _PAST_A_HIT, len(text))
+            end = min(max([end + self._aheads[label] for end, label in its_hits]) + _PAST_A_HIT, len(text))
             if end <= covered:
                 continue
             is_plain = self._disguise not in map(_LABEL, its_hits)
@@ -102,7 +103,7 @@ class Finder:
             while found is None:
                 end = min(end + 2 * (end - start), len(text))
                 found = self._in_region(text, start, end, None)
-            covered = end
+                covered = end
             findings += found
         return findings
 

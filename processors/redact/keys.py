@@ -7,6 +7,8 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from .config import RedactConfig, is_essential, wildcards
+from .rules.labelled import is_of_a_person
+from .rules.labels import KINDS, Label, key_trigger, label_of
 from .rules.secret_names import PASSWORD_ENDINGS, QUALIFIER, SECRET_ENDINGS, Certainty, judge_name
 
 _PERSONAL_NUMBERS = {
@@ -44,6 +46,8 @@ class Action(Enum):
     """Hide the value if it is a number, however it is written."""
     HIDE_RANDOM = "hide_random"
     """Hide the value if it looks like a key."""
+    HIDE_PERSONAL = "hide_personal"
+    """Hide the value if it is what the key says."""
 
 
 class Verdict(NamedTuple):
@@ -51,6 +55,9 @@ class Verdict(NamedTuple):
     kind: str = ""
     label: str = ""
     """Read before the value, where that alone is ambiguous: `3.15.22.7` is an address or a version."""
+    says: Label | None = None
+    of_a_person: bool = False
+    """The key's neighbours, or the map that it is in, are about a person."""
 
 
 SCAN = Verdict(Action.SCAN)
@@ -71,7 +78,10 @@ class KeyPolicy:
         """Whether every record must be opened."""
         # A nested key is serialized apart from the rest of its path.
         names = {piece.strip(".").rpartition(".")[2] or piece for piece in pieces if piece}
-        self.alerts = [each.encode() for each in (_SUSPECT_KEY, _NAME_BESIDE_A_VALUE, *map(re.escape, sorted(names)))]
+        self.alerts = [
+            each.encode()
+            for each in (_SUSPECT_KEY, _NAME_BESIDE_A_VALUE, key_trigger(), *map(re.escape, sorted(names)))
+        ]
         """Triggers for the serialized records in which a key may decide something."""
         self.alerts.append(_LOGIN_KEY.encode())
 
@@ -86,8 +96,16 @@ class KeyPolicy:
         return self._cached_lists(keys, parent) if short else self._decide_list(keys, parent)
 
     def _decide_list(self, keys: tuple[str, ...], parent: str | None) -> Mapping[int, Verdict]:
-        verdicts = (self.verdict(key, parent) for key in keys)
-        return {position: verdict for position, verdict in enumerate(verdicts) if verdict is not SCAN}
+        verdicts = {
+            place: verdict for place, key in enumerate(keys) if (verdict := self.verdict(key, parent)) is not SCAN
+        }
+        if names := [place for place, verdict in verdicts.items() if verdict.says in (Label.NAME, Label.HALF_NAME)]:
+            neighbours = (label_of(key[-_LONGEST_CACHED:]) for key in keys if "." not in key or key.startswith("user."))
+            if is_of_a_person(neighbours) or label_of((parent or "")[-_LONGEST_CACHED:]) in (Label.ROLE, Label.NAME):
+                verdicts |= {place: verdicts[place]._replace(of_a_person=True) for place in names}
+            else:
+                verdicts = {place: verdict for place, verdict in verdicts.items() if place not in names}
+        return verdicts
 
     def _decide(self, key: str, parent: str | None) -> Verdict:
         if parent is None and is_essential(key):
@@ -103,12 +121,15 @@ class KeyPolicy:
             return Verdict(Action.DROP)
         if any(map(self._ignore, spellings)):
             return Verdict(Action.IGNORE)
-        return self.by_name(spellings[-1])
+        verdict = self.by_name(spellings[-1])
+        return self.by_name(key) if verdict is SCAN and parent else verdict
 
     def by_name(self, name: str) -> Verdict:
         """What a name says of its value, whatever the user's lists say."""
         verdict = _by_name(name[-_LONGEST_CACHED:])
-        return verdict if not verdict.kind or self._kinds.is_on(verdict.kind) else SCAN
+        if not verdict.kind or self._kinds.is_on(verdict.kind):
+            return verdict
+        return Verdict(Action.SCAN, label=verdict.label) if verdict.label else SCAN
 
 
 @lru_cache(maxsize=1024)
@@ -121,7 +142,10 @@ def _by_name(key: str) -> Verdict:
     if key.lower().endswith(("cvv", "cvc")):
         return Verdict(Action.HIDE, "card")
     spelled = re.sub("(?<=[a-z])(?=[A-Z])", "_", key).lower()
-    if label := _LABELS.search(spelled):
-        return Verdict(Action.SCAN, label=f"{label.lastgroup}: ")
-    number = _PERSONAL_NUMBER.fullmatch(spelled)
-    return Verdict(Action.HIDE_NUMBER, number.lastgroup or "") if number else SCAN
+    if number := _PERSONAL_NUMBER.fullmatch(spelled):
+        return Verdict(Action.HIDE_NUMBER, number.lastgroup or "")
+    ambiguous = _LABELS.search(spelled)
+    label = f"{ambiguous.lastgroup}: " if ambiguous else ""
+    if (says := label_of(key)) and says in KINDS:
+        return Verdict(Action.HIDE_PERSONAL, KINDS[says], label, says)
+    return Verdict(Action.SCAN, label=label) if label else SCAN

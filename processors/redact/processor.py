@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
+from functools import cache
 from itertools import takewhile
 from typing import Any
 
@@ -17,6 +18,8 @@ from ...collector.plugins.stats import Stat
 from . import reasoning
 from .config import RedactConfig, is_essential
 from .keys import SCAN, KeyPolicy
+from .memory import Memory, keys_of
+from .mentions import KINDS
 from .places import Owner, inner_attributes, text_fields
 from .redactor import Redactor
 from .store import ContentFilter
@@ -33,6 +36,7 @@ class Redact(Processor[RedactConfig]):
 
     Config = RedactConfig
     safe_to_repeat = True
+    thread_safe = True
     redacts = True
     follows = ("normalize", "identity")
 
@@ -41,6 +45,7 @@ class Redact(Processor[RedactConfig]):
         self._keys = KeyPolicy(config)
         self._content = ContentFilter(config, context.hasher)
         self._redactor = Redactor(config, context.hasher, [*self._keys.alerts, *self._content.alerts])
+        self._memory = Memory()
         self._cut_early: CutEarly | None = None
 
     def placed_before(self, later: Sequence[Processor[Any]]) -> None:
@@ -68,7 +73,7 @@ class Redact(Processor[RedactConfig]):
         owners = [*records, *{record.resource for record in records}, *{record.scope for record in records}]
         totals = Counter[str]()
         try:
-            self._clean(self._suspects(owners), totals)
+            self._clean(self._suspects(owners), records, totals)
         except Exception:
             # Redacting twice changes nothing, so all can be tried again, to find the one at fault.
             for owner in owners:
@@ -97,7 +102,8 @@ class Redact(Processor[RedactConfig]):
                 blobs.append(blob)
         return suspects + [small[index] for index in self._redactor.finder.suspects(blobs)]
 
-    def _clean(self, owners: Sequence[Owner], totals: Counter[str]) -> None:
+    def _clean(self, owners: Sequence[Owner], records: Sequence[Record], totals: Counter[str]) -> None:
+        """The rules need only read `owners`, but any of the `records` may mention a value."""
         sweep = Sweep(self._redactor, self._keys, self.context.hasher, self._cut_early)
         try:
             for owner in owners:
@@ -105,15 +111,25 @@ class Redact(Processor[RedactConfig]):
                     self._content.apply(owner)
                 sweep.add(owner)
             sweep.finish()
+            self._remove_mentions(sweep, records)
         finally:
             for owner, sightings in sweep.found.items():
                 kinds = [sighting.found.kind for sighting in sightings]
                 totals.update(kinds)
                 _note(owner, kinds)
 
+    def _remove_mentions(self, sweep: Sweep, records: Sequence[Record]) -> None:
+        keys = cache(keys_of)
+        for owner, sightings in sweep.found.items():
+            if isinstance(owner, Record) and (values := [found for found, _ in sightings if found.kind in KINDS]):
+                self._memory.learn(keys(owner), values)
+        for record in records if self._memory else ():
+            if not isinstance(record, MetricRecord) and (known := self._memory.recall(keys(record))):
+                sweep.remove_mentions(record, known)
+
     def _clean_or_withhold(self, owner: Owner, totals: Counter[str], batch: Batch) -> None:
         try:
-            self._clean([owner], totals)
+            self._clean([owner], [owner] if isinstance(owner, Record) else [], totals)
         except Exception as error:
             self.context.stats.fault(self.context.id, error)
             totals[WITHHELD] += 1

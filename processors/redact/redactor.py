@@ -1,6 +1,6 @@
 """Plain text in, redacted text out."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cache
 from typing import NamedTuple
 
@@ -8,9 +8,13 @@ from ...collector.agents.hashing import Hasher
 from .config import RedactConfig, wildcards
 from .finder import Finder, Finding
 from .memo import Memo
+from .mentions import KINDS, Known, find_mentions
 from .rule import Found
 from .rules import BUILT_IN
+from .rules.dates import readings
 from .rules.own import ANY_ESCAPE, pattern_rule, word_rule
+from .rules.streets import street_of
+from .rules.tables import header_before
 from .splice import splice
 
 _MESSAGE_START = b'{"role":'
@@ -37,6 +41,21 @@ def _messages(text: bytes) -> list[bytes]:
     return [first, *[piece for other in others for piece in (comma, _MESSAGE_START + other)], end]
 
 
+def _by_message(
+    texts: Sequence[bytes], results: Callable[[set[bytes]], Mapping[bytes, Redacted | None]]
+) -> dict[int, Redacted]:
+    """Takes conversations apart, so that each message is worked on once however often it is repeated."""
+    conversations = {index: _messages(text) for index, text in enumerate(texts) if len(text) > _LONG_TEXT}
+    result = results({text for text in texts if len(text) <= _LONG_TEXT}.union(*conversations.values()))
+    changed = {index: new for index, text in enumerate(texts) if len(text) <= _LONG_TEXT and (new := result[text])}
+    for index, messages in conversations.items():
+        if any(map(result.get, messages)):
+            parts = [result[message] or Redacted(message, []) for message in messages]
+            found = [each for part in parts for each in part.found]
+            changed[index] = Redacted(b"".join([part.text for part in parts]), found)
+    return changed
+
+
 def _size(text: bytes, redacted: Redacted | None) -> int:
     return len(text) + (len(redacted.text) + _FOUND_BYTES * len(redacted.found) if redacted else 0)
 
@@ -47,33 +66,58 @@ class Redactor:
     def __init__(self, config: RedactConfig, hasher: Hasher, alerts: Sequence[bytes] = ()) -> None:
         own = [pattern_rule(kind, pattern) for kind, pattern in config.patterns.items()]
         own += [word_rule(kind, word) for kind, words in config.words.items() for word in words]
-        built_in = [rule for rule in BUILT_IN if config.kinds.is_on(rule.kind)]
+        built_in = [rule for rule in BUILT_IN if not rule.kind or config.kinds.is_on(rule.kind)]
         self.finder = Finder([*own, *built_in], [ANY_ESCAPE] if own else [], alerts)
         self.allows = wildcards(config.allow).fullmatch
         self._has_allowed = bool(config.allow)
+        self._unwanted = {kind for kind in config.kinds.__struct_fields__ if not config.kinds.is_on(kind)}
+        self._unwanted -= {*config.patterns, *config.words}
         self._hasher = hasher
         self._memo = Memo(_MEMO_BYTES, _size)
+        self._memo_of_mentions = Memo[tuple[tuple[int, ...], bytes], Redacted | None](
+            _MEMO_BYTES // 2, lambda key, redacted: _size(key[1], redacted)
+        )
 
     def redact_all(self, texts: Sequence[bytes]) -> dict[int, Redacted]:
-        """The texts that change, by their place in the list."""
-        conversations = {index: _messages(text) for index, text in enumerate(texts) if len(text) > _LONG_TEXT}
-        pieces = {text for text in texts if len(text) <= _LONG_TEXT}.union(*conversations.values())
-        memo = self._memo.with_all(pieces, lambda new: map(self._redacted(new, _MOST_PASSES).get, range(len(new))))
-        changed = {index: new for index, text in enumerate(texts) if len(text) <= _LONG_TEXT and (new := memo[text])}
-        for index, messages in conversations.items():
-            if any(map(memo.get, messages)):
-                parts = [memo[message] or Redacted(message, []) for message in messages]
-                found = [each for part in parts for each in part.found]
-                changed[index] = Redacted(b"".join([part.text for part in parts]), found)
-        return changed
+        """The texts that the rules change, by their place in the list."""
+        return _by_message(texts, lambda pieces: self._memo.with_all(pieces, self._redact_new))
+
+    def without_mentions(self, texts: Sequence[bytes], known: Sequence[Known]) -> dict[int, Redacted]:
+        """The same for known values, in texts that the rules have redacted."""
+        versions = tuple(each.version for each in known)
+
+        def work_out(keys: list[tuple[tuple[int, ...], bytes]]) -> Iterator[Redacted | None]:
+            return (self._without_mentions(text, known) for _, text in keys)
+
+        def results(pieces: set[bytes]) -> dict[bytes, Redacted | None]:
+            memo = self._memo_of_mentions.with_all([(versions, piece) for piece in pieces], work_out)
+            return {piece: memo[versions, piece] for piece in pieces}
+
+        return _by_message(texts, results)
+
+    def redact_alone(self, text: bytes) -> Redacted:
+        """A text that is a conversation by itself."""
+        first = self.redact_all([text]).get(0, Redacted(text, []))
+        known = Known()
+        known.add(each for each in first.found if each.kind in KINDS)
+        second = self.without_mentions([first.text], [known]).get(0) if known.values else None
+        return Redacted(second.text, first.found + second.found) if second else first
 
     def redact(self, text: str) -> str:
-        changed = self.redact_all([text.encode()])
-        return changed[0].text.decode() if changed else text
+        return self.redact_alone(text.encode()).text.decode()
+
+    def found(self, kind: str, value: str, rule: str, vendor: str = "") -> Found:
+        """An address has one tag with or without its town, and a date in any spelling that is not ambiguous."""
+        tagged = street_of(value) if kind == "address" else value
+        if kind == "birth_date" and len(days := readings(value)) == 1:
+            tagged = "{}-{:02}-{:02}".format(*days[0])
+        return Found(kind, rule, vendor, self._hasher.pseudonym(kind, tagged), value)
 
     def excerpt(self, text: str, start: int, end: int) -> Redacted:
         """`text[start:end]`, without the values that lie in it or across either end."""
         lead, wanted = text[max(0, start - _MARGIN) : start].encode(), text[start:end].encode()
+        if start > _MARGIN:
+            lead = header_before(text[: start - _MARGIN].encode(), lead) + lead
         window = lead + wanted + text[end : end + _MARGIN].encode()
         edits = [
             (max(first - len(lead), 0), min(last - len(lead), len(wanted)), found)
@@ -81,6 +125,19 @@ class Redactor:
             if last > len(lead) and first < len(lead) + len(wanted)
         ]
         return _applied(wanted, edits)
+
+    def _redact_new(self, texts: list[bytes]) -> Iterator[Redacted | None]:
+        return map(self._redacted(texts, _MOST_PASSES).get, range(len(texts)))
+
+    def _without_mentions(self, text: bytes, known: Sequence[Known]) -> Redacted | None:
+        mentions = find_mentions(text, known)
+        if self._has_allowed:
+            mentions = [each for each in mentions if not self.allows(text[each[0] : each[1]].decode(errors="replace"))]
+        if not mentions:
+            return None
+        redacted = _applied(text, mentions)
+        again = self._redacted([redacted.text], _MOST_PASSES).get(0)
+        return Redacted(again.text, redacted.found + again.found) if again else redacted
 
     def _redacted(self, texts: list[bytes], passes: int) -> dict[int, Redacted]:
         """A value may show only once its neighbour is gone, so a text is read again until it no longer changes."""
@@ -98,6 +155,8 @@ class Redactor:
         """Findings that overlap are one, of the kind of the longest."""
         if self._has_allowed:
             findings = [each for each in findings if not self.allows(each.value.decode(errors="replace"))]
+        if self._unwanted:
+            findings = [each for each in findings if each.kind not in self._unwanted]
         findings.sort()
         merged: list[Finding] = []
         longest = covered = 0
@@ -116,7 +175,7 @@ class Redactor:
 
     def _found(self, rank: int, kind: str, value: bytes) -> Found:
         rule, text = self.finder.rules[rank], value.decode(errors="replace")
-        return Found(kind, rule.name or kind, rule.vendor(text), self._hasher.pseudonym(kind, text), text)
+        return self.found(kind, text, rule.name or kind, rule.vendor(text))
 
 
 def _applied(text: bytes, edits: list[tuple[int, int, Found]]) -> Redacted:

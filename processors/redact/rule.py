@@ -3,13 +3,15 @@
 import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from typing import NamedTuple, TypeAlias
 from urllib.parse import quote
 
 Match: TypeAlias = re.Match[bytes]
 Candidate: TypeAlias = tuple[int, int, str]
 """Its start, its end, and its kind. Without a kind it is no finding, and only shows how far the rule has read."""
+Reader: TypeAlias = Callable[[bytes, int, int], Iterator[Candidate]]
+"""Gives the candidates of a view that its triggers between two places announce."""
 
 EDGE = 96
 """No pattern looks further than this past the end of its match."""
@@ -39,18 +41,23 @@ class Found(NamedTuple):
 @dataclass(frozen=True)
 class Rule:
     kind: str
+    """Empty if it finds several."""
     triggers: Sequence[str]
     """Hyperscan expressions over bytes, in any letter case. One must match in or right after every finding.
 
     They also run over serialized records and escaped text, so they assume nothing about what lies round the value.
     """
-    pattern: str
+    pattern: str = ""
     """Matches on a view. The finding is the last group whose name begins with `value`, or else the whole match."""
     judge: Callable[[Match], object] | None = None
+    read: Reader | None = None
+    """In place of a pattern and a judge, where those cannot say it."""
     reach: int = 48
     """How far before the end of its first trigger a match can begin."""
     context: int = 0
     """How many more raw bytes the judge may want to see before the match."""
+    ahead: int = 0
+    """How many more raw bytes than `EDGE` it may want to see after its trigger."""
     verbatim: bool = False
     """Its value runs up to a delimiter, so a percent-encoded delimiter may be a part of it."""
     name: str = ""
@@ -63,6 +70,9 @@ class Rule:
 
     def candidates(self, text: bytes, start: int, stop: int) -> Iterator[Candidate]:
         """The matches that begin between `start` and `stop`, each to its full length."""
+        return (self.read or self._matched)(text, start, stop)
+
+    def _matched(self, text: bytes, start: int, stop: int) -> Iterator[Candidate]:
         limit = stop + EDGE
         refused_to = 0
         while start < stop and (found := self._compiled.search(text, start, limit)) and found.start() < stop:
@@ -83,6 +93,43 @@ class Rule:
                 refused_to = last
 
 
+def lazy(pattern: str) -> Callable[[], re.Pattern[str]]:
+    """A large pattern, compiled on its first use, so that the start is no slower."""
+    return cache(lambda: re.compile(pattern))
+
+
+def in_characters(read: Callable[[str, int, int], Iterator[Candidate]], *, behind: int, ahead: int) -> Reader:
+    """A reader of bytes from one of characters, which is shown so many bytes behind and ahead of its range."""
+
+    def read_bytes(text: bytes, start: int, stop: int) -> Iterator[Candidate]:
+        start = max(start, 0)
+        origin = max(start - behind, 0)
+        piece = decoded(text[origin : stop + ahead])
+        places = Places(piece, origin)
+        for first, last, kind in read(piece, len(decoded(text[origin:start])), len(decoded(text[origin:stop]))):
+            yield places.in_bytes(first), places.in_bytes(last), kind
+
+    return read_bytes
+
+
+def decoded(text: bytes) -> str:
+    """A piece of a text may begin or end inside a character."""
+    return text.decode(errors="surrogateescape")
+
+
+class Places:
+    """Turns places in a `decoded` text into places in its bytes. It is quick if they come roughly in order."""
+
+    def __init__(self, text: str, origin: int = 0) -> None:
+        self._text, self._character, self._byte = text, 0, origin
+
+    def in_bytes(self, place: int) -> int:
+        first, last = sorted((self._character, place))
+        length = len(self._text[first:last].encode(errors="surrogateescape"))
+        self._character, self._byte = place, self._byte + (length if place == last else -length)
+        return self._byte
+
+
 def before(match: Match, length: int) -> bytes:
     return match.string[max(0, match.start() - length) : match.start()]
 
@@ -94,6 +141,19 @@ def after(match: Match, length: int) -> bytes:
 def utf8(*words: str) -> str:
     """A pattern for words outside ASCII."""
     return "|".join("".join(f"\\x{byte:02x}" for byte in word.encode()) for word in words)
+
+
+def spellings(*words: str) -> list[str]:
+    """A literal trigger for each way in which a word may be written: capitalized too, and escaped in JSON in JSON.
+
+    Hyperscan compiles and finds hundreds of literals more quickly than a few patterns.
+    """
+    found: list[str] = []
+    for word in words:
+        for case in dict.fromkeys((word,) if word.isascii() else (word, word.capitalize())):
+            escaped = [letter if letter.isascii() else f"\\u{ord(letter):04x}" for letter in case]
+            found += [case, *("".join(escaped).replace("\\", "\\" * depth) for depth in (1, 2))]
+    return [utf8(each) for each in dict.fromkeys(found)]
 
 
 def in_any_spelling(*words: str) -> str:

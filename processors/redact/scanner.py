@@ -1,5 +1,6 @@
 """Hyperscan, which finds all triggers in one pass."""
 
+import re
 import threading
 from collections.abc import Sequence
 from functools import lru_cache
@@ -10,27 +11,43 @@ import hyperscan
 Hit: TypeAlias = tuple[int, int]
 """Where a trigger's match ends, and the trigger's label."""
 
+_LONGEST_LITERAL = 12
+_is_literal = re.compile(rb"(?:\\x(?!00)[0-9a-f]{2})+").fullmatch
+
 
 def _collect(label: int, _start: int, end: int, _flags: int, hits: list[Hit]) -> None:
     hits.append((end, label))
 
 
+def _end_of(literal: bytes) -> bytes:
+    """Long literals are slow to compile, and a trigger need not be exact."""
+    return bytes.fromhex(literal.replace(b"\\x", b"").decode())[-_LONGEST_LITERAL:]
+
+
+@lru_cache(maxsize=8)
+def _database(triggers: tuple[tuple[bytes, int], ...], flags: int, *, literal: bool) -> hyperscan.Database:
+    database = hyperscan.Database()
+    expressions, labels = zip(*triggers, strict=True)
+    database.compile(expressions, ids=labels, flags=hyperscan.HS_FLAG_CASELESS | flags, literal=literal)
+    return database
+
+
 class Scanner:
     def __init__(self, triggers: Sequence[tuple[bytes, int]]) -> None:
+        # Apart, the two compile in half the time.
+        literals = list({(_end_of(each), label): None for each, label in triggers if _is_literal(each)})
+        patterns = [(each, label) for each, label in triggers if not _is_literal(each)]
+        self._databases = [_database(tuple(patterns), hyperscan.HS_FLAG_DOTALL, literal=False)] if patterns else []
+        self._databases += [_database(tuple(literals), 0, literal=True)] if literals else []
         self._of_thread = threading.local()  # A scan needs scratch space to itself.
-        self._database = hyperscan.Database()
-        self._database.compile(
-            [expression for expression, _ in triggers],
-            ids=[label for _, label in triggers],
-            flags=hyperscan.HS_FLAG_CASELESS | hyperscan.HS_FLAG_DOTALL,
-        )
 
     def scan(self, data: bytes) -> list[Hit]:
         """The hits, in the order of their ends."""
         hits: list[Hit] = []
-        if (scratch := getattr(self._of_thread, "scratch", None)) is None:
-            scratch = self._of_thread.scratch = hyperscan.Scratch(self._database)
-        self._database.scan(data, _collect, 0, hits, scratch)  # pyright: ignore[reportArgumentType]
+        if (prepared := getattr(self._of_thread, "prepared", None)) is None:
+            prepared = self._of_thread.prepared = [(each, hyperscan.Scratch(each)) for each in self._databases]
+        for database, scratch in prepared:
+            database.scan(data, _collect, 0, hits, scratch)  # pyright: ignore[reportArgumentType]
         hits.sort()
         return hits
 

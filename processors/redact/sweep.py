@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from itertools import compress, pairwise
 from typing import Any, NamedTuple, TypeAlias
 
@@ -13,10 +13,13 @@ from ...collector.agents.hashing import Hasher
 from ...collector.model.attributes import Attributes, Pairs, read_value, to_json
 from ...collector.model.records import EventRecord
 from ...collector.plugins.components import Excerpt
+from .config import IDENTIFIERS, is_essential
 from .keys import SCAN, Action, KeyPolicy, Verdict
+from .mentions import Known
 from .places import Owner, inner_attributes, own_attributes, text_fields
 from .redactor import Redactor
 from .rule import Found
+from .rules.labelled import kind_of
 from .rules.values import is_opaque, looks_random
 from .view import PSEUDONYM
 
@@ -37,7 +40,6 @@ class Sighting(NamedTuple):
 
 
 class _List(NamedTuple):
-    owner: Owner
     pairs: Pairs
     is_own: bool
     parent: str | None
@@ -54,8 +56,8 @@ class Sweep:
         self._verdicts = keys.verdicts
         self._by_name = keys.by_name
         self._hasher = hasher
-        self._lists: list[_List] = []
-        self._fields: list[tuple[Owner, Any, str, str | bytes, str]] = []
+        self._lists: defaultdict[Owner, list[_List]] = defaultdict(list)
+        self._fields: defaultdict[Owner, list[tuple[Any, str, str | bytes, str]]] = defaultdict(list)
         self._texts: set[str | bytes] = set()
         self.found: defaultdict[Owner, list[Sighting]] = defaultdict(list)
 
@@ -72,13 +74,36 @@ class Sweep:
         changes = self._changes()
         if not changes:
             return
-        for owner, holder, field, text, place in self._fields:
-            if change := changes.get(text):
-                setattr(holder, field, change[0])
-                self._note(owner, change[1], place)
-        # Inner lists first: indexing a list that repeats a key copies it.
-        for each in reversed(self._lists):
-            self._write(each, changes)
+        for owner, fields in self._fields.items():
+            for holder, field, text, place in fields:
+                if change := changes.get(text):
+                    setattr(holder, field, change[0])
+                    self._note(owner, change[1], place)
+        for owner, lists in self._lists.items():
+            # Inner lists first: indexing a list that repeats a key copies it.
+            for each in reversed(lists):
+                self._write(owner, each, changes)
+
+    def remove_mentions(self, owner: Owner, known: Sequence[Known]) -> None:
+        """After `finish`. Names and ids stay as they are, or a run would change its name half way."""
+        if owner not in self._lists:
+            self.add(owner)
+        identity = {owner.attributes.text(key) for key in IDENTIFIERS}
+        holders = [each for each in self._free_texts(owner) if getattr(each[0], each[1]) not in identity]
+        texts = [getattr(holder, field).encode() for holder, field, _ in holders]
+        for index, (redacted, found) in self._redactor.without_mentions(texts, known).items():
+            holder, field, place = holders[index]
+            setattr(holder, field, redacted.decode())
+            self._note(owner, found, place)
+
+    def _free_texts(self, owner: Owner) -> Iterator[tuple[Any, str, str]]:
+        for holder, field, text, place in self._fields[owner]:
+            if isinstance(text, str) and field in ("string_value", "message"):
+                yield holder, field, place
+        for listed in self._lists[owner]:
+            for position, (key, text) in enumerate(zip(listed.keys, listed.texts, strict=True)):
+                if text and not (listed.is_own and (is_essential(key) or key in names.WHO)):
+                    yield listed.pairs[position].value, "string_value", _path(listed.parent, key)
 
     def _changes(self) -> dict[str | bytes, _Change]:
         texts = list(self._texts)
@@ -106,8 +131,8 @@ class Sweep:
         if found:
             self.found[owner] += [Sighting(each, place) for each in found]
 
-    def _write(self, listed: _List, changes: Mapping[str | bytes, _Change]) -> None:
-        owner, pairs, is_own, parent, keys, texts, verdicts = listed
+    def _write(self, owner: Owner, listed: _List, changes: Mapping[str | bytes, _Change]) -> None:
+        pairs, is_own, parent, keys, texts, verdicts = listed
         for position in compress(range(len(texts)), map(changes.__contains__, texts)):
             redacted, found = changes[texts[position]]
             pairs[position].value.string_value = redacted.removeprefix(verdicts.get(position, SCAN).label)
@@ -120,7 +145,7 @@ class Sweep:
 
     def _add_field(self, owner: Owner, holder: Any, field: str, place: str) -> None:
         if text := getattr(holder, field):
-            self._fields.append((owner, holder, field, text, place))
+            self._fields[owner].append((holder, field, text, place))
             self._texts.add(text)
 
     def _add_list(
@@ -135,14 +160,15 @@ class Sweep:
         texts = [pair.value.string_value for pair in pairs[:]]
         others = {position for position, text in enumerate(texts) if not text}
         for position, verdict in verdicts.items():
-            if verdict.action is Action.SCAN:
-                texts[position] = texts[position] and verdict.label + texts[position]
-            elif verdict.action is Action.IGNORE or self._hide(
-                owner, pairs[position].value, verdict, _path(parent, keys[position])
+            path = _path(parent, keys[position])
+            if verdict.action is Action.IGNORE or (
+                verdict.action is not Action.SCAN and self._hide(owner, pairs[position].value, verdict, path)
             ):
                 texts[position] = ""
                 others.discard(position)
-        self._lists.append(_List(owner, pairs, is_own, parent, keys, texts, verdicts))
+            elif texts[position]:
+                texts[position] = verdict.label + texts[position]
+        self._lists[owner].append(_List(pairs, is_own, parent, keys, texts, verdicts))
         self._texts.update(keys, texts)
         for position in others:
             self._add_value(owner, pairs[position].value, _path(parent, keys[position]))
@@ -188,8 +214,9 @@ class Sweep:
             return True
         if not _holds(verdict, text):
             return False
-        value.string_value = self._hasher.pseudonym(verdict.kind, text)
-        self._note(owner, [Found(verdict.kind, "key", "", value.string_value, text)], path)
+        found = self._redactor.found(verdict.kind, text, "key")
+        value.string_value = found.pseudonym
+        self._note(owner, [found], path)
         return True
 
 
@@ -198,6 +225,8 @@ def _path(parent: str | None, key: str) -> str:
 
 
 def _holds(verdict: Verdict, text: str) -> bool:
+    if verdict.says:
+        return bool(kind_of(verdict.says, text, of_a_person=verdict.of_a_person))
     if verdict.action is Action.HIDE_RANDOM:
         return looks_random(text.encode(), 20) and is_opaque(text.encode())
     if verdict.action is Action.HIDE_NUMBER:

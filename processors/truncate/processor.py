@@ -40,6 +40,7 @@ class Truncate(Processor[TruncateConfig]):
 
     Config = TruncateConfig
     safe_to_repeat = True
+    thread_safe = True
     follows = ("redact", "assemble")
 
     def cut_early(self, text: str, excerpt: Excerpt) -> str:

@@ -147,6 +147,14 @@ RULES = (
         reach=24,
     ),
     Rule(
+        "ip",  # Outside the range that is in use today, and so only in full and beside a word that names it.
+        (r"(?:address|ip|ipv6)[^0-9]{1,12}[0-9a-f]{1,4}:[0-9a-f]{1,4}:[0-9a-f]{1,4}:",),
+        r"(?i:address|\bip|ipv6)(?: is)?\W{1,4}"
+        r"(?P<value>(?![fF]|0+:)(?:[0-9a-fA-F]{1,4}:){7}[0-9a-fA-F]{1,4})(?![\w:])",
+        lambda match: len(match["value"]) > 24,  # A hardware address has pairs.
+        reach=40,
+    ),
+    Rule(
         "username",
         (r"/(?:home|(?-i:Users))\\*/",),
         rf"/(?:home|Users)/(?P<value>(?<=s/)(?=[A-Z][^\s/]{{0,32}} [A-Z\xc3]){_SPACED_NAME}(?=/)"

@@ -3,7 +3,7 @@
 import re
 from functools import partial
 
-from ..rule import OPENS, QUOTE, Match, Rule, after, before, in_any_spelling, utf8
+from ..rule import OPENS, QUOTE, Match, Rule, after, before
 from ..view import HIDDEN
 from .secret_names import PASSWORD_ENDINGS, QUALIFIER, SECRET_ENDINGS, Certainty, judge_name
 from .values import is_login, is_name, is_opaque, is_placeholder, looks_random, vocabulary, words
@@ -215,11 +215,6 @@ def _is_a_chosen_phrase(name: bytes, value: bytes) -> bool:
     return bool(is_phrase) and judge_name(name)[0] == "password"
 
 
-def _is_after_a_foreign_word(match: Match) -> bool:
-    value = match["value"]
-    return not is_placeholder(value) and not (value.isdigit() and match[0].startswith("トークン".encode()))
-
-
 def _name(endings: str) -> str:
     """It and each alternative begin with a class of letters, which lets `re` skip ahead quickly."""
     options = re.findall(r"(?:[^|(]|\([^)]*\))+", endings)
@@ -239,19 +234,7 @@ _SENTENCE_TRIGGER = (
     r"[\\\"'\x01-\x03,]* (?:(?:for|of|on) [\w@.:' -]+ )?(?:is:? |was |to |is now |is set to |provided: )?"
     r"(?:[\\\"'`\x01-\x03]|[^ \\0-9!@#$%^&*]*[0-9!@#$%^&*]|[a-z]{16})"
 )
-_JAPANESE = r"(?:\xe3[\x81-\x83]|[\xe4-\xe9][\x80-\xbf])[\x80-\xbf]"
 _LONG = r"[\w+/=.~-]{16}"
-_FOREIGN_WORDS = (
-    "パスワード",
-    "暗証番号",
-    "トークン",
-    "シークレット",
-    "APIキー",
-    "密码",
-    "密碼",
-    "비밀번호",
-    "contraseña",
-)
 _SURE = r"secret|token|credentials?|authorization|sess(?:ion)?id|_pat"
 _SURE_KEYS = (
     r"(?:api|secret|access|private|signing|encryption|master|licen[cs]e|auth|account|subscription|app|admin"
@@ -282,26 +265,6 @@ RULES = (
         reach=72,
         context=32,
         verbatim=True,
-        name="assignment",
-    ),
-    Rule(
-        "password",
-        (in_any_spelling(*_FOREIGN_WORDS),),
-        rf"(?:{utf8(*_FOREIGN_WORDS)})(?:[ :={QUOTE}]|{utf8('は', 'を', '是', '「', '『')}){{1,6}}+"
-        r"(?P<value>[!#-&(-_a-~]{4,}+)",
-        _is_after_a_foreign_word,
-        reach=24,
-        context=40,
-        name="assignment",
-    ),
-    Rule(
-        "password",
-        (r"pass(?:word|wd|phrase) ?[:=] *(?:[\xe3-\xe9]|\\+u[3-9])", in_any_spelling("パスワード")),
-        rf"(?:[Pp](?i:ass(?:word|wd|phrase))|{utf8('パスワード')})(?: ?[:=] {{0,4}}(?:{utf8('「')})?|{utf8('は「')})"
-        rf"(?P<value>{_JAPANESE}(?:{_JAPANESE}|[\w!@#$%^*+-]){{2,63}}+)(?= ?[\r\n{QUOTE}]|{utf8('」')}|\Z)",
-        lambda match: not is_placeholder(match["value"]),
-        reach=32,
-        context=40,
         name="assignment",
     ),
 )

@@ -1,0 +1,177 @@
+"""Later mentions of personal values that were found by their label or shape: "Thank you, Mia"."""
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import count, islice
+from typing import TypeAlias
+
+from .rule import Found, Places, decoded, lazy
+from .rules.dates import DATE, MONTHS, Day, readings
+from .rules.people import is_everyday
+from .rules.streets import street_of
+from .rules.words import HANGUL, HIRAGANA, IDEOGRAPH, KATAKANA
+from .view import View
+
+KINDS = frozenset({"person", "address", "birth_date", "national_id", "ssn", "my_number", "phone"})
+"""Those that a mention shows less clearly than a record does."""
+RULE = "mention"
+
+_Words: TypeAlias = tuple[str, ...]
+_Mention: TypeAlias = tuple[int, int, Found]
+
+_UNSPACED = f"{IDEOGRAPH}{KATAKANA}{HIRAGANA}{HANGUL}"
+_LETTER = rf"[^\W\d_{_UNSPACED}]"
+_WORD = rf"{_LETTER}++|\d++|[{_UNSPACED}]"
+_word = lazy(_WORD)
+_next_word = lazy(rf"[\s_.,'\u2019()/+-]{{0,3}}+({_WORD})")
+_part_of_a_word = lazy(rf"{_LETTER}|\d")
+_date = lazy(DATE)
+_MOST_WORDS = 16
+_FEW = 32
+"""Up to so many words, to search for each is quicker than to split the text."""
+_CODE_BEFORE = re.compile(r"(?:\w[._]|[/$@]|(?:role|type)\W{2,4})\Z")
+_CODE_AFTER = re.compile(r"[(_=]|\.[a-z]|[\"\x01-\x03]:")
+_ASKS = re.compile(r" (?:I|you|we|it|he|she|they|the|this|that|there)\b")
+_versions = count()
+
+
+def _words(text: str) -> _Words:
+    return tuple(word.lower() for word in _word().findall(text))
+
+
+class Known:
+    """The values of one conversation. One thread at a time may change it, while any number read it."""
+
+    def __init__(self) -> None:
+        self.values: dict[str, Found] = {}
+        self.version = next(_versions)
+        """No other `Known` has it, and this one only until it changes."""
+        self.by_words: dict[_Words, tuple[str, Found]] = {}
+        """Each with its spelling."""
+        self.by_day: dict[Day, Found] = {}
+        self.first_words: frozenset[str] = frozenset()
+        """With which a mention can begin, or of a date its year."""
+
+    def add(self, values: Iterable[Found]) -> None:
+        if new := {each.value: each._replace(rule=RULE) for each in values if each.value not in self.values}:
+            self.values.update(new)
+            self._index(new.values())
+
+    def latest(self, most: int) -> "Known":
+        if len(self.values) <= most:
+            return self
+        # With room for more, so that the index is not built again for each.
+        fresh = Known()
+        fresh.add(islice(self.values.values(), len(self.values) - most * 3 // 4, None))
+        return fresh
+
+    def _index(self, values: Iterable[Found]) -> None:
+        first_words: set[str] = set()
+        for found in values:
+            if found.kind == "birth_date":
+                days = readings(found.value.partition("T")[0])
+                self.by_day.update(dict.fromkeys(days, found))
+                first_words.update(str(year) for year, _, _ in days if year > 99)
+            for spelling in _spellings(found):
+                # A whole value outranks a part of another.
+                if (words := _words(spelling)[:_MOST_WORDS]) and (
+                    spelling == found.value or words not in self.by_words
+                ):
+                    self.by_words[words] = spelling, found
+                    first_words.add(words[0])
+        self.first_words |= first_words
+        self.version = next(_versions)
+
+
+def _spellings(found: Found) -> list[str]:
+    """The value, and those parts of it that would give it away. One that is an everyday word is too often just that."""
+    value = found.value
+    if found.kind == "person":
+        parts = [part for part in re.split(r"[ ,・]+", value) if not part[:1].islower() and not part.endswith(".")]
+        return [each for each in (value, *parts) if len(each) > 1 and not is_everyday(each)]
+    if found.kind == "address":
+        return [each for each in (value, street_of(value)) if len(each) > 4 and not (each.isalpha() and each.isascii())]
+    return [value, re.sub(r"\W", "", value)] if len(value) > 5 else []
+
+
+def find_mentions(raw: bytes, known: Sequence[Known]) -> list[_Mention]:
+    """In order and apart, each with its place in the raw bytes."""
+    wanted = frozenset[str]().union(*(each.first_words for each in known))
+    if len(wanted) <= _FEW and b"\\u" not in raw and b"%" not in raw and raw.isascii():
+        small = raw.lower().decode()
+        if not any(word in small for word in wanted):
+            return []
+    view = View(raw)
+    text = decoded(view.text)
+    small = text.lower()
+    present = (
+        [word for word in wanted if word in small]
+        if len(wanted) <= _FEW
+        else wanted.intersection(_word().findall(small))
+    )
+    if not present:
+        return []
+    places = Places(text)
+    mentions: list[_Mention] = []
+    covered = 0
+    for start, end, found in sorted(_mentions(text, present, known), key=lambda each: (each[0], -each[1])):
+        if start >= covered:
+            mentions.append((*view.raw_span(places.in_bytes(start), places.in_bytes(end)), found))
+            covered = end
+    return mentions
+
+
+def _mentions(text: str, first_words: Iterable[str], known: Sequence[Known]) -> Iterator[_Mention]:
+    small = text.replace("\u0130", "i").lower()  # The one capital whose small letter is longer.
+    for word in first_words:
+        start = small.find(word.replace("i\u0307", "i"))
+        while start >= 0:
+            if not (_part_of_a_word().match(text, start) and start and _part_of_a_word().match(text, start - 1)):
+                yield from _at(text, start, known)
+            if len(word) == 4 and word.isdigit():
+                yield from _dates_near(text, start, known)
+            start = small.find(word.replace("i\u0307", "i"), start + 1)
+
+
+def _at(text: str, start: int, known: Sequence[Known]) -> Iterator[_Mention]:
+    matches: list[re.Match[str]] = []
+    while len(matches) < _MOST_WORDS and (match := _next_word().match(text, matches[-1].end() if matches else start)):
+        matches.append(match)
+    words = tuple(match[1].lower() for match in matches)
+
+    def look_up(key: _Words) -> tuple[str, Found] | None:
+        return next(filter(None, (each.by_words.get(key) for each in known)), None)
+
+    for length in range(len(words), 1, -1):
+        if entry := look_up(words[:length]):
+            yield start, matches[length - 1].end(), entry[1]
+            return
+    if not (entry := look_up(words[:1])):
+        return
+    # Two names together are a person in any letter case, and so `mia_li_3668` and `mia.li` are too.
+    second = look_up(words[1:2])
+    if second and entry[1].kind == second[1].kind == "person" and len(matches[1][0]) <= len(words[1]) + 1:
+        yield from ((*matches[0].span(1), entry[1]), (*matches[1].span(1), second[1]))
+    elif _stands_for_it(text, *matches[0].span(1), entry[0]):
+        yield *matches[0].span(1), entry[1]
+
+
+def _stands_for_it(text: str, start: int, end: int, spelling: str) -> bool:
+    """One word may be something else: `MIA` is an airport, `brown` a colour, and "May 20" a date."""
+    word = text[start:end]
+    if word not in (spelling, word.capitalize()) and not (word.isupper() and len(word) > 3):
+        return False
+    lead = text[max(0, start - 12) : start]
+    if _part_of_a_word().match(text, end) or _CODE_BEFORE.search(lead) or _CODE_AFTER.match(text, end):
+        return False
+    if word.lower() in MONTHS and (
+        re.match(r"\.? \d", text[end : end + 3]) or re.search(r"(?:\d\w*|\bof|\bin) \Z", lead)
+    ):
+        return False
+    return word not in ("May", "Will", "Can") or not _ASKS.match(text, end)
+
+
+def _dates_near(text: str, year: int, known: Sequence[Known]) -> Iterator[_Mention]:
+    for date in _date().finditer(text, max(0, year - 24), year + 16):
+        if found := next(filter(None, (each.by_day.get(day) for day in readings(date[0]) for each in known)), None):
+            yield *date.span(), found
