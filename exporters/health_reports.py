@@ -6,6 +6,7 @@ from typing import Annotated, NamedTuple
 
 import msgspec
 
+from ..collector.agents import names
 from ..collector.agents.health.record import HealthRecord, health_records
 from ..collector.config.types import doc
 from ..collector.delivery.config import ExporterConfig
@@ -33,7 +34,8 @@ class Report(NamedTuple):
     def body(self, text: str) -> dict[str, Value]:
         """The record as one JSON object."""
         trace = {"trace_id": self.event.message.trace_id.hex()} if self.event.message.trace_id else {}
-        return {"text": text, "time": format_time(self.event.time), **trace, **self.record.attributes()}
+        who = {key: value for key in names.WHO if (value := self.event.lookup(key)) is not None}
+        return {"text": text, "time": format_time(self.event.time), **trace, **who, **self.record.attributes()}
 
 
 async def read_reports(request: bytes) -> list[Report]:

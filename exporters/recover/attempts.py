@@ -7,7 +7,7 @@ from typing import NamedTuple
 import msgspec
 
 from ...collector.agents.health.record import HealthRecord
-from ...collector.model.times import DAY
+from ...collector.model.times import DAY, parse_time
 from ...collector.runtime.storage.database import connect, migrate
 
 FILE = "recover.db"
@@ -40,6 +40,11 @@ class Attempt(NamedTuple):
     @property
     def record(self) -> HealthRecord:
         return msgspec.json.decode(self.body, type=HealthRecord)
+
+    @property
+    def time(self) -> int:
+        """When its record was written."""
+        return parse_time(msgspec.json.decode(self.body)["time"])
 
 
 class Attempts:

@@ -10,10 +10,10 @@ import msgspec
 
 from ...collector.agents import names
 from ...collector.agents.health import incident_ids
-from ...collector.agents.health.record import Confidence, Response, Transition
+from ...collector.agents.health.record import Confidence, HealthRecord, Response, Transition
 from ...collector.agents.health.words import summary
 from ...collector.model.records import Signal
-from ...collector.model.times import SECOND
+from ...collector.model.times import SECOND, parse_time
 from ...collector.plugins.components import Exporter, RetryableError, StartError
 from ...collector.runtime.storage.damage import is_damage
 from ...collector.runtime.storage.versions import NewerFormatError
@@ -85,7 +85,7 @@ class Recover(Exporter[RecoverConfig]):
         action = self.config.action_for(record.response)
         if action is None or not self.config.matches(report.event):
             return
-        objection = self._objection(report)
+        objection = self._objection(record, report.event.time)
         stage = Stage.DECLINED if objection else Stage.READY if action.reversible else Stage.HELD
         body = msgspec.json.encode(report.body(summary(record)))
         if not self._attempts.propose(self.context.id, Attempt(incident, stage, body)):
@@ -95,13 +95,14 @@ class Recover(Exporter[RecoverConfig]):
         elif stage is Stage.HELD:
             log.warning("%s: %s waits for `agentcol approve %s`", self.context.id, record.response, incident)
 
-    def _objection(self, report: Report) -> str | None:
-        record, queued = report.record, max(time.time_ns() - report.event.time, 0)
+    def _objection(self, record: HealthRecord, written: int) -> str | None:
+        # A record of 0.1.0 has no start.
+        started = parse_time(record.run_started) if record.run_started else written - round(record.run_age * SECOND)
         if record.confidence is Confidence.LOW and not self.config.allow_low_confidence:
             return "confidence is low, and `allow_low_confidence` is off"
-        if record.run_age * SECOND + queued > self.config.max_run_age:
+        if time.time_ns() - started > self.config.max_run_age:
             return "the run is older than `max_run_age`"
-        if record.run_cost > self.config.max_run_cost:
+        if (record.run_cost or 0) > self.config.max_run_cost:
             return "the run has cost more than `max_run_cost`"
         return None
 
@@ -114,7 +115,11 @@ class Recover(Exporter[RecoverConfig]):
         # What cannot be stored is not started, and stays ready.
         with suppress(sqlite3.OperationalError):
             for attempt in self._attempts.ready(self.context.id, _AT_ONCE - len(self._running)):
-                if self._attempts.move(attempt.incident, Stage.READY, Stage.STARTED):
+                # It may have waited days for its approval, or for the collector to start.
+                if objection := self._objection(attempt.record, attempt.time):
+                    self._attempts.move(attempt.incident, Stage.READY, Stage.DECLINED)
+                    log.warning("%s: no action for incident %s: %s", self.context.id, attempt.incident, objection)
+                elif self._attempts.move(attempt.incident, Stage.READY, Stage.STARTED):
                     task = asyncio.create_task(self._make(attempt))
                     self._running.add(task)
                     task.add_done_callback(self._running.discard)

@@ -23,6 +23,7 @@ from ...collector.runtime.storage.damage import is_damage, set_aside
 from ...collector.runtime.storage.versions import NewerFormatError
 from ..health_reports import HealthExporterConfig, Report, read_reports
 from ..http_call import call
+from .formats import Format, convert, format_for
 from .memory import FILE, Memory
 from .notices import Notice, Occasion, key_of, notice
 
@@ -33,6 +34,9 @@ _CATCH_UP = SECOND
 
 class WebhookConfig(HealthExporterConfig, frozen=True, kw_only=True):
     endpoint: Annotated[Secret, doc("The URL to POST each notice to.")]
+    format: Annotated[
+        Format, doc("The body: the whole record as `json`, or a chat service's message. `auto` goes by the host.")
+    ] = Format.AUTO
     headers: Annotated[Headers, doc("Request headers.")] = msgspec.field(default_factory=dict[str, Secret])
     states: Annotated[tuple[HealthState, ...], doc("Tell only of runs in these states.")] = tuple(HealthState)
     wait_after: Annotated[Duration, doc("Tell of a wait once it has lasted this long.")] = Duration(5 * MINUTE)
@@ -145,8 +149,9 @@ class Webhook(Exporter[WebhookConfig]):
         """False if it was refused for good. Raises `RetryableError`."""
         config, is_taken = self.config, True
         url, headers = config.endpoint.reveal().strip(), plain_headers(config.headers)
+        body = convert(notice.body, format_for(url) if config.format is Format.AUTO else config.format)
         try:
-            await call("POST", url, headers, notice.body, notice.key, config.timeout)
+            await call("POST", url, headers, body, notice.key, config.timeout)
         except PermanentError as error:
             self.context.stats.problem(self.context.id, f"{error}; the notice is dropped")
             is_taken = False

@@ -22,6 +22,7 @@ from ...collector.model.batch import Batch
 from ...collector.model.records import MetricRecord, Resource, Scope
 from ...collector.model.times import MINUTE
 from ...collector.plugins.components import Step
+from ...collector.plugins.state import State
 from .config import HealthConfig
 from .inputs import MetricReading
 from .report import SCOPE
@@ -121,10 +122,7 @@ class Agents:
                 if run_key := self._state.get(_alias(reading.run), str):
                     self._send(run_key, RunsReading(run_key, reading))
             case CountsChanged(agent, changes):
-                counts = self._state.get(_COUNTS + agent, _Counts) or _Counts(agent)
-                for health, change in changes.items():
-                    counts.runs[health] = counts.runs.get(health, 0) + change
-                self._state.put(_COUNTS + agent, counts)
+                change_counts(self._state, agent, changes)
                 if not self._state.get(GAUGE, bool):
                     self._schedule_gauge(is_final=False)
 
@@ -181,6 +179,13 @@ class Agents:
                     self._send(run_key, AnsweredElsewhere(run_key, (key,), answered.time))
             closed = _Question([], max(question.answer_time, answered.time))
             self._state.put(name, closed, due=self._step.clock + _ANSWER_KEPT)
+
+
+def change_counts(state: State, agent: str, changes: dict[HealthState, int]) -> None:
+    counts = state.get(_COUNTS + agent, _Counts) or _Counts(agent)
+    for health, change in changes.items():
+        counts.runs[health] = counts.runs.get(health, 0) + change
+    state.put(_COUNTS + agent, counts)
 
 
 def _question(run: Run, key: Key) -> str:

@@ -17,7 +17,7 @@ from ...collector.model.attributes import Value, stringify
 from ...collector.model.records import Record
 from ...collector.model.times import DAY, HOUR, MINUTE, SECOND
 
-_RULE_VERSION = 1
+_RULE_VERSION = 2
 """Goes up whenever the same evidence may come to be judged differently."""
 _IDENTITY = (names.AGENT_NAME, names.RUN_ID, names.AGENT_ID, names.CONVERSATION_ID)
 _IDS = "`{run}`, `{conversation}` and `{agent}` stand for the run's ids."
@@ -125,7 +125,7 @@ class ContractConfig(Settings, frozen=True):
     wait: Annotated[WaitDefaults, doc("Defaults for waits, and the tools that poll.")] = WaitDefaults()
     repeats: Annotated[
         Annotated[int, msgspec.Meta(ge=1, le=1000)] | None,
-        doc("This many repeated tool calls without progress are `stuck`. Off if absent."),
+        doc("This many repeated tool calls in a row are `stuck`. Off if absent."),
     ] = None
     max_cost_without_progress: Annotated[
         Annotated[float, msgspec.Meta(ge=0)] | None,
@@ -142,9 +142,9 @@ DEFAULT_CONTRACT = ContractConfig("default", repeats=4, wait=WaitDefaults(owner=
 
 
 class HealthConfig(Settings, frozen=True):
-    interval: Annotated[
-        Duration, doc("How often an active run's record is repeated, and a failing outcome probed again.")
-    ] = Duration(MINUTE)
+    interval: Annotated[Duration, doc("How often an active run's record is repeated, and at first a failed check.")] = (
+        Duration(MINUTE)
+    )
     retention: Annotated[Duration, doc("A run that is silent this long is forgotten.")] = Duration(DAY)
     max_runs: Annotated[int, doc("Past this many runs, those silent longest are forgotten.", ge=1)] = 50_000
     contracts: Annotated[

@@ -42,6 +42,8 @@ from .signals import (
 
 _SAME_CLOCK = 5 * SECOND
 _WRONG_CLOCK = MINUTE
+_POLLING_PAUSE = 90 * SECOND
+"""An equal, successful call after such a pause is a poll. Claude Code sleeps between polls (`faults/polling-a-job`)."""
 
 
 class Evidence(Stored):
@@ -57,7 +59,8 @@ class Evidence(Stored):
     reports_progress: bool = False
     just_advanced: bool = False
     just_passed: bool = False
-    """These two close incidents, and are cleared at the next judgement."""
+    just_exited: bool = False
+    """These three close incidents, and are cleared at the next judgement."""
 
     def update(self, update: Update, contract: Contract, now: Moment) -> None:
         """`now` is when it arrived, or in a replay when it happened."""
@@ -83,10 +86,9 @@ class Evidence(Stored):
                 self.take_result(
                     Result(Outcome.PASSED if passed else Outcome.FAILED, time, at, (note,) if note else ())
                 )
-            case Exit(code) if code:
-                self._note_work(update, contract, at)
-                self.contact.exit(time, code)
-            case Exit() | Done():
+            case Exit():
+                self._exit(event, update, contract, at)
+            case Done():
                 self._claim_done(time, at)
             case _:
                 pass
@@ -135,6 +137,9 @@ class Evidence(Stored):
             if contract.predicates:
                 self.check.result = None
 
+    def clear_news(self) -> None:
+        self.just_advanced = self.just_passed = self.just_exited = False
+
     def merge(self, other: "Evidence") -> None:
         """Two names have turned out to be one run. `other` is used up."""
         if other.progress.version != self.progress.version:
@@ -167,7 +172,8 @@ class Evidence(Stored):
     def _count_call(self, call: ModelCall | ToolCall, update: Update, contract: Contract, now: Moment) -> None:
         config, time = contract.config, update.time
         is_model = isinstance(call, ModelCall)
-        entry = Entry(now.clock, call.usd, call.tokens, calls=1) if is_model else Entry(now.clock, calls=1)
+        entry = Entry(now.clock, call.usd or 0, call.tokens, calls=1) if is_model else Entry(now.clock, calls=1)
+        self.cost.is_known |= is_model and call.usd is not None
         self.cost.add(entry, config.window, after_progress=time >= self.progress.time)
         if update.aside:
             return
@@ -176,8 +182,15 @@ class Evidence(Stored):
         # Without a heartbeat only calls can show a stall, so a call after a long rest gets a new window.
         if config.heartbeat is None and at - max(self.calls.at, self.window.at) > config.window:
             self.window.restart(time, at)
+        if at - self.calls.at > config.window:
+            self.calls.model_failures = 0
         self._note_work(update, contract, at)
         self.calls.note(time, at, model_failed=is_model and call.failed)
+        if config.heartbeat is None and self.progress.version == "actions":
+            # Only tool calls show this progress, and a healthy chat has none (`logfire/chat`, `llamaindex/chat`).
+            self.window.extend_unless_struggling(at, config.window)
+        if call.failed:
+            self.window.add_setback(time, at)
         if isinstance(call, ToolCall):
             self._count_tool_call(call, update, contract, now)
 
@@ -185,28 +198,27 @@ class Evidence(Stored):
         time, at = update.time, now.clock
         is_poll = contract.is_polling(call.name)
         if is_poll:
-            wait = Wait(WaitOrigin.POLLING, time, now.wall, contract.config.wait.reason or "polling")
-            self.waits.begin(wait, self.calls)
+            self._begin_wait(Wait(WaitOrigin.POLLING, time, now.wall, contract.config.wait.reason or "polling"))
         elif self.waits.open:
             self.end_waits(call.keys, time, at)
             self._after_waits(self.waits.end_polling(time), time, at)
         self.check.note_tool_call(time)
 
-        original_time = self.calls.remember(PastCall(time, call.fingerprint, call.keys[0] if call.keys else None))
-        if not original_time:
-            if not (call.failed or is_poll):
-                self._count_action(contract, time, at)
-        elif not self.waits.is_open_at(time):
-            repeat = Repeat(time, at, original_time, label(call.name), update.origin.span_id, call.call_id)
-            self.window.add_repeat(repeat, contract.config.repeats)
-
-    def _count_action(self, contract: Contract, time: int, at: int) -> None:
-        if self.progress.version == "actions":
-            self._advance(1, contract, time, at)
-        elif contract.progress_probe is not None and (self.progress.problem or self.progress.best is None):
-            # It may have been progress, and the probe cannot say. Claude Code's edit, test, edit, test must not pass
-            # for a loop (`claude-code/progress-default`).
+        is_paced = not call.failed and time - self.calls.tool_time >= _POLLING_PAUSE
+        earlier = self.calls.remember(
+            PastCall(time, call.fingerprint, call.keys[0] if call.keys else None, call.result)
+        )
+        if not earlier or is_paced:
             self.window.forget_repeats(time)
+        elif not self.waits.is_open_at(time):
+            # A result that is not known cannot tell two calls apart.
+            equal = 1 + sum(None in (each.result, call.result) or each.result == call.result for each in earlier)
+            repeat = Repeat(time, at, earlier[-1].time, label(call.name), update.origin.span_id, call.call_id, equal)
+            self.window.add_repeat(repeat, contract.config.repeats)
+            if not call.failed:
+                self.window.add_setback(time, at)
+        if not (earlier or call.failed or is_poll) and self.progress.version == "actions":
+            self._advance(1, contract, time, at)
 
     def _take_progress(self, report: ProgressReport, contract: Contract, time: int, at: int) -> None:
         if report.value is None and self.progress.version == "actions":
@@ -218,6 +230,7 @@ class Evidence(Stored):
         if time >= self.progress.time:
             self.cost.usd_since_progress = 0
         self.progress.advance(time, at)
+        self.waits.note_progress(time)
         self.cost.add(Entry(at, progress=amount), contract.config.window)
         self.window.restart(time, at)
         self.just_advanced = True
@@ -226,7 +239,11 @@ class Evidence(Stored):
         due = start.due
         if due and abs(now.wall - time) > _WRONG_CLOCK:
             due = min(max(due + now.wall - time, 1), 2**63 - 1)
-        self.waits.begin(Wait(start.origin, time, now.wall, start.reason, start.owner, due, start.keys), self.calls)
+        self._begin_wait(Wait(start.origin, time, now.wall, start.reason, start.owner, due, start.keys))
+
+    def _begin_wait(self, wait: Wait) -> None:
+        wait.worked_on = self.progress.time > wait.time
+        self.waits.begin(wait, self.calls)
 
     def _take_answer(self, answer: Answer, update: Update, at: int) -> None:
         time = update.time
@@ -253,6 +270,18 @@ class Evidence(Stored):
             self.claim.end_turn(end, time, was_waiting=self.waits.was_open_at(time))
         elif contract.turns_claim and not (end.failed or end.interrupted or self.waits.is_open_at(time)):
             self._begin_task(time, at)  # The next task's work has overtaken it.
+
+    def _exit(self, event: Exit, update: Update, contract: Contract, at: int) -> None:
+        time = update.time
+        self._after_waits(self.waits.end_all(time), time, at)
+        self.just_exited = time >= self.claim.work_time
+        if event.code is None:
+            self.window.restart(time, at)
+        elif event.code == 0:
+            self._claim_done(time, at)
+        else:
+            self._note_work(update, contract, at)
+            self.contact.exit(time, event.code)
 
     def _claim_done(self, time: int, at: int) -> None:
         self._after_waits(self.waits.end_polling(time), time, at)

@@ -12,6 +12,7 @@ from opentelemetry.proto.metrics.v1.metrics_pb2 import AGGREGATION_TEMPORALITY_D
 from ...collector.agents import names
 from ...collector.agents.facts import Decision, Dependency, Fact, Kind, Run
 from ...collector.agents.hashing import Key
+from ...collector.agents.health.results import comparable
 from ...collector.model.attributes import Attributes, as_number
 from ...collector.model.batch import Observation
 from ...collector.model.records import EventRecord, MetricRecord, Resource, SpanRecord
@@ -41,7 +42,8 @@ class _Event(msgspec.Struct, frozen=True, tag=True, omit_defaults=True, gc=False
 
 class ModelCall(_Event, frozen=True):
     failed: bool
-    usd: float
+    usd: float | None
+    """None if it has no price."""
     tokens: int
 
 
@@ -50,6 +52,8 @@ class ToolCall(_Event, frozen=True):
     name: str
     keys: tuple[Key, ...]
     fingerprint: Key | None
+    result: Key | None
+    """A failed call's fingerprint leaves its result out."""
     call_id: str
     """Only where the call's span has yet to arrive."""
 
@@ -92,7 +96,8 @@ class Done(_Event, frozen=True):
 
 
 class Exit(_Event, frozen=True):
-    code: int
+    code: int | None
+    """None where a session was closed, which says nothing of how it went."""
 
 
 Event: TypeAlias = (
@@ -110,6 +115,8 @@ class Origin(msgspec.Struct, frozen=True, gc=False):
     trace_id: bytes
     span_id: bytes
     parent_id: bytes
+    who: dict[str, str]
+    """Those of `names.WHO` that stand on the record itself."""
 
 
 class Update(msgspec.Struct, frozen=True, gc=False):
@@ -172,6 +179,7 @@ def read_updates(observations: list[Observation], contracts: Contracts) -> Itera
                 record.message.trace_id,
                 span_id,
                 parent_id or span_id,
+                {key: label(text) for key in names.WHO if (text := record.attributes.text(key))},
             ),
             conditions=contracts.conditions_met_by(record),
             counters={key: value for key, value in counters if value is not None},
@@ -214,10 +222,13 @@ def _event(fact: Fact, record: SpanRecord | EventRecord) -> Event | None:
     match fact.kind:
         case Kind.MODEL:
             tokens = _amount(attributes.number(names.INPUT_TOKENS)) + _amount(attributes.number(names.OUTPUT_TOKENS))
-            return ModelCall(fact.failed, _amount(attributes.number(names.COST)), int(tokens))
+            usd = attributes.number(names.COST)
+            return ModelCall(fact.failed, None if usd is None else _amount(usd), int(tokens))
         case Kind.TOOL:
             call_id = "" if record.message.span_id else label(attributes.text(names.TOOL_CALL_ID))
-            return ToolCall(fact.failed, attributes.text(names.TOOL_NAME), fact.keys, fact.fingerprint, call_id)
+            name = attributes.text(names.TOOL_NAME)
+            fingerprint = fact.fingerprint or (_fingerprint_of_failure(name, record) if fact.failed else None)
+            return ToolCall(fact.failed, name, fact.keys, fingerprint, fact.result, call_id)
         case Kind.TURN_START if is_own_turn:
             return TurnStart()
         case Kind.TURN_END if is_own_turn:
@@ -235,9 +246,16 @@ def _event(fact: Fact, record: SpanRecord | EventRecord) -> Event | None:
         case Kind.DONE:
             return Done()
         case Kind.EXIT:
-            return Exit(int(min(max(fact.value or 0, -(2**32)), 2**32)))
+            return Exit(None if fact.inferred else int(min(max(fact.value or 0, -(2**32)), 2**32)))
         case _:
             return None
+
+
+def _fingerprint_of_failure(tool: str, record: SpanRecord | EventRecord) -> Key:
+    """Most runtimes withhold a call's arguments by default. Failures of one tool are then equal if their errors are."""
+    message = record.message.status.message if isinstance(record, SpanRecord) else ""
+    error = comparable(message or record.attributes.text(names.ERROR_MESSAGE))
+    return blake2b(repr((tool, record.attributes.text(names.ERROR_TYPE), error)).encode(), digest_size=8).digest()
 
 
 def _wait_start(fact: Fact, dependency: Dependency | None, attributes: Attributes) -> WaitStart:

@@ -102,6 +102,7 @@ class Judge:
                 self.agents.receive(message)
 
     def take_result(self, job: OutcomeJob | ProgressJob) -> None:
+        self._probes.free_slot(job, self._step.state)
         if tracked := self.runs.get(job.run.key):
             contract = self._begin_change(tracked, self._now)
             self._probes.take_result(job, tracked, contract, self._now.clock)
@@ -249,7 +250,11 @@ class Judge:
             return incident_ids.make(self._hasher, tracked.run.key, str(cause), now.wall, reported.count)
 
         changes = tracked.incidents.review(rule.causes(case, row), evidence, new_id)
-        evidence.just_advanced = evidence.just_passed = False
+        if tracked.to_dismiss:
+            changes += tracked.incidents.dismiss(tracked.to_dismiss)
+            tracked.to_dismiss = []
+        evidence.clear_news()
+        tracked.has_looped = tracked.has_looped or case.repeating()
         is_due = always_report or (reported.has_news and now.clock - reported.at >= self._config.interval)
         verdict = report.verdict(tracked, case, row)
         if changes or is_due or verdict != reported.verdict:
@@ -267,7 +272,9 @@ class Judge:
             report.emit(self._batch, record, tracked, self._now.wall, self._hasher)
 
     def _write(self, tracked: TrackedRun, case: rule.Case, row: rule.Row, changes: list[IncidentChange]) -> None:
-        for change in changes or [None]:
+        # The latest record must always name an incident that is open.
+        needs_plain_record = not changes or (changes[-1].resolution and tracked.incidents.open)
+        for change in [*changes, None] if needs_plain_record else changes:
             record = report.describe(tracked, case, row, change)
             report.emit(self._batch, record, tracked, case.now.wall, self._hasher)
             self.runs.put_record(tracked.run, record)

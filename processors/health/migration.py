@@ -39,7 +39,7 @@ def convert_run(old: Mapping[str, Any], clock: OldClock) -> TrackedRun:
     evidence = old.get("evidence", {})
     new = {
         **_pick(old, run="run", first_at="first_at", judged_at="judged_at", conditions="met"),
-        **_pick(old, outcome_probe="outcome_check", progress_probe="progress_check"),
+        **_pick(old, outcome_probe="outcome_check", progress_probe="progress_check", to_dismiss="to_dismiss"),
         "incidents": _pick(old, open="incidents", causes="causes"),
         "source": {
             **_pick(old, adapters="sources", resource="resource", contact_wall="contact_wall"),
@@ -56,7 +56,9 @@ def convert_run(old: Mapping[str, Any], clock: OldClock) -> TrackedRun:
             ),
             "window": _pick(evidence, time="restart_time", at="restart_at", repeats="repeats"),
             "calls": {
-                **_pick(evidence, time="call_time", at="call_at", model_failed="model_failed"),
+                **_pick(evidence, time="call_time", at="call_at"),
+                "model_failures": int(evidence.get("model_failed", False)),
+                **_pick(evidence, first_failure_at="call_at"),
                 **_pick(evidence, tool_time="tool_time", task_time="new_work_time", recent="history"),
             },
             "cost": _pick(evidence, usd="usd", usd_since_progress="usd_since_progress", entries="ledger"),
@@ -74,6 +76,10 @@ def convert_run(old: Mapping[str, Any], clock: OldClock) -> TrackedRun:
     }
     tracked = msgspec.convert(new, TrackedRun)
     tracked.change_times(ClockTime, lambda at: at + clock.down)
+    tracked.evidence.cost.is_known = tracked.evidence.cost.usd > 0
+    tracked.source.start_wall = tracked.first_at
+    for wait in tracked.evidence.waits.open:
+        wait.worked_on = tracked.evidence.progress.time > wait.time
     return tracked
 
 

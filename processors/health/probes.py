@@ -9,6 +9,8 @@ from dataclasses import dataclass
 from pathlib import Path, PurePath
 from typing import NamedTuple
 
+import msgspec
+
 from ...collector.actions import templates
 from ...collector.actions.commands import CommandError, run_command
 from ...collector.agents.facts import Run
@@ -16,6 +18,7 @@ from ...collector.agents.health.record import Outcome
 from ...collector.model.attributes import as_number
 from ...collector.model.times import MINUTE, SECOND
 from ...collector.plugins.components import Step
+from ...collector.plugins.state import State
 from .config import Contract, Counter, FileProbe, HttpProbe, Predicate, Probe
 from .runs import ProbeRun, TrackedRun
 from .signals import Result
@@ -25,6 +28,11 @@ _TOO_LARGE = "is larger than 16 MiB"
 _WATCH = 5 * SECOND
 """A job dies with its process, so one that is under way is looked at this often."""
 _LOST = 60 * MINUTE
+_BACK_OFF = 4
+"""A check that has not passed is repeated after this share of the claim's age, so ever more rarely."""
+_RECHECKS = "rechecks"
+_RECHECKS_AT_ONCE = 4
+"""Half of the jobs that the collector runs at once, so that a first check never waits behind them."""
 _ACTIVE = 15 * MINUTE
 """Progress is probed at least this long after a run's last contact."""
 
@@ -55,6 +63,12 @@ class ProgressJob:
         return self
 
 
+class _Rechecks(msgspec.Struct, gc=False):
+    process: str
+    started_at: dict[str, int] = {}
+    """By the run's key."""
+
+
 class Scheduler:
     """Starts probes, and takes their results. A run has at most one probe of each kind under way."""
 
@@ -69,7 +83,11 @@ class Scheduler:
             return None
         evidence, at = tracked.evidence, step.clock
         outcome_due = self._outcome_due(tracked, contract, at, closing=step.closing)
-        if outcome_due is not None and (outcome_due <= at or step.closing) and self._start(tracked.outcome_probe, at):
+        if (
+            outcome_due is not None
+            and (outcome_due <= at or step.closing)
+            and self._start_check(tracked, contract, step)
+        ):
             result = Result(Outcome.UNKNOWN, evidence.claim_time(contract), max(outcome_due, at))
             step.ask(OutcomeJob(tracked.run, at, contract.predicates, evidence.claim.count, result))
         counter = None if step.closing else contract.progress_probe
@@ -99,6 +117,24 @@ class Scheduler:
             else:
                 evidence.read_counter(job.reading, contract, evidence.contact.time, at)
 
+    def free_slot(self, job: OutcomeJob | ProgressJob, state: State) -> None:
+        if isinstance(job, OutcomeJob) and (rechecks := state.get(_RECHECKS, _Rechecks)):
+            rechecks.started_at.pop(job.run.key, None)
+            state.put(_RECHECKS, rechecks if rechecks.started_at else None)
+
+    def _start_check(self, tracked: TrackedRun, contract: Contract, step: Step) -> bool:
+        evidence, at = tracked.evidence, step.clock
+        result = evidence.check.result
+        if result is None or evidence.check.is_outdated or result.at < evidence.claim.at + contract.config.grace:
+            return self._start(tracked.outcome_probe, at)
+        known = step.state.get(_RECHECKS, _Rechecks)
+        started = known.started_at if known and known.process == self._process else {}
+        under_way = {key: time for key, time in started.items() if at - time < _LOST}
+        if len(under_way) >= _RECHECKS_AT_ONCE or not self._start(tracked.outcome_probe, at):
+            return False
+        step.state.put(_RECHECKS, _Rechecks(self._process, under_way | {tracked.run.key: at}))
+        return True
+
     def _start(self, probe: ProbeRun, at: int) -> bool:
         if probe.process == self._process and at - probe.asked_at < _LOST:
             return False
@@ -116,7 +152,8 @@ class Scheduler:
         grace_end = evidence.claim.at + contract.config.grace
         dues = [grace_end] if result.at < grace_end else []
         if not closing:
-            dues.append(tracked.outcome_probe.finished_at + self._interval)
+            finished_at = tracked.outcome_probe.finished_at
+            dues.append(finished_at + max(self._interval, (finished_at - evidence.claim.at) // _BACK_OFF))
         return min(dues, default=None)
 
 

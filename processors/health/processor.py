@@ -2,15 +2,19 @@
 
 from typing import get_args
 
+import msgspec
+
 from ...collector.model.batch import Batch, Observation
 from ...collector.model.records import Record
 from ...collector.plugins.components import Context, Processor, Step
+from ...collector.plugins.forgetting import Whom
+from ...collector.plugins.state import State
 from . import inputs, migration
-from .agents import GAUGE, AgentMessage, RunsReading, UnnamedReading
+from .agents import GAUGE, AgentMessage, RunsReading, UnnamedReading, change_counts
 from .config import Contracts, HealthConfig
 from .judge import INBOXES, Judge, RunMessage
 from .probes import OutcomeJob, ProgressJob, Scheduler
-from .runs import RUNS
+from .runs import RUNS, Runs
 
 _KEYS_AT_ONCE = 200
 """Bounds a tick's time, and the runs that are in memory together."""
@@ -79,6 +83,18 @@ class Health(Processor[HealthConfig]):
 
     def migrate(self, version: int, step: Step) -> None:
         migration.from_version_1(step)
+
+    @classmethod
+    def forget(cls, whom: Whom, state: State) -> None:
+        """Without a last record, which would name the run again."""
+        runs = Runs(state)
+        for key in state.keys(RUNS):
+            tracked = runs.get(key.removeprefix(RUNS))
+            if tracked and whom.is_in(msgspec.msgpack.encode(tracked)):
+                runs.remove(tracked)
+                if verdict := tracked.reported.verdict:
+                    change_counts(state, tracked.run.agent, {verdict.state: -1})
+            state.save()
 
     def _judge(self, batch: Batch, step: Step) -> Judge:
         return Judge(self.config, self._contracts, self.context.hasher, self._probes, batch, step)

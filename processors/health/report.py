@@ -32,8 +32,10 @@ def verdict(tracked: TrackedRun, case: Case, row: Row) -> Verdict:
     notes = result.notes if result is not None and case.claimed() else ()
     if case.evidence.progress.problem:
         notes += (case.evidence.progress.problem,)
-    wait = _shown_wait(case, row.reason)
-    alert = bool(tracked.incidents.causes)
+    wait = _shown_wait(case)
+    if tracked.has_looped and row.reason is not Reason.REPEATING:
+        notes += ("looped earlier",)
+    alert = tracked.incidents.alert
     return Verdict(row.state, row.reason, alert, case.contract.config.name, _wait_id(wait) if wait else "", notes)
 
 
@@ -56,6 +58,8 @@ def describe(tracked: TrackedRun, case: Case, row: Row, change: IncidentChange |
         confidence=Confidence.LOW if is_weak else Confidence.HIGH,
         source=tuple(dict.fromkeys(adapter.partition("/")[0] for adapter in tracked.source.adapters)),
         outcome=case.outcome(),
+        run_started=format_time(tracked.source.start_wall),
+        run_looped=tracked.has_looped or None,
         cost_over_limit=case.over_cost_limit(),
         evidence=(*decided.notes, *_references(tracked, case, row.reason)),
         version_adapter=",".join(tracked.source.adapters),
@@ -64,7 +68,7 @@ def describe(tracked: TrackedRun, case: Case, row: Row, change: IncidentChange |
         version_classifier=contract.classifier_version,
     )
     measure(record, tracked, case.now)
-    if wait := _shown_wait(case, row.reason):
+    if wait := _shown_wait(case):
         record.dependency_id, record.dependency_since = decided.wait, format_time(wait.since)
         record.dependency_reason, record.dependency_owner = wait.reason, wait.owner
         record.dependency_due = format_time(wait.due) if wait.due else ""
@@ -86,10 +90,12 @@ def measure(record: HealthRecord, tracked: TrackedRun, now: Moment) -> None:
     record.run_age = _seconds(now.clock - tracked.first_at)
     record.progress_age = _seconds(now.clock - evidence.progress.at) if evidence.progress.at else None
     record.progress_delta = _rounded(recent.progress)
-    record.cost_usd, record.cost_tokens, record.cost_calls = _rounded(recent.usd), recent.tokens, recent.calls
-    record.cost_per_progress = _rounded(recent.usd / max(recent.progress, 1))
-    record.cost_since_progress = _rounded(evidence.cost.usd_since_progress)
-    record.run_cost = _rounded(evidence.cost.usd)
+    record.cost_tokens, record.cost_calls = recent.tokens, recent.calls
+    is_known = evidence.cost.is_known
+    record.cost_usd = _rounded(recent.usd) if is_known else None
+    record.cost_per_progress = _rounded(recent.usd / max(recent.progress, 1)) if is_known else None
+    record.cost_since_progress = _rounded(evidence.cost.usd_since_progress) if is_known else None
+    record.run_cost = _rounded(evidence.cost.usd) if is_known else None
 
 
 def emit(batch: Batch, record: HealthRecord, tracked: TrackedRun, time: int, hasher: Hasher) -> None:
@@ -108,7 +114,7 @@ def emit(batch: Batch, record: HealthRecord, tracked: TrackedRun, time: int, has
     )
     log.body.string_value = summary(record)
     event = EventRecord(log, resource, scope)
-    event.attributes.update(record.attributes())
+    event.attributes.update({**tracked.source.who, **record.attributes()})
     batch.events.append(event)
     if record.incident_transition is None:
         return
@@ -128,11 +134,11 @@ def emit(batch: Batch, record: HealthRecord, tracked: TrackedRun, time: int, has
     batch.spans.append(SpanRecord(span, resource, scope))
 
 
-def _shown_wait(case: Case, reason: Reason) -> Wait | None:
+def _shown_wait(case: Case) -> Wait | None:
     """The oldest of those that decided."""
     if not case.waits:
         return None
-    deciding = case.untyped_waits() if reason is Reason.UNTYPED_WAIT else case.pending_waits()
+    deciding = case.overdue_waits() or case.untyped_waits() or case.pending_waits()
     return min(deciding or case.waits, key=lambda wait: wait.since)
 
 

@@ -9,6 +9,9 @@ from .config import Contract
 from .evidence import Evidence
 from .signals import Moment, Repeat, Wait
 
+_EQUAL_CALLS = 3
+_FAILURES_IN_A_ROW = 3
+
 
 class Case:
     """The questions that the rows ask."""
@@ -44,12 +47,20 @@ class Case:
     def claim_failed(self) -> bool:
         return self.claimed() and self.outcome() is Outcome.FAILED
 
-    def overdue(self) -> bool:
-        return bool(self.waits) and not self.progressed()
+    def overdue_waits(self) -> list[Wait]:
+        """But for those beside which the run has gone on working."""
+        if not self.waits or self.claimed():
+            return []
+        late = (wait for wait in self.waits if wait.reason and wait.owner and 0 < wait.due <= self.now.wall)
+        return [wait for wait in late if not (wait.worked_on and self.progressed())]
 
     def repeating(self) -> bool:
+        """To revert a file, edit it again and rerun the tests is several repeats in a row, and healthy. So one call
+        must also have come a third time with the same result."""
         limit = self.contract.config.repeats
-        return limit is not None and len(self.evidence.window.repeats) >= limit and len(self.repeats()) >= limit
+        if limit is None or len(self.evidence.window.repeats) < limit:
+            return False
+        return any(repeat.equal_calls >= min(limit, _EQUAL_CALLS) for repeat in self.repeats()[limit - 1 :])
 
     def turn_failed(self) -> bool:
         return self.contract.turns_claim and self.evidence.claim.turn_failed_time > 0
@@ -68,7 +79,13 @@ class Case:
         return self.evidence.progress.at > max(self.window_start, 0)
 
     def throttled(self) -> bool:
-        return self.evidence.calls.model_failed and self.stalled()
+        calls = self.evidence.calls
+        if not calls.model_failures or self.progressed():
+            return False
+        return self.stalled() or calls.at > calls.first_failure_at + self.contract.config.window
+
+    def provider_failing(self) -> bool:
+        return self.evidence.calls.model_failures >= _FAILURES_IN_A_ROW
 
     def stalled(self) -> bool:
         """An agent that sits idle is not stuck, unless its contract asks for heartbeats."""
@@ -108,18 +125,19 @@ class Row(NamedTuple):
 ROWS = (
     Row(Case.exited, State.UNREACHABLE, Reason.EXITED, Response.CHECK_RUNTIME),
     Row(Case.heartbeat_missed, State.UNREACHABLE, Reason.HEARTBEAT_MISSED, Response.CHECK_RUNTIME),
+    Row(Case.overdue_waits, State.STUCK, Reason.OVERDUE_WAIT, Response.NOTIFY_OWNER),
     Row(Case.untyped_waits, State.UNCERTAIN, Reason.UNTYPED_WAIT, Response.COLLECT_EVIDENCE),
     Row(Case.pending_waits, State.WAITING, Reason.DEPENDENCY, Response.NOTIFY_OWNER),
     Row(Case.claim_passed, State.COMPLETED, Reason.OUTCOME_PASSED, Response.NONE),
     Row(Case.claim_failed, State.FALSE_SUCCESS, Reason.OUTCOME_FAILED, Response.REOPEN),
     Row(Case.claimed, State.UNCERTAIN, Reason.UNVERIFIED_CLAIM, Response.COLLECT_EVIDENCE),
-    Row(Case.overdue, State.STUCK, Reason.OVERDUE_WAIT, Response.NOTIFY_OWNER),
     Row(Case.repeating, State.STUCK, Reason.REPEATING, Response.RETRY_ONCE),
     Row(Case.turn_failed, State.UNCERTAIN, Reason.TURN_FAILED, Response.COLLECT_EVIDENCE),
     Row(Case.unmeasured, State.UNCERTAIN, Reason.PROGRESS_UNKNOWN, Response.COLLECT_EVIDENCE),
     Row(Case.regressed, State.UNCERTAIN, Reason.PROGRESS_REGRESSED, Response.COLLECT_EVIDENCE),
-    Row(Case.progressed, State.WORKING, Reason.PROGRESS, Response.NONE),
     Row(Case.throttled, State.STUCK, Reason.PROVIDER_ERRORS, Response.CHECK_RUNTIME),
+    Row(Case.provider_failing, State.UNCERTAIN, Reason.PROVIDER_ERRORS, Response.CHECK_RUNTIME),
+    Row(Case.progressed, State.WORKING, Reason.PROGRESS, Response.NONE),
     Row(Case.stalled, State.STUCK, Reason.NO_PROGRESS, Response.RETRY_ONCE),
     Row(Case.window_open, State.UNCERTAIN, Reason.WINDOW_OPEN, Response.NONE),
 )
@@ -151,6 +169,6 @@ def deadlines(evidence: Evidence, contract: Contract, now: Moment) -> Iterator[i
     if config.grace:
         yield evidence.claim.at + config.grace
     if config.repeats is not None and len(evidence.window.repeats) >= config.repeats:
-        yield sorted(repeat.at for repeat in evidence.window.repeats)[-config.repeats] + config.window
+        yield from (repeat.at + config.window for repeat in evidence.window.repeats)
     for wait in evidence.waits.with_defaults(config.wait):
         yield wait.due - (now.wall - now.clock)

@@ -49,6 +49,12 @@ class Incidents(Stored):
     open: list[Incident] = field(default_factory=list[Incident])
     causes: list[Cause] = field(default_factory=list[Cause])
     """Those that held at the last judgement."""
+    dismissed: list[Cause] = field(default_factory=list[Cause])
+    """Of those, the ones that a person has dismissed. They raise no alert until they have ceased and come back."""
+
+    @property
+    def alert(self) -> bool:
+        return any(cause not in self.dismissed for cause in self.causes)
 
     def review(self, causes: list[Cause], evidence: Evidence, new_id: Callable[[Cause], str]) -> list[IncidentChange]:
         changes: list[IncidentChange] = []
@@ -61,7 +67,15 @@ class Incidents(Stored):
                 self.open.append(Incident(new_id(cause), cause))
                 changes.append(IncidentChange(self.open[-1]))
         self.causes = causes
+        self.dismissed = [cause for cause in self.dismissed if cause in causes]
         return changes
+
+    def dismiss(self, ids: list[str]) -> list[IncidentChange]:
+        closed = [incident for incident in self.open if incident.id in ids]
+        for incident in closed:
+            self.open.remove(incident)
+            self.dismissed += (cause for cause in self.causes if _CLOSED_BY[cause] is _CLOSED_BY[incident.cause])
+        return [IncidentChange(incident, Resolution.DISMISSED) for incident in closed]
 
     def current(self) -> Incident | None:
         """The one that the alert is about, else the latest."""
@@ -84,7 +98,9 @@ def _resolution(incident: Incident, causes: list[Cause], evidence: Evidence) -> 
     # Only contact can make a run reachable again, so that needs no further test.
     if not still_holds and (usual is Resolution.CONTACT or (usual is Resolution.PROGRESS and evidence.just_advanced)):
         return usual
-    return Resolution.OUTCOME_PASSED if evidence.just_passed else None
+    if evidence.just_passed:
+        return Resolution.OUTCOME_PASSED
+    return Resolution.ENDED if evidence.just_exited and incident.cause is Cause.STUCK and not still_holds else None
 
 
 class Source(Stored):
@@ -95,10 +111,14 @@ class Source(Stored):
     trace_id: bytes = b""
     span_id: bytes = b""
     parent_id: bytes = b""
+    who: dict[str, str] = field(default_factory=dict[str, str])
+    start_wall: int = 0
     contact_wall: int = 0
 
     def note(self, update: Update, wall: int, *, is_late: bool) -> None:
         origin, is_call = update.origin, isinstance(update.event, ModelCall | ToolCall)
+        self.who.update(origin.who)
+        self.start_wall = min(self.start_wall or wall, update.time or wall)
         if not (update.held and self.contact_wall):
             self.contact_wall = max(self.contact_wall, wall)
         if origin.adapter and origin.adapter not in self.adapters and len(self.adapters) < _MAX_ADAPTERS:
@@ -113,6 +133,8 @@ class Source(Stored):
 
     def merge(self, other: "Source") -> None:
         self.adapters = sorted({*self.adapters, *other.adapters})
+        self.who = other.who | self.who
+        self.start_wall = min(self.start_wall, other.start_wall)
 
 
 class Verdict(msgspec.Struct, frozen=True, gc=False):
@@ -155,6 +177,9 @@ class TrackedRun(Stored):
     judged_at: ClockTime = 0
     listed_at: ClockTime = 0
     """Its place in the list of runs by last contact."""
+    has_looped: bool = False
+    to_dismiss: list[str] = field(default_factory=list[str])
+    """Ids of incidents, which `agentcol dismiss` writes here for the next judgement."""
     conditions: list[str] = field(default_factory=list[str])
     """The conditions of contracts that any of its records has met."""
     evidence: Evidence = field(default_factory=Evidence)
@@ -183,6 +208,8 @@ class TrackedRun(Stored):
     def merge(self, other: "TrackedRun") -> None:
         """All but the incidents, of which the judge must report some first."""
         self.first_at = min(self.first_at, other.first_at)
+        self.has_looped |= other.has_looped
+        self.to_dismiss += other.to_dismiss
         self._add_conditions(other.conditions)
         self.evidence.merge(other.evidence)
         self.source.merge(other.source)

@@ -27,6 +27,7 @@ ClockTime: TypeAlias = Annotated[int, "on the partition's clock"]
 _CALLS_KEPT = 32
 _REPEATS_KEPT = 8
 _WAITS_KEPT = 16
+_SETBACKS_FOR_A_STALL = 5
 _MAX_SERIES = 64
 _EXACT_ENTRIES = 64
 _SLOTS = 32
@@ -96,18 +97,44 @@ class Repeat(Stored, array_like=True):
     tool: str
     span_id: bytes
     call_id: str
+    equal_calls: int = 3
+    """How many recent calls had these arguments and this result, itself included."""
+
+
+class Setback(Stored, array_like=True):
+    """A call that failed, or repeated an earlier one."""
+
+    time: SenderTime
+    at: ClockTime
 
 
 class Window(Stored):
-    """Since when the run has had the chance to show progress, and the tool calls that it has repeated since."""
+    """Since when the run has had the chance to show progress, and the calls that have come to nothing since."""
 
     time: SenderTime = 0
     at: ClockTime = 0
     repeats: list[Repeat] = []
+    """In a row: any other tool call ends them."""
+    setbacks: list[Setback] = []
 
     def restart(self, time: int, at: int) -> None:
         self.time, self.at = max(self.time, time), max(self.at, at)
         self.forget_repeats(time)
+        if self.setbacks:
+            self.setbacks = [setback for setback in self.setbacks if setback.time > time]
+
+    def add_setback(self, time: int, at: int) -> None:
+        if time >= self.time:
+            self.setbacks.append(Setback(time, at))
+            del self.setbacks[:-_SETBACKS_FOR_A_STALL]
+
+    def extend_unless_struggling(self, at: int, length: int) -> None:
+        """Let the window run only from the first setback, and run out only while setbacks keep coming."""
+        has_run_out = at - self.at > length
+        if has_run_out and sum(at - setback.at <= length for setback in self.setbacks) < _SETBACKS_FOR_A_STALL:
+            self.setbacks = []
+        if not self.setbacks:
+            self.at = max(self.at, at)
 
     def add_repeat(self, repeat: Repeat, limit: int | None) -> None:
         if repeat.time >= self.time:
@@ -124,12 +151,14 @@ class Window(Stored):
     def merge(self, other: "Window") -> None:
         self.time, self.at = max(self.time, other.time), max(self.at, other.at)
         self.repeats = [repeat for repeat in self.repeats + other.repeats if repeat.time >= self.time]
+        self.setbacks = [setback for setback in self.setbacks + other.setbacks if setback.time >= self.time]
 
 
 class PastCall(Stored, array_like=True):
     time: SenderTime
     fingerprint: Key | None
     key: Key | None
+    result: Key | None = None
 
 
 class Calls(Stored):
@@ -137,8 +166,9 @@ class Calls(Stored):
 
     time: SenderTime = 0
     at: ClockTime = 0
-    model_failed: bool = False
-    """The latest call was a failed model call."""
+    model_failures: int = 0
+    """How many of the latest calls in a row were failed model calls."""
+    first_failure_at: ClockTime = 0
     tool_time: SenderTime = 0
     task_time: SenderTime = 0
     """When the current task began. To repeat a call of an earlier task is no loop."""
@@ -147,28 +177,34 @@ class Calls(Stored):
     def note(self, time: int, at: int, *, model_failed: bool) -> None:
         self.at = max(self.at, at)
         if time >= self.time:
-            self.time, self.model_failed = time, model_failed
+            self.time = time
+            self.model_failures = self.model_failures + 1 if model_failed else 0
+            if self.model_failures == 1:
+                self.first_failure_at = at
 
-    def remember(self, call: PastCall) -> int:
-        """Add a tool call, and return the time of the one that it repeats, or 0."""
+    def remember(self, call: PastCall) -> list[PastCall]:
+        """Add a tool call, and return the earlier ones that it repeats."""
         self.tool_time = max(self.tool_time, call.time)
         if call.time < self.task_time:
-            return 0
-        equal = [each.time for each in self.recent if each.fingerprint == call.fingerprint] if call.fingerprint else []
+            return []
+        equal = [each for each in self.recent if each.fingerprint == call.fingerprint] if call.fingerprint else []
         insort(self.recent, call, key=lambda each: each.time)
         del self.recent[:-_CALLS_KEPT]
-        return max(equal, default=0)
+        return equal
 
     def has_run(self, keys: Collection[Key], since: int) -> bool:
         return any(call.key in keys and call.time >= since for call in self.recent)
 
     def begin_task(self, time: int) -> None:
         self.task_time = time
+        if time >= self.time:
+            self.model_failures = 0
         self.recent = [call for call in self.recent if call.time > time]
 
     def merge(self, other: "Calls") -> None:
         if other.time > self.time:
-            self.time, self.model_failed = other.time, other.model_failed
+            self.time = other.time
+            self.model_failures, self.first_failure_at = other.model_failures, other.first_failure_at
         self.at = max(self.at, other.at)
         self.tool_time, self.task_time = max(self.tool_time, other.tool_time), max(self.task_time, other.task_time)
         recent = (call for call in self.recent + other.recent if call.time >= self.task_time)
@@ -244,6 +280,8 @@ class Cost(Stored):
 
     usd: float = 0
     usd_since_progress: float = 0
+    is_known: bool = False
+    """A call with a price has arrived. Claude Code's hooks come seconds before any does (`claude-code/loop`)."""
     entries: list[Entry] = []
 
     def add(self, entry: Entry, window: int, *, after_progress: bool = False) -> None:
@@ -271,6 +309,7 @@ class Cost(Stored):
     def merge(self, other: "Cost") -> None:
         self.usd += other.usd
         self.usd_since_progress += other.usd_since_progress
+        self.is_known |= other.is_known
         self.entries = sorted(self.entries + other.entries, key=lambda entry: entry.at)
 
     def _coarsen(self, width: int) -> None:
@@ -291,6 +330,8 @@ class Wait(Stored):
     owner: str = ""
     due: int = 0
     keys: tuple[Key, ...] = ()
+    worked_on: bool = False
+    """There was progress after it began, so the run is not blocked by it."""
 
 
 class PastAnswer(Stored, array_like=True):
@@ -322,9 +363,14 @@ class Waits(Stored):
             if can_be_same and (known.origin, known.reason, known.keys) == (wait.origin, wait.reason, wait.keys):
                 if wait.time >= known.time:
                     known.time, known.owner, known.due = wait.time, wait.owner or known.owner, wait.due or known.due
+                    known.worked_on = wait.worked_on
                 return
         self.open.append(wait)
         del self.open[:-_WAITS_KEPT]
+
+    def note_progress(self, time: int) -> None:
+        for wait in self.open:
+            wait.worked_on |= wait.time <= time
 
     def end_all(self, time: int) -> list[Wait]:
         self.resume_time = max(self.resume_time, time)

@@ -9,6 +9,7 @@ from ...collector.agents import names
 from ...collector.agents.conventions import has_failed, mark_failed, name_span
 from ...collector.agents.facts import Decision, Fact, Kind
 from ...collector.agents.hashing import Key
+from ...collector.agents.health.results import comparable
 from ...collector.agents.names import Operation
 from ...collector.model.attributes import Attributes, Value, as_number, from_json
 from ...collector.model.records import SpanRecord
@@ -204,7 +205,7 @@ def hash_payloads(fact: Fact, attributes: Attributes, key: Callable[..., Key]) -
     if names.TOOL_ARGUMENTS in attributes:
         fact.arguments = key(attributes.json(names.TOOL_ARGUMENTS))
     if names.TOOL_RESULT in attributes:
-        fact.result = key(attributes.text(names.TOOL_RESULT))
+        fact.result = key(comparable(attributes.text(names.TOOL_RESULT)))
 
 
 def _exception_type(span: SpanRecord) -> str:

@@ -46,7 +46,7 @@ def test_an_example_gives_one_trace_of_one_completed_run(command, collect, backe
     ("work", "code", "found"),
     [
         ("touch fixed", 0, "completed: done and verified"),
-        ("true", 3, "false_success: said done, check failed (tests: exited with code 2); required completed"),
+        ("true", 3, "false_success: ended, check failed (tests: exited with code 2); required completed"),
     ],
 )
 def test_the_ci_recipe_passes_only_when_the_check_does(work, code, found, tmp_path):

@@ -1,5 +1,6 @@
 import json
 import logging
+import time
 
 import pytest
 from click.testing import CliRunner
@@ -9,6 +10,7 @@ from agentcol.exporters.recover.approve import approve
 from support.backend import eventually
 from support.health import chain
 from support.loopback import Hook
+from support.stored import clock_at
 
 FAILS = ({"type": "done"}, {"type": "outcome", "passed": False})
 LOOPS = ({"type": "tool", "tool": "t", "arguments": "a", "error": "failed"},) * 5
@@ -123,3 +125,30 @@ def test_a_health_record_that_arrives_as_telemetry_runs_nothing(collect, action,
     send(collector, *FAILS, run="real")
     collector.stop()
     assert acted() == ["real outcome_failed"]
+
+
+def test_a_loop_that_is_three_days_old_when_it_arrives_gets_no_action(collect, action, acted):
+    collector = collect(config(retry_once=action, allow_low_confidence=True))
+    send(collector, *LOOPS, run="old", time=time.time() - 3 * 86400)
+    send(collector, *LOOPS, run="new")
+    collector.stop()
+    assert acted() == ["new repeating"]
+
+
+def test_an_action_that_is_approved_too_late_does_not_run(collect, action, acted, approving, caplog):
+    settings = config(reopen=action | {"reversible": False})
+    collector = collect(settings)
+    send(collector, *FAILS)
+    collector.stop()
+    assert approving(approving().output[:6]).exit_code == 0
+    with clock_at(time.time_ns() + 3 * 86400 * 10**9):
+        collect(settings).stop()
+    assert not acted() and "older than `max_run_age`" in caplog.text
+
+
+def test_a_run_that_has_exited_is_not_retried(collect, action, acted, approving):
+    for reversible in (True, False):
+        collector = collect(config(retry_once=action | {"reversible": reversible}, allow_low_confidence=True))
+        send(collector, *LOOPS, {"type": "exit", "code": 0}, run=str(reversible))
+        collector.stop()
+    assert not acted() and "No recovery waits" in approving().output

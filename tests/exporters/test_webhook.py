@@ -3,6 +3,7 @@ import signal
 
 import pytest
 
+from agentcol.exporters.webhook.formats import Format, convert, format_for
 from support.backend import eventually
 from support.collector import Subprocess
 from support.health import chain
@@ -39,9 +40,7 @@ def test_an_incident_is_told_once_as_it_opens_and_once_as_it_closes(collect, hoo
     eventually(lambda: len(hook.taken) == 2)
     opened, closed = hook.taken
     assert told(hook) == [("incident.opened", "r"), ("incident.closed", "r")]
-    assert opened["text"].startswith(
-        "bot (run r): false_success. It said that it was done, but the check failed (sitemap)"
-    )
+    assert opened["text"].startswith("bot (run r): false_success. It ended, but the check failed (sitemap)")
     assert closed["text"].endswith("is closed: its check passed.")
     assert opened["agent.health.incident.id"] == closed["agent.health.incident.id"]
     assert hook.requests[0].headers["authorization"] == "Bearer token"
@@ -133,3 +132,41 @@ def test_a_false_success_is_told_once_across_a_kill_and_closes_only_when_its_pre
         (tmp_path / "report").touch()
         eventually(lambda: len(hook.taken) == 2)
     assert told(hook) == [("incident.opened", "r"), ("incident.closed", "r")]
+
+
+@pytest.mark.parametrize(
+    ("url", "format"),
+    [
+        ("https://hooks.slack.com/services/T/B/x", "json"),
+        ("https://discord.com/api/webhooks/1/x", "discord"),
+        ("https://discord.com/api/webhooks/1/x/slack", "json"),
+        ("https://chat.googleapis.com/v1/spaces/A/messages?key=k", "google_chat"),
+        ("https://prod-1.westeurope.logic.azure.com:443/workflows/x", "teams"),
+        ("https://a.b.environment.api.powerplatform.com/powerautomate/x", "teams"),
+        ("https://notdiscord.com/hook", "json"),
+    ],
+)
+def test_a_chat_service_is_known_by_its_host(url, format):
+    assert format_for(url) == format
+
+
+def test_each_chat_service_gets_its_own_form_with_the_agents_text_made_harmless(collect, hook):
+    formats = ("slack", "discord", "teams", "google_chat")
+    exporters = {f"webhook/{each}": {"endpoint": f"{hook.url}/{each}", "format": each} for each in formats}
+    collector = collect({"processors": chain(), "exporters": exporters})
+    send(collector, {"type": "exit", "code": 1}, agent="R&D", run="<users/all> [a](http://x) @everyone")
+    eventually(lambda: len(hook.taken) == 4)
+    slack, discord, teams, chat = ({each.path: each.body for each in hook.requests}[f"/{name}"] for name in formats)
+    assert list(slack) == list(chat) == ["text"]
+    assert slack["text"].startswith("R&amp;D (run &lt;users/all&gt;")
+    assert chat["text"].startswith("R&D") and "<" not in chat["text"]
+    assert discord["content"].startswith(r"R&D (run \<users/all\> \[a\]")
+    assert discord["allowed_mentions"] == {"parse": []}
+    [card] = teams["attachments"]
+    assert (teams["type"], card["contentType"]) == ("message", "application/vnd.microsoft.card.adaptive")
+    assert card["content"]["body"][0]["inlines"][0]["text"].startswith("R&D (run <users/all>")
+
+
+def test_a_long_notice_is_cut_to_what_discord_takes():
+    body = convert(json.dumps({"text": "x" + "\N{ROBOT FACE}" * 2000}).encode(), Format.DISCORD)
+    assert len(json.loads(body)["content"].encode("utf-16-le")) == 2 * 1999

@@ -88,6 +88,8 @@ class Resolution(StrEnum):
     PROGRESS = "progress"
     OUTCOME_PASSED = "outcome_passed"
     CONTACT = "contact"
+    ENDED = "ended"
+    DISMISSED = "dismissed"
     EXPIRED = "expired"
 
 
@@ -141,15 +143,19 @@ class HealthRecord(msgspec.Struct, kw_only=True, rename=_attribute_name):
     dependency_due: str = ""
     outcome: Outcome = Outcome.UNKNOWN
 
-    cost_usd: float = 0
+    cost_usd: float | None = None
+    """Like the other sums of dollars, None until a model call with a price has arrived."""
     cost_tokens: int = 0
     cost_calls: int = 0
-    cost_per_progress: float = 0
-    cost_since_progress: float = 0
+    cost_per_progress: float | None = None
+    cost_since_progress: float | None = None
     cost_over_limit: bool = False
     run_age: float = 0
-    run_cost: float = 0
+    run_started: str = ""
+    """By the sender's clock or the collector's, whichever is earlier. `run_age` counts only watched time."""
+    run_cost: float | None = None
     """Dollars since the run began."""
+    run_looped: bool | None = None
 
     evidence: tuple[str, ...] = ()
     replaces_agent: str = ""
@@ -160,6 +166,17 @@ class HealthRecord(msgspec.Struct, kw_only=True, rename=_attribute_name):
     version_progress: str = ""
     version_outcome: str = ""
     version_classifier: str = ""
+
+    @property
+    def has_open_incident(self) -> bool:
+        """It may outlast its alert. A record that closes one is followed by another if more are open."""
+        return bool(self.incident_id) and self.incident_transition is not Transition.CLOSED
+
+    @property
+    def needs_attention(self) -> bool:
+        if self.incident_resolution is Resolution.EXPIRED:
+            return False
+        return self.alert or self.has_open_incident or self.state is HealthState.WAITING
 
     def attributes(self) -> dict[str, Value]:
         return {key: value for key, value in msgspec.to_builtins(self).items() if value not in (None, "", ())}

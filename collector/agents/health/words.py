@@ -34,10 +34,10 @@ EXPLANATIONS = {
         "It is waiting for someone else, and the answer is not yet due.",
         "Answer it, or tell the wait's owner.",
     ),
-    Reason.OUTCOME_PASSED: Explanation("done and verified", "It said that it was done, and the check passed.", ""),
+    Reason.OUTCOME_PASSED: Explanation("done and verified", "It ended, and the check passed.", ""),
     Reason.OUTCOME_FAILED: Explanation(
-        "said done, check failed",
-        "It said that it was done, but the check failed.",
+        "ended, check failed",
+        "It ended, but the check failed.",
         "Reopen the task, and tell the agent which check failed.",
     ),
     Reason.UNVERIFIED_CLAIM: Explanation(
@@ -47,7 +47,7 @@ EXPLANATIONS = {
     ),
     Reason.OVERDUE_WAIT: Explanation(
         "answer overdue",
-        "The answer that it waits for is overdue, and nothing has moved.",
+        "The answer that it waits for is overdue.",
         "Answer it, or remind the wait's owner.",
     ),
     Reason.REPEATING: Explanation(
@@ -73,7 +73,7 @@ EXPLANATIONS = {
     Reason.PROGRESS: Explanation("making progress", "The task moved forward in the last window.", ""),
     Reason.PROVIDER_ERRORS: Explanation(
         "model calls failing",
-        "It has made no progress for a whole window, and its last model call failed.",
+        "Its model calls keep failing.",
         "Check the provider's status, the rate limits and the API key.",
     ),
     Reason.NO_PROGRESS: Explanation(
@@ -99,6 +99,8 @@ RESOLUTIONS = {
     Resolution.PROGRESS: "it is making progress again",
     Resolution.OUTCOME_PASSED: "its check passed",
     Resolution.CONTACT: "it is in contact again",
+    Resolution.ENDED: "the run has ended",
+    Resolution.DISMISSED: "it was dismissed",
     Resolution.EXPIRED: "the run was forgotten, and the incident expired unresolved",
 }
 
@@ -119,5 +121,5 @@ def details(record: HealthRecord) -> list[str]:
         found.append(", ".join(filter(None, wait)))
     found += (reference for reference in record.evidence if not reference.startswith("span: "))
     if record.cost_over_limit:
-        found.append(f"${record.cost_since_progress:.2f} spent without progress")
+        found.append(f"${record.cost_since_progress or 0:.2f} spent without progress")
     return found

@@ -9,6 +9,7 @@ from ....collector.agents import names
 from ....collector.agents.conventions import UNKNOWN_ERROR
 from ....collector.agents.facts import Fact, Kind, Role
 from ....collector.agents.hashing import Key
+from ....collector.agents.health.results import comparable
 from ....collector.model.attributes import Attributes, Value
 from ....collector.model.records import EventRecord, Payload, RawRecord, Record
 from ....collector.model.times import MILLISECOND, parse_time
@@ -64,7 +65,9 @@ class Events(Adapter):
             raise BadRecordError("`type`: `health` is agentcol's own record, and cannot be reported")
         for key, value in fields.items():
             if value is not None:
-                event.attributes[_PREFIX + key] = value
+                # These end as JSON text, and a large one costs many times more to write as a tree and read back.
+                is_payload = kind == "tool" and key in ("arguments", "result") and isinstance(value, list | dict)
+                event.attributes[_PREFIX + key] = as_payload(value) if is_payload else value
         self.normalize(event, arrival)
         return [event]
 
@@ -120,7 +123,9 @@ class Events(Adapter):
             if (payload := as_payload(self.take(event, field, Payload.TOOLS))) is not None:
                 attributes[key] = payload
         hash_payloads(fact, attributes, self.key)
-        fact.likeness = self.key(attributes.get("agent.error"))
+        fact.likeness = self.key(comparable(attributes.get("agent.error")))
+        if fact.failed:
+            fact.result = fact.result or fact.likeness
 
 
 def signal_of(event: EventRecord, key: Callable[..., Key]) -> Fact | None:

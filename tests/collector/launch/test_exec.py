@@ -136,7 +136,7 @@ def test_a_missing_program_is_named(nowhere):
     ("script", "code", "found"),
     [
         ("touch report.md", 0, "completed: done and verified"),
-        ("true", 3, "false_success: said done, check failed"),
+        ("true", 3, "false_success: ended, check failed"),
         ("touch report.md; kill -9 $$", 3, "unreachable: crashed"),
     ],
 )

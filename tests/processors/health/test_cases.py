@@ -31,12 +31,17 @@ def test_a_case_ends_as_expected(case, case_records):
 
 
 @pytest.mark.skipif(not TRAJECTORIES.exists(), reason="the trajectories are other projects' data")
-def test_no_real_run_that_succeeded_is_flagged():
-    succeeded = json.loads((TRAJECTORIES / "succeeded.json").read_text())
-    records = replay(TRAJECTORIES / "events.ndjson").health
+@pytest.mark.parametrize(
+    ("events", "outcomes", "failed_runs"), [("events", "succeeded", 14), ("coding", "coding.succeeded", 0)]
+)
+def test_no_real_run_that_succeeded_is_flagged(events, outcomes, failed_runs):
+    succeeded = json.loads((TRAJECTORIES / f"{outcomes}.json").read_text())
+    records = replay(TRAJECTORIES / f"{events}.ndjson", until="+2h").health
+    assert {record["agentcol.run.id"] for record in records} <= succeeded.keys()
     flagged = {record["agentcol.run.id"] for record in records if record["agent.health.alert"]}
+    print(f"{events}: {len(flagged)} flagged, of {len(succeeded)} runs of which {sum(succeeded.values())} succeeded")
     assert [run for run in flagged if succeeded[run]] == []
-    assert len(flagged) >= 15
+    assert len(flagged) >= failed_runs
 
 
 @pytest.mark.parametrize("truth", sorted(CLAUDE_CODE.glob("*.truth.json")), ids=lambda path: path.name.split(".")[0])

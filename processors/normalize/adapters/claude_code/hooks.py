@@ -6,7 +6,8 @@ A hook carries full content whatever the user's privacy settings say, so by defa
 from collections.abc import Callable, Mapping
 
 from .....collector.agents import names
-from .....collector.agents.facts import Kind, Part, Role
+from .....collector.agents.facts import Dependency, Kind, Part, Role
+from .....collector.agents.health.results import comparable
 from .....collector.model.attributes import Value
 from .....collector.model.records import RawRecord, Record
 from .....collector.model.times import parse_time
@@ -25,6 +26,10 @@ _STRUCTURE = {
     "tool_use_id": names.TOOL_CALL_ID,
     **{same: same for same in ("agent_id", "permission_mode", "notification_type", "source", "trigger", "reason")},
 }
+_ELICITATION = "MCP elicitation"
+_UNFINISHED = ("pending", "running")
+_ENDLESS_TASKS = ("shell", "monitor")
+"""Such as a development server, which is meant to outlast the task."""
 
 
 def read_hook(raw: RawRecord, adapter: Adapter, arrival: Arrival) -> list[Record] | None:
@@ -85,6 +90,8 @@ class _Hook:
         failed = self.text("hook_event_name") == "PostToolUseFailure"
         arguments, result = self.payload.get("tool_input"), self.payload.get("tool_response")
         self.session.resume(self.text("tool_name"))
+        if self.text("tool_name").startswith("mcp__"):
+            self.elicitation_result()
         self.add_content({names.TOOL_ARGUMENTS: as_payload(arguments), names.TOOL_RESULT: as_payload(result)})
         self.add_content({names.ERROR_MESSAGE: self.text("error")})
         if call_id := self.text("tool_use_id"):
@@ -94,7 +101,8 @@ class _Hook:
             # Telemetry leaves every few seconds, by when a fast loop may have run its course.
             fact.tell_at_once = True
             fact.arguments = self.key(arguments)
-            fact.result = None if result is None else self.key(result)
+            outcome = self.payload.get("error") if failed else result
+            fact.result = None if outcome is None else self.key(comparable(outcome))
 
     def stop(self) -> None:
         failed = self.text("hook_event_name") == "StopFailure"
@@ -102,13 +110,27 @@ class _Hook:
             self.record.attributes.update({names.ERROR_TYPE: self.text("error")})
         self.add_content({names.OUTPUT_MESSAGES: messages.output_messages(self.text("last_assistant_message"))})
         self.session.resume()
-        # While subagents work in the background, the end of a turn says nothing of the task.
+        # While work goes on in the background, the end of a turn says nothing of the task (`faults/claude-pending`).
         tasks = map(as_object, as_list(self.payload.get("background_tasks")))
-        unfinished = any(task.get("type") == "subagent" and task.get("status") == "running" for task in tasks)
+        unfinished = any(task.get("type") not in _ENDLESS_TASKS and task.get("status") in _UNFINISHED for task in tasks)
         self.session.add_in_turn(Kind.TURN_END, role=Role.ADDS, failed=failed, inferred=unfinished)
+
+    def interrupt(self) -> None:
+        """The user pressed Esc, and no `Stop` follows (`faults/claude-interrupt`)."""
+        self.session.resume()
+        self.session.add_in_turn(Kind.TURN_END, role=Role.ADDS, inferred=True)
+
+    def elicitation(self) -> None:
+        """An MCP server asks the user something in the middle of a tool call (`faults/claude-elicitation`)."""
+        keys = (self.session.thread, self.key(self.session.thread, _ELICITATION))
+        self.session.add(Kind.WAIT, dependency=Dependency.QUESTION, keys=keys)
+
+    def elicitation_result(self) -> None:
+        self.session.resume(_ELICITATION)
 
     def session_end(self) -> None:
         self.session.resume()
+        self.session.add(Kind.EXIT, inferred=True)
 
 
 _HOOKS: dict[str, Callable[[_Hook], None]] = {
@@ -118,5 +140,8 @@ _HOOKS: dict[str, Callable[[_Hook], None]] = {
     "PostToolUseFailure": _Hook.tool_used,
     "Stop": _Hook.stop,
     "StopFailure": _Hook.stop,
+    "Interrupt": _Hook.interrupt,
+    "Elicitation": _Hook.elicitation,
+    "ElicitationResult": _Hook.elicitation_result,
     "SessionEnd": _Hook.session_end,
 }

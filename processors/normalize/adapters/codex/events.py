@@ -5,6 +5,7 @@ from contextlib import suppress
 
 from .....collector.agents import names
 from .....collector.agents.facts import Decision, Fact, Kind, Part, Role
+from .....collector.agents.health.results import comparable
 from .....collector.model.records import EventRecord, Payload
 from .....collector.model.times import parse_time
 from ... import messages
@@ -120,7 +121,7 @@ class Event(SessionRecord):
         if content[names.TOOL_ARGUMENTS]:
             fact.arguments = self.key(attributes.json(names.TOOL_ARGUMENTS))
         if output.gist is not None and content[names.TOOL_RESULT]:
-            fact.result = self.key(output.gist)
+            fact.result = self.key(comparable(output.gist))
 
     def _model_call(self, part: Part) -> Fact:
         # Only the session's first event names the provider, and then as the user's settings do. The API is OpenAI's.

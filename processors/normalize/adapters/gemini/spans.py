@@ -7,6 +7,7 @@ from typing import Any
 from .....collector.agents import names
 from .....collector.agents.conventions import has_failed
 from .....collector.agents.facts import Fact, Kind, Part
+from .....collector.agents.health.results import comparable
 from .....collector.agents.names import Operation
 from .....collector.model.attributes import Value, from_json
 from .....collector.model.records import Payload, SpanRecord
@@ -81,7 +82,7 @@ class NativeSpan(SessionRecord):
         keys = (self.key(attributes.text(names.TOOL_CALL_ID) or self.span.message.span_id), batch)
         fact = self._call(Kind.TOOL, Operation.EXECUTE_TOOL, keys=keys, by_order=True, awaits=Part.REPORT)
         hash_payloads(fact, attributes, self.key)
-        fact.result = None if result is None else self.key(_PROCESS_IDS.sub("", result))
+        fact.result = None if result is None else self.key(comparable(_PROCESS_IDS.sub("", result)))
 
     def agent_call(self, given: Value, produced: Value) -> None:
         task = as_payload(dig(given, "prompt") or given)

@@ -9,6 +9,7 @@ from typing import TypeAlias
 
 from .....collector.agents import names
 from .....collector.agents.facts import Dependency, Fact, Kind, Part, Role
+from .....collector.agents.health.results import comparable
 from .....collector.model.attributes import Value, as_number
 from .....collector.model.records import RawRecord, Record
 from .....collector.model.times import parse_time
@@ -129,7 +130,7 @@ class RunLog:
             event.attributes.update({names.ERROR_TYPE: "nonzero_exit" if exited else "tool_error", **error})
         # Polling a command that still runs is no loop, and nothing tells one picture from another.
         if status != "running" and all(dig(part, "type") == "text" for part in as_list(result.get("content"))):
-            fact.result = self.key(text)
+            fact.result = self.key(comparable(text))
         if status == _AWAITS_APPROVAL:
             event.add(Kind.WAIT, dependency=Dependency.APPROVAL)
 
