@@ -1,4 +1,9 @@
-.PHONY: bench-dashboard
+.PHONY: bench-dashboard bench-history bench-pages
 
-bench-dashboard: .venv/.test
+bench-dashboard: bench-history bench-pages
+
+bench-history: .venv/.test
+	$(BIN)/python benchmarks/history.py $(ARGS)
+
+bench-pages: .venv/.test
 	$(BIN)/python benchmarks/dashboard.py $(ARGS)

@@ -23,6 +23,7 @@ _STILL_READ = "a reader holds its log open, so deleted bytes are still in it; cl
 _OUT_OF_REACH = (
     "what was already sent to a backend, a gateway or a webhook, or written by a `file` exporter",
     "the agents' own transcripts and logs, which `agentcol import` will now pass over",
+    "a gateway's list of tokens, and with it `agentcol senders`: take their token out of the list",
     "backups and snapshots of the data directory, and the disk's own unused blocks",
 )
 

@@ -14,6 +14,7 @@ import click
 
 from ....collector.agents.hashing import Hasher
 from ....collector.cli.options import load_or_exit
+from ....collector.cli.senders import real_names_of
 from ....collector.config import parts
 from ....collector.network.endpoint import Endpoint
 from ....collector.plugins.components import StartError
@@ -101,7 +102,7 @@ class History:
 
     @cached_property
     def people(self) -> People:
-        return People({}, lambda: self.hasher if self.data_dir.is_dir() else None)
+        return People(real_names_of(self._config_path), lambda: self.hasher if self.data_dir.is_dir() else None)
 
     @cached_property
     def hasher(self) -> Hasher:

@@ -14,6 +14,7 @@ import msgspec
 
 from ....collector.config.problems import advice
 from ....collector.model.times import format_time
+from ....collector.network.senders import real_names
 from ....collector.plugins.components import Context
 from ....collector.runtime.storage.database import connect_read_only, is_storage_failure
 from .. import answers, queries, questions
@@ -143,7 +144,8 @@ def answer(path: str, parameters: Mapping[str, Sequence[str]], file: Path, conte
     try:
         with closing(connect_read_only(file)) as db:
             db.execute("BEGIN")
-            return _route(path, Request(db, parameters, People({}, lambda: context.hasher), time.time_ns()))
+            people = People(real_names(context.extensions), lambda: context.hasher)
+            return _route(path, Request(db, parameters, people, time.time_ns()))
     except Exception as failure:
         if is_storage_failure(failure):
             return error(503, f"the dashboard's file cannot be read: {failure}")
