@@ -119,7 +119,7 @@ def _forget(store: Store, whom: Whom) -> Forgotten:
     for queue in store.queues:
         queue.measure(connection)
     store.trim()
-    if not erase_deleted(connection):
+    if not erase_deleted(store.path):
         done.error = "a reader holds the database's log open, so deleted bytes are still in it; run this again"
     return done
 

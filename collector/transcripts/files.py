@@ -2,7 +2,7 @@
 
 import gzip
 import zlib
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import cache
 from itertools import chain, islice
@@ -56,12 +56,14 @@ def fingerprint(path: Path) -> list[object]:
     return [path.resolve(), *map(_stat, (path, *companions(path)))]
 
 
-def values(path: Path) -> Iterator[Batch]:
-    """Raises `UnreadableError`."""
+def values(path: Path, reached: Callable[[int], None] = lambda _: None) -> Iterator[Batch]:
+    """`reached` is told how many bytes have been read. Raises `UnreadableError`."""
     try:
         with path.open("rb") as file:
             stream = gzip.GzipFile(fileobj=file) if file.peek(2).startswith(GZIP_MARK) else file
-            yield from read_values(cast(BinaryIO, stream), arrived=lambda: 0)
+            for batch in read_values(cast(BinaryIO, stream), arrived=lambda: 0):
+                reached(file.tell())
+                yield batch
     except (EOFError, gzip.BadGzipFile, zlib.error):
         raise UnreadableError("the gzip data is damaged or cut short") from None
     except OSError as error:

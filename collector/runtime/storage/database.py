@@ -2,7 +2,7 @@
 
 import sqlite3
 from collections.abc import Generator, Sequence
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from pathlib import Path
 
 from .versions import check_version
@@ -10,6 +10,7 @@ from .versions import check_version
 COLLECTOR_DATABASE = "agentcol.db"
 """In the data directory. It holds the queues and the processors' state, so that one commit covers both."""
 
+_PATIENCE_SECONDS = 20
 _DISK_FAILURES = {
     sqlite3.SQLITE_FULL,
     sqlite3.SQLITE_IOERR,
@@ -68,10 +69,12 @@ def savepoint(connection: sqlite3.Connection) -> Generator[None]:
         connection.execute("RELEASE step")
 
 
-def erase_deleted(connection: sqlite3.Connection) -> bool:
+def erase_deleted(path: Path) -> bool:
     """Write the file anew, without what lingers in its free pages and its log. False if a reader kept the log."""
-    connection.execute("VACUUM")
-    return not connection.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]
+    # A connection of its own, since one that keeps temporary tables in memory would build the whole copy there.
+    with closing(sqlite3.connect(path, timeout=_PATIENCE_SECONDS, isolation_level=None)) as connection:
+        connection.execute("VACUUM")
+        return not connection.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]
 
 
 def is_disk_failure(error: BaseException) -> bool:

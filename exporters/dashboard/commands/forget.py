@@ -77,13 +77,13 @@ def _remove(directory: Path, files: dict[Path, sqlite3.Connection], whom: Whom) 
         with errors_of(path):
             whom = forgetting.with_all_their_ids(connection, whom)
             counts += (removed := forgetting.forget(connection, whom, time.time_ns()))
-            if not erase_deleted(connection):
+            if not erase_deleted(path):
                 yield f"{path.name}: {_STILL_READ}"
         click.echo(f"{path.name}: removed {', '.join(map(plural, removed, ('call', 'trace', 'run')))}")
     for path in filter(Path.exists, (directory / name for name in _NOTICES)):
         with errors_of(path), closing(connect(path)) as connection:
             counts.append(_remove_rows(connection, whom))
-            if not erase_deleted(connection):
+            if not erase_deleted(path):
                 yield f"{path.name}: {_STILL_READ}"
         click.echo(f"{path.name}: removed {plural(counts[-1], 'row')}")
     if not any(counts):

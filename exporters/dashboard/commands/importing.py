@@ -4,9 +4,10 @@ import os
 import sys
 import time
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import partial
+from itertools import accumulate
 from pathlib import Path
 
 import click
@@ -23,6 +24,7 @@ from ....collector.model.records import Record, Signal, SpanRecord
 from ....collector.model.times import DAY
 from ....collector.plugins.stats import Stat, Stats
 from ....collector.runtime.storage.directory import create, is_claimed
+from ....collector.runtime.storage.paths import user_path
 from ....collector.transcripts import files
 from ....collector.transcripts.chain import Chain
 from ..questions import typed
@@ -55,7 +57,7 @@ def import_(
     tune_for_batches()
     history, stats = History(config_path), Stats()
     configuration = load_or_exit(config_path, part=partial(parts.history, keyed=True, processed=True))
-    folders = [each for reader in files.readers() for each in reader.folders(os.environ, Path.home())]
+    folders = [each for reader in files.readers() for each in reader.folders(os.environ, user_path("~"))]
     with errors_of(history.data_dir):
         found = files.find(paths or folders)
         if not found:
@@ -71,8 +73,8 @@ def import_(
         bounds = known or Bounds.of(history.config)
         importer = Importer(connection, time.time_ns() - bounds.usage, content)
         run = _Import(Chain(configuration, history.hasher, stats), importer, who, bounds, forwarder, to)
-        for path in _with_progress(found):
-            run.read(path, is_named=path in paths)
+        for path, reached in _with_progress(found):
+            run.read(path, reached, is_named=path in paths)
         run.finish()
         if known and not is_claimed(history.data_dir) and (lost := trim(connection, bounds, time.time_ns())):
             run.problems.append(f"the file has reached `max_size`, so its oldest {plural(lost, 'call')} went")
@@ -98,14 +100,14 @@ class _Import:
     problems: list[str] = field(default_factory=list[str])
     _done: set[tuple[object, ...]] = field(default_factory=set[tuple[object, ...]])
 
-    def read(self, path: Path, *, is_named: bool) -> None:
+    def read(self, path: Path, reached: Callable[[int], None], *, is_named: bool) -> None:
         try:
             options = (self.importer.with_content, self.bounds.usage, self.to)
             stamp = (*files.fingerprint(path), *options)
             if is_noted(self.importer.connection, *stamp):
                 self.files["unchanged"] += 1
                 return
-            reader, batches = files.as_turns(files.values(path), path)
+            reader, batches = files.as_turns(files.values(path, reached), path)
             if reader:
                 self._add(path, self.chain.run(map(self._with_who, batches), time.time_ns()))
                 self.files["read"] += 1
@@ -186,17 +188,20 @@ def _remove_content(record: Record) -> None:
         record.message.status.message = ""
 
 
-def _with_progress(paths: Sequence[Path]) -> Iterator[Path]:
-    """A bar on a terminal, and otherwise a line now and then."""
+def _with_progress(paths: Sequence[Path]) -> Iterator[tuple[Path, Callable[[int], None]]]:
+    """Each file, and what to tell how far it has been read. A bar on a terminal, and otherwise a line now and then."""
     from rich.console import Console
     from rich.progress import Progress
 
-    sizes = list(map(files.size, paths))
+    *starts, total = accumulate(map(files.size, paths), initial=0)
     with Progress(console=Console(file=sys.stderr), transient=True, disable=not sys.stderr.isatty()) as bar:
-        task, said = bar.add_task("Importing", total=sum(sizes)), time.monotonic()
-        for number, (path, size) in enumerate(zip(paths, sizes, strict=True), 1):
-            yield path
-            bar.advance(task, size)
+        task, said = bar.add_task("Importing", total=total), time.monotonic()
+
+        def reached(start: int, within: int) -> None:
+            nonlocal said
+            bar.update(task, completed=start + within)
             if bar.disable and time.monotonic() - said > _SECONDS_BETWEEN_LINES:
-                click.echo(f"Read {number:,} of {plural(len(paths), 'file')}", err=True)
+                click.echo(f"Read {(start + within) / 1e6:,.1f} of {total / 1e6:,.1f} MB", err=True)
                 said = time.monotonic()
+
+        yield from ((path, partial(reached, start)) for path, start in zip(paths, starts, strict=True))

@@ -48,6 +48,7 @@ _NAME = f"""
     FROM traces AS t WHERE t.id = incoming.trace
 """
 _FILE = (
+    "INSERT OR IGNORE INTO days SELECT day, date(day / 1e9, 'unixepoch', 'localtime') FROM incoming GROUP BY day",
     f"INSERT OR IGNORE INTO origins ({_ORIGIN}) SELECT {_ORIGIN} FROM incoming",
     f"INSERT OR IGNORE INTO subjects ({_SUBJECT}) SELECT {_SUBJECT} FROM incoming",
     f"""

@@ -41,17 +41,19 @@ class Removed(NamedTuple):
 
 def with_all_their_ids(connection: sqlite3.Connection, whom: Whom) -> Whom:
     """Add the sessions and runs that are theirs alone, and the traces that are still kept."""
-    theirs, others, unnamed = set[str](), set[str](), set[str]()
-    users, sessions = set(map(stored_name, whom.users)), set(map(stored_name, whom.sessions))
-    for session, run, user in connection.execute(_SESSIONS_AND_USERS):
-        is_theirs = user in users or session in sessions or run in sessions
-        (theirs if is_theirs else others if user else unnamed).update((session, run))
-    for session, run, record in connection.execute("SELECT conversation, run, record FROM runs"):
-        if session in sessions or Whom(whom.users).is_in(record):
-            theirs.update((session, run))
-    # Not every record of a user's session names the user. But a run may span sessions besides the one to forget.
-    others |= set() if whom.users else unnamed
-    whom = replace(whom.with_sessions(theirs - others), shared=whom.shared | (theirs & others))
+    users, given = set(map(stored_name, whom.users)), set(map(stored_name, whom.sessions))
+    rows = connection.execute(_SESSIONS_AND_USERS).fetchall()
+    # A run without calls has only its health record to name its user.
+    by_user = Whom(whom.users)
+    health = connection.execute("SELECT coalesce(nullif(conversation, ''), run), run, record FROM runs")
+    rows += [(session, run, min(users) if users and by_user.is_in(record) else "") for session, run, record in health]
+    named = {session for session, run, _ in rows if session in given or run in given}
+    own = {session for session, _, user in rows if user in users}
+    shared = own & {session for session, _, user in rows if user and user not in users}
+    sessions = named | (own - shared)
+    runs = {run for session, run, _ in rows if session in sessions}
+    spanning = {run for session, run, _ in rows if session not in sessions}
+    whom = replace(whom.with_sessions(sessions | (runs - spanning)), shared=whom.shared | shared | (runs & spanning))
     kept = f"SELECT id FROM ({_TRACES}) WHERE id IN (SELECT id FROM traces UNION ALL SELECT trace FROM prompts)"
     return whom.with_sessions(trace.hex() for (trace,) in connection.execute(kept, _values(whom)))
 

@@ -12,7 +12,8 @@ Usage is kept for months:
   and only goes to the calls of a total that lies across the edge of a period. `day` is a midnight in the writer's zone,
   but a reader relies on `first` and `last` alone, so it can use any zone.
 - Costs are whole billionths of a dollar, so that a total stays exact when a call is taken out of it again.
-- The views `calls` and `daily_usage` are documented, and so are kept as they are in later versions.
+- The views `calls` and `daily_usage` are documented, and so are kept as they are in later versions. DuckDB evaluates
+  them in its own dialect, so they call no date function, and take a day's date from `days`.
 
 `forgotten` and `imported` hold only hashes: of what must not come back, and of what `import` need not do again.
 `backlog` lists the traces of version 1 whose calls and words are still to be read.
@@ -108,6 +109,7 @@ MIGRATIONS = (
         mcp_server TEXT NOT NULL,
         UNIQUE (kind, subagent, model, tool, mcp_server)
     );
+    CREATE TABLE days (start INTEGER PRIMARY KEY, date TEXT NOT NULL);
     CREATE TABLE subject_totals (
         id INTEGER PRIMARY KEY, day INTEGER NOT NULL, origin INTEGER NOT NULL, subject INTEGER NOT NULL, {_TOTALS_2},
         UNIQUE (day, origin, subject)
@@ -154,7 +156,7 @@ MIGRATIONS = (
     INSERT INTO backlog SELECT id FROM traces UNION SELECT trace FROM prompts;
 
     CREATE VIEW calls AS SELECT
-        strftime('%Y-%m-%dT%H:%M:%fZ', c.time / 1e9, 'unixepoch') AS time, c.time AS time_unix_nano,
+        c.time / 1e9 AS time, days.date AS day,
         kind, agent, subagent, source, user, team, host, repo, session, run, model, tool, mcp_server,
         c.input AS input_tokens, c.output AS output_tokens, c.cache_read AS cache_read_tokens,
         c.cache_write AS cache_creation_tokens, c.reasoning AS reasoning_tokens, c.cost / 1e9 AS cost_usd,
@@ -162,16 +164,17 @@ MIGRATIONS = (
         lower(hex(trace)) AS trace_id, lower(hex(span)) AS span_id, copy < 0 AS imported
     FROM call_rows AS c JOIN subject_totals AS t ON t.id = subject_total
     JOIN session_totals AS s ON s.id = session_total
-    JOIN origins ON origins.id = t.origin JOIN subjects ON subjects.id = subject;
+    JOIN origins ON origins.id = t.origin JOIN subjects ON subjects.id = subject JOIN days ON days.start = t.day;
 
     CREATE VIEW daily_usage AS SELECT
-        date(first / 1000000000, 'unixepoch', 'localtime') AS day,
+        days.date AS day,
         kind, agent, subagent, source, user, team, host, repo, model, tool, mcp_server,
         model_calls + tool_calls AS calls, errors, input AS input_tokens, output AS output_tokens,
         cache_read AS cache_read_tokens, cache_write AS cache_creation_tokens, reasoning AS reasoning_tokens,
-        CASE WHEN priced THEN cost / 1e9 END AS cost_usd, unpriced AS unpriced_calls,
+        CASE WHEN priced > 0 THEN cost / 1e9 END AS cost_usd, unpriced AS unpriced_calls,
         duration / 1e9 AS duration_seconds
     FROM subject_totals JOIN origins ON origins.id = origin JOIN subjects ON subjects.id = subject
+    JOIN days ON days.start = subject_totals.day
     """,
 )
 

@@ -83,6 +83,12 @@ def test_no_byte_of_a_forgotten_user_stays_or_goes_out_later(tmp_path, backend, 
     assert [problem for problem in collector.problems() if "503" not in problem] == []
 
 
+def test_a_run_that_spans_sessions_keeps_the_others(history, tmp_path):
+    history.add(*(step(session=each, user=user, **{names.RUN_ID: "ci"}) for each, user in (("a", "ann"), ("b", None))))
+    assert agentcol(tmp_path, "forget", "--user", "ann", "--yes").exit_code == 0
+    assert list(history.report("session run")) == [("b", "ci")]
+
+
 def test_a_shared_session_keeps_the_others_turns_and_a_late_delivery_brings_nothing_back(history, tmp_path):
     late = tool("ls", session="own", result="secretword")
     history.add(late, step(session="own", user="ann"), *(step(session="shared", user=each) for each in ("ann", "bob")))

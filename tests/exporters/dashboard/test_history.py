@@ -78,6 +78,17 @@ def test_each_key_is_about_its_own_kind_of_call_and_a_cost_says_what_it_lacks(hi
     assert {keys: totals.errors for keys, totals in history.report("mcp_server").items()} == {("git_hub",): 1}
 
 
+def test_the_views_have_the_documented_columns(history):
+    history.add(step(model="m", user="u", session="s", input=7, cost=0.5, error="500"))
+    page = (Path(__file__).parents[3] / "docs" / "history.md").read_text("utf-8")
+    for view in ("calls", "daily_usage"):
+        cursor = history.db.execute(f"SELECT * FROM {view}")
+        row = dict(zip((column[0] for column in cursor.description), cursor.fetchone(), strict=True))
+        assert row.items() >= {"model": "m", "user": "u", "input_tokens": 7, "cost_usd": 0.5}.items()
+        assert row["day"] == str(datetime.fromtimestamp(NOON // SECOND).date())
+        assert [column for column in row if f"`{column}`" not in page] == []
+
+
 def test_usage_outlasts_content(history):
     history.add(tool("Bash", result="disk quota exceeded", session="s-1"))
     history.file.trim(NOON + 8 * DAY)
@@ -110,8 +121,7 @@ def test_past_its_size_content_goes_first_and_then_the_oldest_usage(tmp_path):
             history.add(*(step(at=NOON + hour * HOUR, session="s", input=1, trace=hour + 1) for _ in range(100)))
             if hour == 30:
                 assert (history.report("")[()].calls, told) == (3100, [])
-        kept = history.report("day")
-        assert ("2026-03-10",) not in kept and 4000 < sum(totals.calls for totals in kept.values()) < 8000
+        assert not history.report("", until=NOON + 10 * HOUR) and 4000 < history.report("")[()].calls < 8000
         assert "max_size" in told[0]
         assert history.ask("SELECT max(received) FROM traces") == [(NOON + 79,)]
 

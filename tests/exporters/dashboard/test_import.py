@@ -45,8 +45,9 @@ def transcript(data):
 
 def imports(data, *arguments):
     result = agentcol(data, "import", *arguments)
-    assert (result.exit_code, result.stderr) == (0, "") or "--to" in arguments, result.output
-    return result.output
+    assert result.exit_code == 0, result.output
+    assert [line for line in result.stderr.splitlines() if not line.startswith(("Read ", "Sent: "))] == []
+    return result.stdout
 
 
 def totals(data, key="source"):
@@ -201,7 +202,7 @@ def test_no_line_is_odd_enough_to_stop_an_import(data, tmp_path):
         odd = [each for line in lines for value in (None, -(10**30), [[]], "\0") for each in bent(line, value)]
         write(tmp_path / f"{number}.jsonl", [*lines_of(path)[:3], *odd[::3], 5])
         result = agentcol(data, "import", "--content", tmp_path / f"{number}.jsonl")
-        assert result.exit_code == 0 and result.stderr.endswith("expected a JSON object\n"), result.output
+        assert result.exit_code == 0 and result.stderr.endswith("a JSON object\n"), result.output
 
 
 def test_replay_reads_a_transcript_and_names_an_unknown_format_once(data, transcript, tmp_path):
