@@ -48,27 +48,11 @@ class Files:
         stamps = {path: stamp(status) for path, status in files.items()}
         changed = {path for path in files if self._finished.get(path) != stamps[path]}
         gone = stored.keys() - files.keys()
-        # A log may be rotated more than once between two looks, or before any of it has been read.
-        unseen = self._look_up(set(rotation.rotated_versions(changed & included.keys() | gone)) - files.keys())
-        files |= unseen
-        originals = {path: rotation.possible_originals(path) & included.keys() for path in files.keys() - stored.keys()}
-        # Copies are sought first: a log that is truncated after this is then seen to have lost its position.
-        copies = {path for path, each in originals.items() if _waits_as_copy(path, files[path], each)}
-        doubtful = changed.union(gone, *originals.values()) & stored.keys()
-        positions = {path: _decode(stored[path]) for path in doubtful}
-        lost = {path: position for path, position in positions.items() if not _is_in_place(path, position, files)}
-        unclaimed = (files.keys() - stored.keys()) | (lost.keys() & files.keys())
-        heirs = self._find_heirs(lost, unclaimed, files)
-        old = {path for path in unseen if files[path].st_mtime_ns <= _since(path, since, lost, heirs, files)}
-        moves: dict[str, Position | None] = dict.fromkeys(heirs)
-        moves |= {path: Position(files[path].st_ino) for path in unclaimed - copies - old}
-        moves |= dict(heirs.values())
+        positions, moves = self._follow_moves(stored, since, included, files, changed | gone)
         if moves:
             yield Portion({path: position and _encode(position) for path, position in moves.items()})
         # A rotated version keeps its position while it exists, or it would pass for one that was never read.
-        outsiders = {
-            path for path in stored.keys() - included.keys() if path in gone or not rotation.rotated_from(path)
-        }
+        outsiders = gone | {path for path in stored.keys() - included.keys() if not rotation.rotated_from(path)}
         if stale := self._stale(outsiders) - changed - moves.keys():
             yield Portion(dict.fromkeys(stale))
         # What was rotated away is older than what took its place.
@@ -77,6 +61,29 @@ class Files:
             if position := moves.get(path, positions.get(path)):
                 yield from self._read(path, position, stamps.get(path))
         self._finished = {path: stamp for path, stamp in self._finished.items() if path in files}
+
+    def _follow_moves(
+        self, stored: Mapping[str, bytes], since: int, included: _Files, files: _Files, touched: set[str]
+    ) -> tuple[dict[str, Position], dict[str, Position | None]]:
+        """The positions of the files that changed or went, and those that replace them. New files join `files`."""
+        # A log may be rotated more than once between two looks, or before any of it has been read.
+        logs = {*touched, *map(rotation.rotated_from, touched)} & (included.keys() | stored.keys())
+        logs.update(filter(None, map(rotation.rotated_from, touched & files.keys() - included.keys())))
+        unseen = self._look_up(set(rotation.rotated_versions(logs)) - files.keys())
+        files |= unseen
+        originals = {
+            path: rotation.possible_originals(path) & included.keys() for path in {*touched, *unseen} & files.keys()
+        }
+        # Copies are sought first: a log that is truncated after this is then seen to have lost its position.
+        copies = {path for path, each in originals.items() if _waits_as_copy(path, files[path], each)}
+        positions = {path: _decode(stored[path]) for path in touched.union(*originals.values()) & stored.keys()}
+        lost = {path: position for path, position in positions.items() if not _is_in_place(path, position, files)}
+        unclaimed = (files.keys() - stored.keys()) | (lost.keys() & files.keys())
+        heirs = self._find_heirs(lost, unclaimed, files)
+        old = {path for path in unseen if files[path].st_mtime_ns <= _since(path, since, lost, heirs, files)}
+        moves: dict[str, Position | None] = dict.fromkeys(heirs.keys() | (lost.keys() & copies))
+        moves |= {path: Position(files[path].st_ino) for path in unclaimed - copies - old}
+        return positions, moves | dict(heirs.values())
 
     def _find(self, patterns: tuple[str, ...] | list[str]) -> _Files:
         return without(matching(patterns), self._config.exclude) if patterns else {}

@@ -1,6 +1,8 @@
 import asyncio
+import itertools
 import json
 import os
+import random
 import shutil
 import sqlite3
 import time
@@ -145,11 +147,15 @@ def test_rotation_loses_and_repeats_nothing(log, rotate, glob):
     assert follower.read() == []
 
 
-def rotated(log, rotate, name):
+def make_room(log, name):
     """As logrotate does it. `name` gives the older versions theirs."""
     for number in (3, 2, 1):
         with suppress(FileNotFoundError):
             log.with_name(name % number).rename(log.with_name(name % (number + 1)))
+
+
+def rotated(log, rotate, name):
+    make_room(log, name)
     if rotate is rename:
         log.rename(log.with_name(name % 1))
     else:
@@ -177,6 +183,33 @@ def test_every_version_that_was_rotated_away_unseen_is_read(log, rotate, name, r
     append(log, 4)
     rotated(log, rotate, name)
     assert follower.read() == [4]
+
+
+@pytest.mark.parametrize("seed", range(40, 52))
+def test_any_mix_of_writes_rotations_and_looks_gives_each_line_once(log, seed):
+    chance, numbers, read = random.Random(seed), itertools.count(), []
+    name = chance.choice(["app.jsonl.%d", "app.%d.jsonl"])
+    follower = Follower(log.parent / chance.choice(["app.jsonl", "*"]))
+    log.touch()
+    follower.read()
+
+    def go_on():
+        append(log, *itertools.islice(numbers, chance.choice([0, 1, 120])))
+        if chance.random() < 0.4:
+            read.extend(follower.read())
+
+    for _ in range(4):
+        go_on()
+        make_room(log, name)
+        go_on()
+        if chance.random() < 0.5:
+            log.rename(log.with_name(name % 1))
+        else:
+            shutil.copy(log, log.with_name(name % 1))
+            read += follower.read() if chance.random() < 0.5 else []
+            log.write_text("")
+    go_on()
+    assert sorted(read + follower.read()) == list(range(next(numbers)))
 
 
 def test_a_copytruncate_while_the_queue_is_full_loses_nothing(log, monkeypatch):
