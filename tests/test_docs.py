@@ -95,7 +95,7 @@ def test_a_command_works(line, arguments, tmp_path):
         and not of_the_reader
         and shutil.which(line.split()[0].replace(".venv/bin/", ""), path=PATH)
     ):
-        environment = {"PATH": PATH, "HOME": str(tmp_path)}
+        environment = {"PATH": PATH, "HOME": str(tmp_path), "AGENTCOL_CLAUDE_MANAGED_DIR": str(tmp_path)}
         line = line.replace(".venv/bin/", "")
         done = subprocess.run(
             ["bash", "-c", line], cwd=tmp_path, env=environment, capture_output=True, text=True, input=""

@@ -70,7 +70,7 @@ class Laptop:
 
 
 def first_trace():
-    link = re.search(r'href="(/traces/\w+)', get("127.0.0.1:4319", "/traces").body.decode())
+    link = re.search(r'href="(/trace\?id=\w+)', get("127.0.0.1:4319", "/traces").body.decode())
     return get("127.0.0.1:4319", link[1]).body.decode() if link else ""
 
 
@@ -170,7 +170,7 @@ def gate(laptop, backend):
 @pytest.mark.parametrize("how", SETUPS)
 def test_the_gate_gets_the_calls_whatever_the_setup(laptop, gate, how):
     set_up(laptop, how)
-    assert len(laptop.work(*gate).splitlines()) == 1
+    assert laptop.work(*gate).count("agentcol: ") == 1
     laptop.assert_all_arrived_once()
 
 
@@ -193,9 +193,10 @@ def test_with_the_collector_down_no_hook_error_is_shown(laptop, how, has_errors)
     assert ("hook_non_blocking_error" in transcript.read_text()) == has_errors
 
 
-def test_recording_prompts_records_replies_too(laptop, backend):
+@pytest.mark.parametrize("env", [{}, {"OTEL_LOG_ASSISTANT_RESPONSES": "0"}])
+def test_recording_prompts_records_replies_too_unless_they_are_turned_off(laptop, backend, env):
     laptop.collect()
-    laptop.env["OTEL_LOG_USER_PROMPTS"] = "1"
+    laptop.env |= {"OTEL_LOG_USER_PROMPTS": "1", **env}
     laptop.work(*EXEC)
     laptop.assert_all_arrived_once()
-    assert any("It is done." in span.attributes.text(names.OUTPUT_MESSAGES) for span in backend.spans)
+    assert any("It is done." in span.attributes.text(names.OUTPUT_MESSAGES) for span in backend.spans) != bool(env)
