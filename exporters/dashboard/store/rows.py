@@ -108,7 +108,8 @@ class Step(NamedTuple):
         started = stored_time(span.start_time_unix_nano or span.end_time_unix_nano)
         ended = max(started, stored_time(span.end_time_unix_nano))
         step = cls(record, Role.of(record), started, ended, Who.of(record), None)
-        return step._replace(call=_call(step)) if step.role in (Role.MODEL, Role.TOOL) else step
+        is_call = step.role in (Role.MODEL, Role.TOOL) or (step.role is Role.AGENT and _has_own_usage(record))
+        return step._replace(call=_call(step)) if is_call else step
 
 
 def midnight_before(time: int) -> int:
@@ -116,9 +117,14 @@ def midnight_before(time: int) -> int:
     return int(moment.replace(hour=0, minute=0, second=0, fold=0).timestamp()) * SECOND
 
 
+def _has_own_usage(turn: SpanRecord) -> bool:
+    """A normalized turn has usage only where no call reported it, as with a hosted agent. It stands for those calls."""
+    return names.SOURCE in turn.attributes and any(key in turn.attributes for key in names.USAGE)
+
+
 def _call(step: Step) -> Call:
     span, attributes, text = step.record.message, step.record.attributes, step.record.attributes.text
-    is_model = step.role is Role.MODEL
+    is_model = step.role is not Role.TOOL
     tokens = [min(max(attributes.integer(key) or 0, 0), _MOST_TOKENS) if is_model else 0 for key in _TOKENS]
     dollars = attributes.number(names.COST) if is_model else None
     cost = round(dollars * DOLLAR) if dollars is not None and 0 <= dollars <= _MOST_DOLLARS else None

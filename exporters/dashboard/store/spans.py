@@ -115,7 +115,7 @@ def _row(step: Step, service: str, resource: bytes) -> tuple[object, ...]:
     span, attributes, text = record.message, record.attributes, record.attributes.text
     aside = names.ASIDE in attributes and bool(attributes.flag(names.ASIDE))
     usage = ("", 0, 0, None)
-    if call and step.role is Role.MODEL:
+    if call and call.is_model:
         usage = (call.model, call.input, call.output, None if call.cost is None else call.cost / DOLLAR)
     return (
         *(None, span.trace_id, span.span_id, span.parent_span_id, step.started, step.ended),

@@ -7,7 +7,9 @@ from pathlib import Path
 import pytest
 
 from agentcol.collector.model.times import DAY, HOUR
-from support.dashboard import finished, looping
+from support.backend import eventually
+from support.collector import InProcess
+from support.dashboard import Visitor, configuration, finished, looping
 from support.history import NOON, agentcol, answer, step, tool, zone
 from support.stored import restore
 
@@ -105,11 +107,31 @@ def test_a_report_migrates_the_first_releases_file_and_needs_none_of_the_collect
     )
 
 
+def test_a_report_names_the_people_of_a_gateways_tokens_and_stores_no_name(tmp_path):
+    (tokens := tmp_path / "tokens").write_text(f'{TOKEN} name="Mara Quill" team=data\n')
+    http = {"endpoint": "127.0.0.1:0", "auth": {"authenticator": "bearertokenauth"}}
+    config = {
+        "extensions": {"bearertokenauth": {"filename": str(tokens)}},
+        "receivers": {"otlp": {"protocols": {"http": http}}},
+    }
+    with InProcess(configuration() | config, tmp_path / "data") as collector:
+        visitor = Visitor(collector)
+        collector.post("/v1/events", json.dumps(finished()), headers={"Authorization": f"Bearer {TOKEN}"})
+        eventually(lambda: answer(tmp_path / "data", "report"))
+        served = json.loads(visitor.request("/api/v1/report?by=team,user&user=mara+quill").body)
+    assert served == answer(tmp_path / "data", "report", "--by", "team,user", "--user", "Mara Quill")
+    assert [(row["team"], row["user"], row["user_id"][:6], row["cost_usd"]) for row in served] == [
+        ("data", "Mara Quill", "[user:", 1.5)
+    ]
+    assert b"Mara" not in visitor.exporter.path.read_bytes()
+
+
 def test_the_api_gives_what_the_commands_do_under_the_dashboards_rules(dashboard):
     visitor = dashboard(token=TOKEN)
     visitor.send(looping(prompt="Ask dana@example.org") + finished())
-    visitor.settle()
     data = visitor.exporter.path.parent
+    eventually(lambda: len(answer(data, "report", "--by", "agent")) == 2)
+    visitor.settle()
 
     def get(path, status=200, headers=None):
         response = visitor.request(f"/api/v1/{path}", headers or {"Authorization": f"Bearer {TOKEN}"})

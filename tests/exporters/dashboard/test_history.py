@@ -61,6 +61,12 @@ def test_calls_move_to_the_agent_and_user_that_a_late_root_names(history):
     assert history.ask("SELECT DISTINCT agent FROM daily_usage") == [("boss",)]
 
 
+def test_a_turn_counts_where_it_alone_has_the_usage(history):
+    history.add(step("invoke_agent", agent="hosted", input=9, cost=0.5, **{names.SOURCE: "genai/1"}))
+    history.add(step("invoke_agent", trace=1, agent="raw", input=4), step(trace=1, agent="raw", input=4))
+    assert {keys: totals.input for keys, totals in history.report("agent").items()} == {("hosted",): 9, ("raw",): 4}
+
+
 def test_a_repeat_counts_once_and_a_reused_id_twice(history):
     first, second = (tool("ls", session="s", **{names.TOOL_CALL_ID: "call_0"}) for _ in "ab")
     history.add(first, first)
