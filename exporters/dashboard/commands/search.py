@@ -47,12 +47,9 @@ def search(text: tuple[str, ...], limit: int, form: str, config_path: Path | Non
     elif form == "csv":
         click.echo(answers.as_csv(answers.hits(hits[:limit], history.people, history.url)).encode(), nl=False)
     elif hits:
-        echo(
-            [
-                *_lines(hits[:limit], history),
-                *([f"These are the latest {limit}; --limit gives more."] * len(hits[limit:])),
-            ]
-        )
+        echo(_lines(hits[:limit], history))
+        if len(hits) > limit:
+            click.echo(f"These are the latest {limit:,}; --limit gives more.")
     else:
         kept = period(history.config.keeps_content_for)
         echo(["Nothing found.", f"Words are kept for {kept}, where the agent sent them or `import` had --content."])
@@ -68,16 +65,17 @@ def _lines(hits: Sequence[Hit], history: History) -> Iterator[str]:
         if any(hit.has_trace for hit in found):
             yield click.style(history.url + links.session(agent, session), dim=True)
         for hit in found:
-            what = printable(f"{_KINDS.get(hit.kind, hit.kind)} {hit.tool or hit.model}", 80)
-            failure = (
-                click.style(f"  failed {printable(hit.error.removeprefix(UNKNOWN_ERROR), 60)}".rstrip(), fg="red")
-                if hit.failed
-                else ""
-            )
-            yield f"  {local(hit.time):%Y-%m-%d %H:%M:%S}  {what}{failure}"
-            if hit.excerpt:
-                yield f"    {printable(hit.excerpt, 330)}"
-            link = history.url + links.trace(hit.trace, hit.span)
-            ids = f"trace {hit.trace.hex()}, span {hit.span.hex()}; its content has expired"
-            yield click.style(f"    {link if hit.has_trace else ids}", dim=True)
+            yield from _hit_lines(hit, history.url)
         yield ""
+
+
+def _hit_lines(hit: Hit, url: str) -> Iterator[str]:
+    what = printable(f"{_KINDS.get(hit.kind, hit.kind)} {hit.tool or hit.model}", 80)
+    failure = printable(f"failed {hit.error.removeprefix(UNKNOWN_ERROR)}", 60)
+    yield f"  {local(hit.time):%Y-%m-%d %H:%M:%S}  {what}" + (
+        click.style(f"  {failure}", fg="red") if hit.failed else ""
+    )
+    if hit.excerpt:
+        yield f"    {printable(hit.excerpt, 330)}"
+    ids = f"trace {hit.trace.hex()}, span {hit.span.hex()}; its content has expired"
+    yield click.style(f"    {url + links.trace(hit.trace, hit.span) if hit.has_trace else ids}", dim=True)
