@@ -7,7 +7,7 @@ from ....collector.agents import names
 from ....collector.agents.conventions import has_failed
 from ....collector.model.records import Resource
 from .calls import add_calls
-from .rows import DOLLAR, Role, Step, Who
+from .rows import DOLLAR, Step, Who
 from .schema import UNNAMED, stored_name
 from .statements import with_values
 from .texts import add_texts
