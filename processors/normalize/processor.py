@@ -12,6 +12,7 @@ from ...collector.plugins.components import Context, Processor, Step
 from ...collector.plugins.registry import Group, available
 from ...collector.plugins.stats import Stat
 from .adapter import Adapter, Arrival, BadRecordError
+from .adapters.langchain import take_interrupt
 from .config import NormalizeConfig
 from .cost.pricing import Pricing
 from .unknown import Unknown, may_be_an_agents
@@ -61,8 +62,11 @@ class Normalize(Processor[NormalizeConfig]):
             for adapter in self._adapters_of(record.scope.name):
                 if adapter.recognizes(record):
                     original = record.message.SerializeToString()
+                    wait = take_interrupt(record)
                     adapter.normalize(record, arrival)
                     self._finish(record, adapter)
+                    if wait:
+                        record.facts.append(wait)
                     return
             if may_be_an_agents(record):
                 arrival.not_understood.append(record)

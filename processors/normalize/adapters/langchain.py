@@ -2,13 +2,36 @@
 
 from collections.abc import Mapping
 
+from opentelemetry.proto.trace.v1.trace_pb2 import Status
+
 from ....collector.agents import names
+from ....collector.agents.facts import Dependency, Fact, Kind
 from ....collector.agents.names import Operation
 from ....collector.model.attributes import Attributes, Value, from_json
+from ....collector.model.records import Record, SpanRecord
 from .. import messages
 from ..values import as_list, as_object, as_payload, as_text, first, unquoted
 
 UNNAMED_GRAPH = "LangGraph"
+_INTERRUPTS = ("GraphInterrupt", "NodeInterrupt")
+
+
+def take_interrupt(record: Record) -> Fact | None:
+    """LangGraph pauses for a person by raising an exception, which any instrumentation records as an error of the tool
+    and the node that it passes (`faults/langgraph-interrupt`). This removes the error, and returns the wait."""
+    if not isinstance(record, SpanRecord) or record.message.status.code != Status.STATUS_CODE_ERROR:
+        return None
+    span = record.message
+    exceptions = [event for event in span.events if event.name == "exception"]
+    types = [Attributes(event.attributes).text("exception.type") for event in exceptions]
+    types += (record.attributes.text(names.ERROR_TYPE), span.status.message.partition("(")[0])
+    if not any(each.rpartition(".")[2] in _INTERRUPTS for each in types):
+        return None
+    span.ClearField("status")
+    record.attributes.remove((names.ERROR_TYPE,))
+    for event in exceptions:
+        span.events.remove(event)
+    return Fact(Kind.WAIT, record.time, dependency=Dependency.PAUSED)
 
 
 def operation_of(name: str, metadata: Mapping[str, Value], *, is_root: bool, is_agent: bool = False) -> str | None:

@@ -144,3 +144,22 @@ def test_an_mcp_servers_question_is_a_wait_until_it_is_answered(answer):
     assert (live.last.state, live.last.dependency_reason) == ("waiting", "question")
     live.post({"session_id": "s1", "prompt_id": "p1", **answer})
     assert live.last.state == "working"
+
+
+def test_a_langgraph_interrupt_is_a_wait_and_no_error():
+    assert not [span.name for span in replay(FAULTS / "langgraph-interrupt.jsonl").spans if span.failed]
+    assert [run[-1] for run in runs_of("langgraph-interrupt")] == [("waiting", "dependency")] * 2
+
+
+def test_the_next_turn_ends_a_langgraph_interrupt():
+    paused, _ = (FAULTS / "langgraph-interrupt.jsonl").read_text().splitlines()
+    resumed = (
+        paused.replace("17981928", "17981929").replace("e3b98a4d", "e3b98a4e").replace("GraphInterrupt", "Timeout")
+    )
+    health = replay(f"{paused}\n{resumed}".encode(), until="+2h").health
+    assert health[-1]["agent.health.reason"] == "unverified_claim"
+
+
+def test_a_loop_of_failures_that_only_an_exit_code_shows_is_stuck():
+    [run] = runs_of("../runtimes/copilot-loop")
+    assert ("stuck", "repeating") in run

@@ -14,6 +14,9 @@ EVENTS = (
     "PostToolUseFailure",
     "Stop",
     "StopFailure",
+    "Interrupt",
+    "Elicitation",
+    "ElicitationResult",
     "SessionEnd",
 )
 
