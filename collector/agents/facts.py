@@ -165,6 +165,10 @@ class Fact(msgspec.Struct, omit_defaults=True, gc=False):
     """The runtime says nothing true of failure, so the turn failed if its last model call did.
     Such an end is told once the turn's calls are in, and a call that begins soon after it takes it back."""
 
+    # Added since 0.1.0. They come last, so that no field's position changes.
+    forwarded: bool = False
+    """Another agentcol has normalized the record. `health` then counts only what that one observed."""
+
 
 class Run(msgspec.Struct, frozen=True, omit_defaults=True):
     """One task of one agent. The text is redacted."""

@@ -246,6 +246,9 @@ class Processor(Component[C], ABC):
         """
         return ""
 
+    def survey(self, batch: Batch) -> None:
+        """Look at a request whole, without state, before it is dealt to several partitions."""
+
     def receive(self, messages: list[Any], batch: Batch, step: Step) -> None:
         """Take what it sent with `step.send`. What it adds to the batch goes on to the next processor."""
 

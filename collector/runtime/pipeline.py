@@ -76,6 +76,7 @@ class Pipeline:
         """In place of `complete`: a prepared batch as parcels, each after its partition. It touches no state."""
         shares = {keyless_to.number: batch}
         if self._keyed and keyless_to.of > 1:
+            self._keyed[0][0].survey(batch)
             shares = shuffle.by_partition(self._keyed[0][0], batch, keyless_to)
         return [(number, parcel.encode(Parcel(self.name, batch=share))) for number, share in shares.items()]
 

@@ -11,5 +11,6 @@ each of which keeps its own part of the group's state:
     totals       adds up each turn
     runs         says which run it all counts toward; `instances` does so where several groups are one run
 
-The steps pass each other the values in `messages`, share a `group`, and write spans with `spans`.
+The steps pass each other the values in `messages`, share a `group`, and write spans with `spans`. `forwarding` is
+for `health` on a second agentcol, and `migration` for the state of an earlier release.
 """

@@ -36,6 +36,8 @@ class Node(Frozen, frozen=True):
     turn: bool = False
     identity: Identity = _NOBODY
     tool: bool = False
+    model: bool = False
+    expects_duplicate: bool = False
 
 
 class Orphan(Frozen, frozen=True):
@@ -49,6 +51,9 @@ class TreeState(Stored):
     subagents: dict[bytes, str] = {}
     """In a session: the names of subagents, by the span of their turn."""
     orphans: list[Orphan] = []
+    first: Identity = _NOBODY
+    """In a trace: that of the earliest span that names a conversation."""
+    first_start: int = 0
 
 
 class Ancestry(NamedTuple):
@@ -62,6 +67,10 @@ class Ancestry(NamedTuple):
     """The ancestor that has not arrived. Empty if the line of ancestors reaches the root."""
     nameless_caller: bool = False
     """The line breaks off above a tool call that does not say whose it is."""
+    awaits_outer_span: bool = False
+    """A further span of the same call may still come, above it."""
+    conversation_of_caller: str = ""
+    """Of a subagent's span: the conversation of the agent that called it."""
 
 
 class Identified(NamedTuple):
@@ -83,13 +92,20 @@ class Tree:
     def add(self, span: SpanRecord, meaning: SpanMeaning | None) -> None:
         """Remember a span as soon as it has its ids. One without a meaning may still link two of an agent's."""
         message = span.message
+        state, is_trace = self._state, self._group.is_trace
         if meaning is None:
-            remember(self._state.nodes, message.span_id, Node(message.parent_span_id))
+            identity = _identity_of_outsider(span) if is_trace else _NOBODY
+            remember(state.nodes, message.span_id, Node(message.parent_span_id, identity=identity))
             return
-        is_trace, is_turn, is_tool = self._group.is_trace, meaning.kind is Kind.TURN, meaning.kind is Kind.TOOL
+        is_turn, is_tool, is_model = (meaning.kind is kind for kind in (Kind.TURN, Kind.TOOL, Kind.MODEL))
         if meaning.role is Role.IS or is_turn or is_tool:  # No other built span can have children.
+            if is_trace and is_turn and names.AGENT_NAME in span.fallbacks:
+                self._name_after_steps(span)
             identity = own_identity(span) if is_trace else _NOBODY
-            remember(self._state.nodes, message.span_id, Node(message.parent_span_id, is_turn, identity, is_tool))
+            node = Node(message.parent_span_id, is_turn, identity, is_tool, is_model, _expects_duplicate(meaning))
+            remember(state.nodes, message.span_id, node)
+            if identity.conversation and not 0 < state.first_start <= message.start_time_unix_nano:
+                state.first, state.first_start = identity, message.start_time_unix_nano
         if meaning.owner.subagent and not is_trace and (name := own_identity(span).name):
             remember(self._state.subagents, _turn_of_subagent(span, meaning), name)
 
@@ -111,6 +127,27 @@ class Tree:
             span_id = node.parent
         return span_id
 
+    def is_part_of(self, span_id: bytes, outer: bytes, *, across_tools: bool) -> bool:
+        """Whether a span lies below another, with no turn between them."""
+        nodes = self._state.nodes
+        for _ in range(_DEEPEST):
+            if (node := nodes.get(span_id)) is None:
+                break
+            if (span_id := node.parent) == outer:
+                return True
+            if (above := nodes.get(span_id)) and (above.turn or (above.tool and not across_tools)):
+                break
+        return False
+
+    def has_model_call(self, turn: bytes) -> bool:
+        """Whether one has come below a turn, its subagents' included."""
+        nodes = self._state.nodes
+        calls = (node for node in reversed(nodes.values()) if node.model)
+        return any(above.parent == turn for call in calls for above in (call, *self._ancestors(call.parent)[0]))
+
+    def held_spans(self) -> set[bytes]:
+        return {orphan.span.span_id for orphan in self._state.orphans}
+
     def first_held_call(self) -> int:
         """When the earliest call began that waits for an ancestor. Zero if none does."""
         held = (orphan.span.meaning for orphan in self._state.orphans)
@@ -123,7 +160,7 @@ class Tree:
             each = (
                 Identified(finished, self._in_trace(finished)) if self._group.is_trace else self._in_session(finished)
             )
-            if not (_needs_ancestor(each) and self._hold(each)):
+            if not ((_needs_ancestor(each) or self._may_be_called(each)) and self._hold(each)):
                 known.append(each)
         # A subagent's spans may know their own name while its caller's earlier calls still wait for theirs. If they
         # went first, the run would be named after the subagent (`otel-genai/strands`).
@@ -131,7 +168,7 @@ class Tree:
         released = [each for each in known if not (_began_after(each, opening) and self._hold(each))]
         for (span, meaning, *_), ancestry in released:
             if not (isinstance(meaning, OtherSpan) and meaning.keeps_identity):
-                _hand_down(span, ancestry.nearest)
+                _hand_down(span, ancestry)
         return released
 
     def forget(self, roots: set[bytes]) -> None:
@@ -139,6 +176,24 @@ class Tree:
         if roots:
             nodes = self._state.nodes.items()
             self._state.nodes = {id: node for id, node in nodes if id not in roots and node.parent not in roots}
+
+    def _name_after_steps(self, turn: SpanRecord) -> None:
+        """LlamaIndex names an agent on the steps of its turn, and not on the turn (`llamaindex/basic`)."""
+        for span_id, node in self._state.nodes.items():
+            if (
+                node.identity.name
+                and not node.turn
+                and self.is_part_of(span_id, turn.message.span_id, across_tools=False)
+            ):
+                turn.attributes[names.AGENT_NAME] = node.identity.name
+                turn.fallbacks = tuple(key for key in turn.fallbacks if key != names.AGENT_NAME)
+                return
+
+    def _may_be_called(self, each: Identified) -> bool:
+        """Another agent in another conversation may turn out to be a subagent of the trace's first."""
+        first, known = self._state.first, each.ancestry.nearest
+        differs = first.conversation not in ("", known.conversation) and not (known.name and known.name == first.name)
+        return differs and not each.ancestry.conversation_of_caller and not each.finished.meaning.owner.instance
 
     def _hold(self, each: Identified) -> bool:
         """False if there is no ancestor to wait for, or no time left."""
@@ -185,28 +240,34 @@ class Tree:
         return subagents.get(span_id, "")
 
     def _in_trace(self, finished: Finished) -> Ancestry:
-        line, missing = self._ancestors(finished.span)
+        line, missing = self._ancestors(finished.span.message.parent_span_id)
         own = own_identity(finished.span)
         nearest = _inherit(own, line, is_turn=isinstance(finished.meaning, TurnSpan))
-        outermost, nested = own, False
+        outermost, nested, conversation = own, False, ""
         caller: Node | None = None
+        left_its_turn = isinstance(finished.meaning, TurnSpan)
         for node in line:
+            if (node.turn and left_its_turn) or node.tool:
+                conversation = node.identity.conversation or conversation
+            left_its_turn |= node.turn
             if node.turn:
                 nested, caller = True, None
                 if node.identity.name:
                     outermost = _as_outer(node.identity, outermost.conversation)
             elif node.tool:
                 caller = node
-        if not missing or caller is None:
-            return Ancestry(nearest, outermost, nested, missing)
-        # The topmost tool call has no turn above it yet, so the turn that made it is still under way.
-        if caller.identity.name:
-            outermost = _as_outer(caller.identity, nearest.conversation)
-        return Ancestry(nearest, outermost, True, missing, nameless_caller=not caller.identity.name)
+        nameless_caller = False
+        if missing and caller is not None:
+            # The topmost tool call has no turn above it yet, so the turn that made it is still under way.
+            nested, nameless_caller = True, not caller.identity.name
+            if caller.identity.name:
+                outermost = _as_outer(caller.identity, nearest.conversation)
+        awaits_outer_span = _expects_duplicate(finished.meaning) and all(node.expects_duplicate for node in line)
+        return Ancestry(nearest, outermost, nested, missing, nameless_caller, awaits_outer_span, conversation)
 
-    def _ancestors(self, span: SpanRecord) -> tuple[list[Node], bytes]:
-        """From the parent upward, and the id of the first that has not arrived."""
-        nodes, parent = self._state.nodes, span.message.parent_span_id
+    def _ancestors(self, parent: bytes) -> tuple[list[Node], bytes]:
+        """From a parent upward, and the id of the first that has not arrived."""
+        nodes = self._state.nodes
         line: list[Node] = []
         while parent and len(line) < _DEEPEST:
             if (node := nodes.get(parent)) is None:
@@ -245,13 +306,25 @@ def _needs_ancestor(each: Identified) -> bool:
         return False
     if meaning.owner.provisional_name and meaning.owner.instance:
         return False  # Cloudflare's bookkeeping: its instance decides the run.
-    if isinstance(meaning, Call) and ancestry.missing == span.message.parent_span_id:
-        # A fuller span of the same call would be its parent or its sibling, and so has come once the parent has.
-        lacks_usage = meaning.kind is Kind.MODEL and not meaning.failed and names.INPUT_TOKENS not in span.attributes
-        if lacks_usage or meaning.expects_duplicate:
-            return True
+    if isinstance(meaning, Call) and ancestry.missing == span.message.parent_span_id and _lacks_usage(span, meaning):
+        return True  # A fuller span of the call would be its parent or its sibling, and has come once the parent has.
     known = ancestry.nearest
-    return ancestry.nameless_caller or not (known.name and (known.conversation or known.run))
+    knows_its_run = known.name and (known.conversation or known.run)
+    return ancestry.awaits_outer_span or ancestry.nameless_caller or not knows_its_run
+
+
+def _lacks_usage(span: SpanRecord, call: Call) -> bool:
+    return call.kind is Kind.MODEL and not call.failed and names.INPUT_TOKENS not in span.attributes
+
+
+def _expects_duplicate(meaning: SpanMeaning) -> bool:
+    return isinstance(meaning, Call) and meaning.expects_duplicate
+
+
+def _identity_of_outsider(span: SpanRecord) -> Identity:
+    """An application's own span around an agent may be the only one that names the session (`openlit/basic`)."""
+    text = span.attributes.text
+    return Identity(conversation=text(names.CONVERSATION_ID) or text(names.SESSION_ID), run=text(names.RUN_ID))
 
 
 def _began_after(each: Identified, opening: int) -> bool:
@@ -259,7 +332,13 @@ def _began_after(each: Identified, opening: int) -> bool:
     return 0 < opening < meaning.began and not meaning.owner.instance
 
 
-def _hand_down(span: SpanRecord, identity: Identity) -> None:
+def _hand_down(span: SpanRecord, ancestry: Ancestry) -> None:
+    identity, shared = ancestry.nearest, ancestry.conversation_of_caller
+    if shared and shared != identity.conversation:
+        # Google ADK and Mastra make up a conversation for each subagent (`google-adk/basic`, `mastra/basic`).
+        ids = {names.CONVERSATION_ID: shared, names.SESSION_ID: shared}
+        span.attributes.update({**ids, names.OWN_CONVERSATION_ID: identity.conversation})
+        identity = replace(identity, conversation=shared)
     inherited = {
         names.AGENT_NAME: identity.name,
         names.AGENT_ID: identity.agent_id,

@@ -337,7 +337,11 @@ def _make_span(parts: list[tuple[HeldFragment, SpanOrEvent]]) -> SpanRecord:
             if each.fragment.brings & ~base.fragment.brings & _USAGE:
                 # Gemini CLI's span leaves out the cache and the reasoning, which its event has.
                 span.attributes.remove((*names.USAGE, names.COST_ESTIMATED))
-            spans.fill(span, record, move_content=each.owns_record and isinstance(record, EventRecord))
+            spans.fill(span, record, move_content=each.owns_record)
+            if each.owns_record and isinstance(record, SpanRecord):
+                spans.mark_as_part(record)
+                if each.fragment.call.by_order:  # Logfire reports a streamed reply in a later span (`logfire/other`).
+                    span.message.end_time_unix_nano = max(span.message.end_time_unix_nano, record.time)
     return span
 
 

@@ -4,14 +4,19 @@ One of the spans stays the call. The other is marked as its duplicate, and loses
 are at hand, the outer one stays, unless only the inner one has the content. Otherwise the one that was emitted first.
 """
 
+from functools import partial
+
+from msgspec.structs import replace
+
 from ...collector.agents import names
+from ...collector.agents.conventions import mark_failed
 from ...collector.agents.facts import Kind, Role
 from ...collector.agents.hashing import Hasher, Key
 from ...collector.model.records import Resource, SpanRecord
 from ...collector.model.times import HOUR, MILLISECOND
 from ...collector.plugins.state import State
 from . import spans
-from .ancestry import Identified
+from .ancestry import Identified, Tree
 from .group import Stored
 from .messages import Call, Fragment, Frozen, OtherSpan, read
 
@@ -36,6 +41,7 @@ class Summary(Frozen, frozen=True):
     failed: bool = False
     half: Role | None = None
     """If the call has only its span or only its event: that one's role."""
+    tool: str = ""
 
 
 class Process(Stored):
@@ -44,7 +50,7 @@ class Process(Stored):
     calls: dict[Key, list[tuple[bytes, Summary]]] = {}
 
 
-def mark_in_group(recent: list[Summary], released: list[Identified], hasher: Hasher) -> list[Identified]:
+def mark_in_group(recent: list[Summary], released: list[Identified], tree: Tree, hasher: Hasher) -> list[Identified]:
     """Returns the same spans, of which the duplicates are no longer calls. `recent` is the group's memory."""
     calls = [
         (_summarize(span, meaning, hasher), span, meaning.role)
@@ -54,8 +60,9 @@ def mark_in_group(recent: list[Summary], released: list[Identified], hasher: Has
     calls.sort(key=lambda call: (call[0].start, -call[0].end))
     at_hand = {summary.span_id: span for summary, span, _ in calls}
     duplicates: set[SpanRecord] = set()
+    failed: set[SpanRecord | None] = set()
     for summary, span, role in calls:
-        same = _are_one_call if role is Role.IS else _are_halves
+        same = partial(_are_one_call, tree) if role is Role.IS else _are_halves
         first = next((seen for seen in reversed(recent) if same(seen, summary)), None)
         outer = at_hand.get(first.span_id) if first else None
         if first is None or (outer is None and _has_the_only_usage(summary, first)):
@@ -63,12 +70,14 @@ def mark_in_group(recent: list[Summary], released: list[Identified], hasher: Has
             del recent[:-_KEPT]
         elif outer is not None and _content(span) > _content(outer):
             duplicates.add(_mark(outer, summary.span_id, span))
+            failed.add(span if first.failed and first.kind is Kind.TOOL else None)
             recent[recent.index(first)] = summary
         else:
             duplicates.add(_mark(span, first.span_id, outer))
+            failed.add(outer if summary.failed and summary.kind is Kind.TOOL else None)
             if _has_the_only_usage(summary, first):  # A further call within the outer span has usage of its own.
                 recent.remove(first)
-    return [_as_other_span(each) if each.finished.span in duplicates else each for each in released]
+    return [_revised(each, duplicates, failed) for each in released] if duplicates else released
 
 
 def mark_across_traces(records: list[SpanRecord], hasher: Hasher, state: State | None = None, now: int = 0) -> None:
@@ -128,6 +137,7 @@ def _summarize(span: SpanRecord, call: Call, hasher: Hasher) -> Summary:
         span.attributes.integer(names.OUTPUT_TOKENS) or 0,
         call.failed,
         call.role if call.is_half else None,
+        span.attributes.text(names.TOOL_NAME) if call.kind is Kind.TOOL else "",
     )
 
 
@@ -142,28 +152,43 @@ def _has_the_only_usage(one: Summary, other: Summary) -> bool:
 def _mark(duplicate: SpanRecord, call_id: bytes, call: SpanRecord | None) -> SpanRecord:
     if call is not None:
         spans.complete(call, duplicate)
-    attributes = duplicate.attributes
-    attributes.remove([key for key in attributes if key.startswith(names.USAGE_PREFIXES)])
-    attributes.remove((names.OPERATION, names.TOOL_FINGERPRINT))
-    attributes[names.DUPLICATE_OF] = call_id.hex()
+    spans.mark_as_part(duplicate)
+    duplicate.attributes[names.DUPLICATE_OF] = call_id.hex()
     return duplicate
 
 
-def _as_other_span(each: Identified) -> Identified:
-    call = each.finished.meaning
-    return each._replace(finished=each.finished._replace(meaning=OtherSpan(call.end, call.start, call.owner)))
+def _revised(each: Identified, duplicates: set[SpanRecord], failed: set[SpanRecord | None]) -> Identified:
+    """A tool call has failed if any of its spans says so. A model call's inner span may be a retried attempt."""
+    span, meaning = each.finished.span, each.finished.meaning
+    if span in duplicates:
+        meaning = OtherSpan(meaning.end, meaning.start, meaning.owner)
+    elif span in failed:
+        meaning = replace(meaning, failed=True)
+        mark_failed(span)
+    return each._replace(finished=each.finished._replace(meaning=meaning))
 
 
-def _are_one_call(one: Summary, other: Summary) -> bool:
+def _are_one_call(tree: Tree, one: Summary, other: Summary) -> bool:
     if one.kind is not other.kind or not _overlap(one, other):
         return False
     if _are_halves(one, other):
         return True
-    related = one.parent == other.span_id or other.parent == one.span_id
+    is_tool = one.kind is Kind.TOOL
+    is_part_of = partial(tree.is_part_of, across_tools=is_tool)
+    related = is_part_of(one.span_id, other.span_id) or is_part_of(other.span_id, one.span_id)
     if one.keys and other.keys:
         # Some APIs give every call the same id, so the calls of one instrumentation must be parent and child.
         return not set(one.keys).isdisjoint(other.keys) and (related or one.scope != other.scope)
-    return one.kind is Kind.MODEL and (related or (one.parent == other.parent and _are_alike(one, other)))
+    if is_tool:
+        # A framework, an MCP client and its server each make a span, and only the first has an id (`mcp/basic`).
+        return related and (_is_named_after(one.tool, other.tool) or _is_named_after(other.tool, one.tool))
+    return related or (one.parent == other.parent and _are_alike(one, other))
+
+
+def _is_named_after(name: str, tool: str) -> bool:
+    """Frameworks put a server's name before its tool's."""
+    prefix = name.removesuffix(tool)
+    return bool(tool) and prefix != name and not prefix[-1:].isalnum()
 
 
 def _are_one_lone_call(one: Summary, other: Summary) -> bool:

@@ -24,6 +24,7 @@ class Owner(Frozen, frozen=True):
     subagent: bool = False
     provisional_name: bool = False
     instance: Key | None = None
+    forwarded: bool = False
 
 
 class Place(Frozen, frozen=True):
@@ -144,6 +145,8 @@ class TurnSpan(Activity, frozen=True, tag="turn"):
     requests: tuple[Key, ...] = ()
     ended_to_wait: bool = False
     """It ended on tool calls that a person has to approve."""
+    awaits_calls: bool = False
+    """It reports usage, which is to count only if no model call comes that reports it too."""
     end_reported: bool = False
     """Of a built root: an event has given `health` the turn's end already, or the turn only timed out."""
 
@@ -222,7 +225,7 @@ def read(fact: Fact) -> Message:
 
 
 def owner_of(fact: Fact) -> Owner:
-    return Owner(fact.subagent, fact.provisional_name, fact.instance)
+    return Owner(fact.subagent, fact.provisional_name, fact.instance, fact.forwarded)
 
 
 def _end_of_turn(turn: TurnEnd | TurnSpan) -> Fact:

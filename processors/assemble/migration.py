@@ -14,7 +14,7 @@ from .messages import Fragment, SpanMeaning, TurnSpan, owner_of, read
 from .retries import SeenIds
 from .runs import RunState
 from .steps import GROUPS, GroupState
-from .totals import Step, Total, Usage
+from .totals import Step, Total, TotalState, Usage
 from .turn import KnownBy, Phase, Turn
 from .turns import TurnState
 
@@ -123,7 +123,7 @@ def _group(old: _Thread) -> GroupState:
         TurnState(turns, old.delegations, [_held_span(root) for root in old.roots]),
         TreeState(old.nodes, old.subagents, [Orphan(_held_span(each), each.missing) for each in old.orphans]),
         old.sightings,
-        {span_id: _total(tally) for span_id, tally in old.tallies.items()},
+        TotalState({span_id: _total(tally) for span_id, tally in old.tallies.items()}),
         RunState(None if old.instance else old.run, old.run_is_provisional, old.run_has_ended, old.instance),
     )
 
@@ -170,6 +170,7 @@ def _turn(old: _Turn) -> Turn:
         inferred=fact.inferred,
         draft=old.draft,
         needs_root=old.owed,
+        has_children=old.owed,
         has_moved_spans=fact.moves_to_turn,
     )
 

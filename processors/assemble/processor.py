@@ -1,6 +1,7 @@
 """The `assemble` processor: it sorts records into groups, and loads and stores each group's state."""
 
-from typing import Annotated
+from collections.abc import Sequence
+from typing import Annotated, Any
 
 from msgspec import Raw
 
@@ -13,7 +14,7 @@ from ...collector.model.times import DAY, HOUR
 from ...collector.plugins.components import Processor, Step
 from ...collector.plugins.forgetting import Whom
 from ...collector.plugins.state import State
-from . import duplicates, instances, migration
+from . import duplicates, forwarding, instances, migration
 from .group import HELD, TRACE_ID_BYTES, Group, HeldRecords
 from .instances import InstanceReport
 from .runs import own_run, use_latest_names
@@ -23,6 +24,10 @@ _GROUPS_AT_ONCE = 200
 # A session may sit at a prompt overnight and then go on with the same turn.
 _SESSION_MEMORY = DAY
 _TRACE_MEMORY = HOUR
+_NOT_JUDGED = (
+    "calls from another agentcol came without its observations, so `health` does not judge their runs here; that one's "
+    "health records are passed on. To judge them here, remove `health` there, or set `assemble.forward_observations`"
+)
 
 
 class AssembleConfig(Settings, frozen=True):
@@ -32,6 +37,10 @@ class AssembleConfig(Settings, frozen=True):
     turn_timeout: Annotated[Duration, doc("The silence after which a turn that has no end event gets its root.")] = (
         Duration.parse("2m")
     )
+    forward_observations: Annotated[
+        bool | None,
+        doc("Write `agentcol.observations`, for `health` on a later agentcol. By default, if none follows here."),
+    ] = None
 
 
 class Assemble(Processor[AssembleConfig]):
@@ -43,6 +52,15 @@ class Assemble(Processor[AssembleConfig]):
     messages = (InstanceReport,)
     state_version = 2
     safe_to_repeat = True  # `_advance` guards each group, so `process` does not fail half way.
+
+    _health_follows = True
+
+    def placed_before(self, later: Sequence[Processor[Any]]) -> None:
+        self._health_follows = any(each.context.id.partition("/")[0] == "health" for each in later)
+
+    def survey(self, batch: Batch) -> None:
+        """Two traces may go to two partitions, and neither would see that their spans are of one call."""
+        duplicates.mark_across_traces(batch.spans, self.context.hasher)
 
     def key_of(self, item: Record | Observation) -> Key | None:
         """A record's group: its session, else its trace, else its run."""
@@ -81,7 +99,7 @@ class Assemble(Processor[AssembleConfig]):
     def receive(self, messages: list[InstanceReport], batch: Batch, step: Step) -> None:
         observations = [each for report in messages for each in instances.observe(report, step.state, step.clock)]
         use_latest_names(observations)
-        batch.observations += observations
+        self._pass_on(observations, batch)
 
     def tick(self, batch: Batch, step: Step) -> None:
         for key in step.page(GROUPS) if step.closing else step.state.due(step.clock, limit=_GROUPS_AT_ONCE):
@@ -109,8 +127,9 @@ class Assemble(Processor[AssembleConfig]):
         stored = step.state.get(key, GroupState) or GroupState()
         held = HeldRecords(step.state, group_id, stored.slots)
         group = Group(group_id, self.context.hasher, held, step.clock, step.closing, config.hold, config.turn_timeout)
+        steps = Steps(stored, group, step.state)
         try:
-            for_instances = Steps(stored, group, step.state).run(records)
+            for_instances = steps.run(records)
         except Exception as error:
             # The group's records are emitted as they are, and no other group is touched.
             self.context.stats.fault(self.context.id, error)
@@ -119,9 +138,11 @@ class Assemble(Processor[AssembleConfig]):
                     batch.add(record)
             step.state.delete(key)
             return
+        if steps.calls_without_observations and self._health_follows:
+            self.context.stats.problem(self.context.id, _NOT_JUDGED)
+        self._pass_on(group.out.observations, batch)
         held.save()
         batch.extend(group.out)
-        batch.observations += group.out.observations
         batch.drops += group.out.drops
         for report in for_instances:
             step.send(report.instance, report)
@@ -132,3 +153,9 @@ class Assemble(Processor[AssembleConfig]):
             step.state.delete(key)
         else:
             step.state.put(key, stored, due=stored.expires if deadline is None else deadline)
+
+    def _pass_on(self, observations: list[Observation], batch: Batch) -> None:
+        batch.observations += observations
+        wanted = self.config.forward_observations
+        if wanted or (wanted is None and not self._health_follows):
+            forwarding.write(observations)

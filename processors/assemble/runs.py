@@ -18,7 +18,7 @@ from ...collector.model.batch import Observation
 from ...collector.model.records import EventRecord, Record, SpanOrEvent, SpanRecord
 from ...collector.model.times import SECOND
 from . import instances
-from .ancestry import Ancestry, Identified, own_identity
+from .ancestry import Ancestry, Identified, Tree, own_identity
 from .group import Group, Stored
 from .instances import InstanceReport
 from .messages import Owner, TurnSpan, owner_of
@@ -31,6 +31,8 @@ class RunState(Stored):
     """Its outermost turn has ended, so the next agent in the trace starts a run of its own."""
     instance: Key | None = None
     """The instance that the group's spans come from. It names the run instead."""
+    given: Run | None = None
+    """In a session: the run that a hook's URL has named."""
 
 
 class Report(NamedTuple):
@@ -41,6 +43,8 @@ class Report(NamedTuple):
     owner: Owner
     span: Identified | None = None
     """If the facts are those of a finished call or turn."""
+    is_waiting: bool = False
+    """The record waits for its ancestors, so what it says of its run is not to be trusted yet."""
 
 
 def own_run(record: Record, otherwise: str = "") -> Run:
@@ -76,7 +80,21 @@ class Runs:
     def note_instance(self, instance: Key | None) -> None:
         self._state.instance = self._state.instance or instance
 
+    def share_given_run(self, record: SpanOrEvent) -> None:
+        """Managed settings can keep `exec`'s run out of Claude Code's telemetry. Its hooks still have it."""
+        if self._group.is_trace or not record.facts:
+            return
+        if names.RUN_ID in record.attributes:
+            if record.facts[0].provisional_name and not record.facts[0].subagent:
+                self._state.given = own_run(record)
+        elif given := self._state.given:
+            record.attributes[names.RUN_ID] = given.id
+            if names.AGENT_NAME in record.fallbacks:
+                record.attributes[names.AGENT_NAME] = given.agent
+
     def observe(self, report: Report) -> None:
+        if report.owner.forwarded:
+            return
         finished = report.span.finished if report.span else None
         if not (finished and finished.held):
             self._seconds_heard.update(fact.time // SECOND for fact in report.facts)
@@ -84,13 +102,15 @@ class Runs:
         result = self._for_instance(report, instance) if instance else self._observations(report)
         self._output.append(((finished and finished.source) or report.record, result))
 
-    def observe_contact(self, records: list[SpanOrEvent], first_held_call: int) -> None:
+    def observe_contact(self, records: list[SpanOrEvent], tree: Tree) -> None:
         """Any record shows that its run is alive, even one that is held. Once a second is often enough."""
         latest = {record.time // SECOND: record for record in records if record.facts}
+        waiting = tree.held_spans()
         for second, record in latest.items():
-            if second not in self._seconds_heard and self._is_known(record, first_held_call):
+            if second not in self._seconds_heard and self._is_known(record, tree):
                 owner = owner_of(record.facts[0])
-                self.observe(Report([Fact(Kind.CONTACT, record.time, subagent=owner.subagent)], record, owner))
+                contact = Fact(Kind.CONTACT, record.time, subagent=owner.subagent)
+                self.observe(Report([contact], record, owner, is_waiting=record.message.span_id in waiting))
 
     def name_outer_spans(self, spans: Iterable[SpanRecord]) -> None:
         """A workflow above an agent is no agent, but its fallback name would pass for one. It takes its run's."""
@@ -107,22 +127,26 @@ class Runs:
         observations = [each for result in ordered if isinstance(result, list) for each in result]
         return observations, [result for result in ordered if isinstance(result, InstanceReport)]
 
-    def _is_known(self, record: SpanOrEvent, first_held_call: int) -> bool:
+    def _is_known(self, record: SpanOrEvent, tree: Tree) -> bool:
         """Whether a record's run can be told without waiting for its ancestors."""
         if not self._group.is_trace or self._state.run or self._state.instance or names.RUN_ID in record.attributes:
             return True
-        if isinstance(record, SpanRecord) and 0 < first_held_call < record.message.start_time_unix_nano:
+        if isinstance(record, SpanRecord) and 0 < tree.first_held_call() < record.message.start_time_unix_nano:
             return False  # It may be a subagent of the agent that made that call.
         identity = own_identity(record)
         return bool(identity.name and identity.conversation)
 
     def _observations(self, report: Report) -> list[Observation]:
-        state, is_trace, (facts, record, owner, span) = self._state, self._group.is_trace, report
+        state, is_trace, (facts, record, owner, span, _) = self._state, self._group.is_trace, report
         earlier, former = state.run, None
         run = self._in_trace(report) if is_trace else self._in_session(record, owner)
         if run is not earlier:
             if earlier is not None and earlier.key != run.key:
-                is_same_run = self._is_named_by_trace(earlier) or (state.is_provisional and earlier.id == run.id)
+                is_same_run = (
+                    self._is_named_by_trace(earlier)
+                    or (state.is_provisional and earlier.id == run.id)
+                    or (owner.provisional_name and earlier.id == run.conversation)
+                )
                 former, state.has_ended = earlier if is_same_run else None, False
             state.run, state.is_provisional = run, owner.provisional_name or (is_trace and _lacks_agent(report))
         if span is not None:
@@ -135,7 +159,7 @@ class Runs:
         return instances.observations_of(facts, _as_launched(run, record), record, former, held=held)
 
     def _for_instance(self, report: Report, instance: Key) -> InstanceReport:
-        facts, record, owner, span = report
+        facts, record, owner, span, _ = report
         run = own_run(record) if owner.provisional_name else self._outermost(report)
         is_contact = span is None and facts[0].kind is Kind.CONTACT
         rank = instances.rank_of(record, run, provisional=owner.provisional_name or is_contact)
@@ -177,6 +201,8 @@ class Runs:
         claimed, current = self._outermost(report), self._state.run
         if current is None:
             return claimed
+        if report.is_waiting and not self._state.has_ended and (claimed.agent != current.agent or _lacks_agent(report)):
+            return current
         has_own_id = not self._is_named_by_trace(claimed)
         has_new_id = has_own_id and claimed.id != current.id
         if _lacks_agent(report):

@@ -12,11 +12,12 @@ from ...collector.model.attributes import Attributes, from_json, stringify, to_j
 from ...collector.model.records import EventRecord, Record, SpanRecord
 from .messages import Call, TurnSpan
 
-_OF_THE_EVENT = frozenset(("event.name", "event.timestamp", "event.sequence"))
+_OF_THE_EVENT = frozenset(("event.name", "event.timestamp", "event.sequence", names.OBSERVATIONS))
 _CONVENTIONAL = ("gen_ai.", "agentcol.", "error.", names.USER_ID)
 _COST = (names.COST, names.COST_ESTIMATED)
+_NOT_FILLED = frozenset((*_COST, names.OBSERVATIONS))
 _OF_THE_CALL = ("gen_ai.usage.", "gen_ai.request.", "gen_ai.response.", names.PROVIDER, names.TOOL_CALL_ID)
-_IDENTITY = (names.AGENT_NAME, names.AGENT_ID, names.CONVERSATION_ID, names.RUN_ID, names.SESSION_ID, names.USER_ID)
+_IDENTITY = (names.AGENT_NAME, names.AGENT_ID, names.CONVERSATION_ID, names.RUN_ID, names.SESSION_ID, *names.WHO)
 _OPERATIONS = {
     Kind.MODEL: Operation.CHAT,
     Kind.TOOL: Operation.EXECUTE_TOOL,
@@ -40,7 +41,7 @@ def fill(span: SpanRecord, record: Record, *, move_content: bool) -> None:
     mine, theirs = span.attributes, record.attributes
     _settle_cost(mine, theirs)
     present = mine.keys()
-    lacking = [key for key in theirs if key not in present and key.startswith(_CONVENTIONAL) and key not in _COST]
+    lacking = [key for key in theirs if key not in present and key.startswith(_CONVENTIONAL) and key not in _NOT_FILLED]
     # An identity that is only a fallback gives way to one that is known.
     known = [key for key in span.fallbacks if key in theirs and key not in record.fallbacks]
     mine.remove(known)
@@ -90,6 +91,13 @@ def complete(span: SpanRecord, duplicate: SpanRecord) -> None:
     if span.attributes.text(names.ERROR_TYPE) == UNKNOWN_ERROR:
         span.attributes.update({names.ERROR_TYPE: duplicate.attributes.text(names.ERROR_TYPE)})
     name_span(span)
+
+
+def mark_as_part(span: SpanRecord) -> None:
+    """A span whose usage now stands on another must not count again."""
+    attributes = span.attributes
+    attributes.remove([key for key in attributes if key.startswith(names.USAGE_PREFIXES)])
+    attributes.remove((names.OPERATION, names.TOOL_FINGERPRINT))
 
 
 def gather_messages(span: SpanRecord, records: Sequence[Record]) -> None:

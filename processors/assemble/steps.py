@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from ...collector.agents.facts import Dependency, Fact, Kind, Role, Unanswered
 from ...collector.model.records import SpanOrEvent, SpanRecord
 from ...collector.plugins.state import State
-from . import duplicates, instances, spans
+from . import duplicates, forwarding, instances, spans
 from .ancestry import Identified, Tree, TreeState
 from .calls import Calls, CallState, with_fingerprint
 from .duplicates import Summary
@@ -31,7 +31,7 @@ from .messages import (
 )
 from .retries import Retries, SeenIds
 from .runs import Report, Runs, RunState
-from .totals import Total, Totals
+from .totals import Totals, TotalState
 from .turns import Turns, TurnState
 
 GROUPS = "group/"
@@ -47,7 +47,7 @@ class GroupState(Stored):
     turns: TurnState = msgspec.field(default_factory=TurnState)
     tree: TreeState = msgspec.field(default_factory=TreeState)
     recent_calls: list[Summary] = []
-    totals: dict[bytes, Total] = {}
+    totals: TotalState = msgspec.field(default_factory=TotalState)
     runs: RunState = msgspec.field(default_factory=RunState)
 
     def next_deadline(self) -> int | None:
@@ -64,8 +64,10 @@ class Steps:
         self._turns = Turns(stored.turns, group, partial(instances.span_of_turn, state))
         self._tree = Tree(stored.tree, group)
         self._recent_calls = stored.recent_calls
-        self._totals = Totals(stored.totals, self._tree)
+        self._totals = Totals(stored.totals, self._tree, group)
         self._runs = Runs(stored.runs, group)
+        self.calls_without_observations = 0
+        """Of those that another agentcol has forwarded."""
 
     def run(self, records: list[SpanOrEvent]) -> list[InstanceReport]:
         """Put what is ready into `group.out`, and return what is for instances to report."""
@@ -74,21 +76,27 @@ class Steps:
         finished = [span for record in records if (span := self._take_in(record))]
 
         finished += self._release_calls()
-        roots, forgotten = self._turns.release(self._calls.open_traces(), self._calls.open_turns())
+        roots, forgotten = self._turns.release(
+            self._calls.open_traces(), self._calls.open_turns(), self._tree.has_model_call
+        )
         for root in roots:
             self._tree.add(root.span, root.meaning)
 
         released = self._tree.release(finished + roots, run_is_open=self._runs.is_open)
-        released = duplicates.mark_in_group(self._recent_calls, released, group.hasher)
+        released = duplicates.mark_in_group(self._recent_calls, released, self._tree, group.hasher)
         self._emit(released)
         self._tree.forget(forgotten)
 
-        self._runs.observe_contact(records, self._tree.first_held_call())
-        group.out.observations, for_instances = self._runs.results(records)
+        self._runs.observe_contact(records, self._tree)
+        observations, for_instances = self._runs.results(records)
+        group.out.observations += observations
         return for_instances
 
     def _take_in(self, record: SpanOrEvent) -> Finished | None:
         """Hand each of a record's messages to its step. Returns a span that has nothing to be joined with."""
+        if record.facts and record.facts[0].forwarded:
+            self._take_observations(record)
+        self._runs.share_given_run(record)
         messages = [read(fact) for fact in record.facts]
         meaning = self._meaning_of(record, messages) if isinstance(record, SpanRecord) else None
         # A record that reports two calls is emitted with the one that it is, else with the last.
@@ -106,12 +114,20 @@ class Steps:
         if not isinstance(record, SpanRecord) or not messages:
             self._group.out.add(record)
         elif isinstance(meaning, TurnSpan):
+            if self._totals.may_count(record, meaning):
+                meaning = replace(meaning, awaits_calls=True)
             self._turns.hold_root(Finished(record, meaning, self._group.hold_deadline))
         else:
             first = record.facts[0]
             other = OtherSpan(record.time, owner=owner_of(first), keeps_identity=first.keeps_identity)
+            self._turns.keep_together(record, other)
             return Finished(record, other, self._group.hold_deadline)
         return None
+
+    def _take_observations(self, record: SpanOrEvent) -> None:
+        observations = forwarding.take(record)
+        self._group.out.observations += observations
+        self.calls_without_observations += not observations and record.facts[0].kind in (Kind.MODEL, Kind.TOOL)
 
     def _meaning_of(self, span: SpanRecord, messages: list[Message]) -> SpanMeaning | None:
         """What a span itself is, given what the group knows. It takes its place in the tree."""
@@ -209,14 +225,16 @@ class Steps:
         span, is_subagent = each.finished.span, turn.owner.subagent or each.ancestry.nested
         # Nobody answers a subagent's last call.
         awaited = self._awaited_approvals(span, turn) if turn.ended_to_wait and not is_subagent else []
+        has_own_usage = self._totals.count_own_usage(span, turn)
         turn = self._totals.close_turn(span, turn, is_subagent=is_subagent)
         spans.finish(span, turn)
         if turn.end_reported:
             return
-        facts = [turn.as_fact()]
-        if turn.role is not Role.BUILDS:
-            waits = (Fact(Kind.WAIT, turn.end, keys=keys, dependency=Dependency.APPROVAL) for keys in awaited)
-            facts = [Fact(Kind.TURN_START, turn.began, aside=turn.aside), *waits, *facts]
+        facts = [Fact(Kind.TURN_START, turn.began, aside=turn.aside)] if turn.role is not Role.BUILDS else []
+        if has_own_usage:  # `health` takes the cost of a call that is aside, and does not count it as work.
+            facts.append(Fact(Kind.MODEL, turn.end, turn.start, aside=True))
+        facts += (Fact(Kind.WAIT, turn.end, keys=keys, dependency=Dependency.APPROVAL) for keys in awaited)
+        facts.append(turn.as_fact())
         closed = each._replace(finished=each.finished._replace(meaning=turn))
         self._runs.observe(Report(facts, span, turn.owner, closed))
 

@@ -37,6 +37,8 @@ class Event(Enum):
     NEXT_TURN = auto()
     ROOT = auto()
     """The root was built, or the runtime has shown that it sends its own."""
+    NO_SPANS = auto()
+    """The runtime seemed to send its own root, but its calls come without spans."""
 
 
 class Timer(Enum):
@@ -73,7 +75,9 @@ _TRANSITIONS = {
     (Phase.ENDED, Event.ROOT): Transition(Phase.CLOSED, Timer.STOP),
     (Phase.RUNNING_WITH_ROOT, Event.END): Transition(Phase.CLOSED, Timer.STOP, reports_end=True),
     (Phase.RUNNING_WITH_ROOT, Event.IMPLIED_END): Transition(Phase.CLOSED, Timer.STOP, reports_end=True),
+    (Phase.RUNNING_WITH_ROOT, Event.NO_SPANS): Transition(Phase.RUNNING, Timer.RESTART),
     (Phase.CLOSED, Event.END): Transition(Phase.CLOSED, Timer.STOP, reports_end=True),
+    (Phase.CLOSED, Event.NO_SPANS): Transition(Phase.ENDED, Timer.RESTART),
 }
 
 
@@ -110,7 +114,11 @@ class Turn(Stored):
     """The slot of the root span so far."""
     needs_root: bool = False
     """Something was built into it. A turn that only hooks have mentioned gets no span."""
+    has_children: bool = False
+    """Spans have been put into its trace."""
     has_moved_spans: bool = False
+    own_trace_id: bytes = b""
+    """The trace of the runtime's own spans of this turn, once one has come."""
 
     @property
     def is_main(self) -> bool:
@@ -139,10 +147,10 @@ class Turn(Stored):
         return transition
 
     def _deadline_after(self, timer: Timer, group: Group, cause: Role) -> int | None:
-        if timer is Timer.STOP or self.deadline is None:
-            return None
         if timer is Timer.RESTART:
             return group.now + group.turn_timeout
+        if timer is Timer.STOP or self.deadline is None:
+            return None
         # Cloudflare's events of a turn arrive before its span, which is then the root (`cloudflare-agents/*.tail`).
         if Part.SPAN in self.awaits:
             return group.hold_deadline if timer is Timer.LAST_WAIT else min(self.deadline, group.hold_deadline)

@@ -17,7 +17,7 @@ from ...collector.model.records import SpanOrEvent, SpanRecord
 from ...collector.model.times import DAY, SECOND
 from . import spans
 from .group import MOST_HELD, Finished, Group, HeldSpan, Stored
-from .messages import Activity, Call, Owner, Place, SpanMeaning, TurnEnd, TurnEvent, TurnSpan, TurnStart
+from .messages import Activity, Call, OtherSpan, Owner, Place, SpanMeaning, TurnEnd, TurnEvent, TurnSpan, TurnStart
 from .turn import Event, KnownBy, Phase, Turn
 
 M = TypeVar("M", bound=SpanMeaning)
@@ -41,6 +41,8 @@ class TurnState(Stored):
     """The tool calls under way that start subagents."""
     roots: list[HeldSpan] = []
     """The runtime's own spans of turns."""
+    has_own_spans: bool = False
+    """The runtime has sent a span in this group."""
 
 
 class Released(NamedTuple):
@@ -111,9 +113,12 @@ class Turns:
         message, place = span.message, meaning.place
         if self._state.delegations and isinstance(meaning, Call) and meaning.kind is Kind.TOOL:
             self._state.delegations = [key for key in self._state.delegations if key not in meaning.keys]
-        if place.turn is None:
+        key = place.turn or (self._turn_without_spans(span) if built else None)
+        if key is None:
+            if not built:
+                self.keep_together(span, meaning)
             return
-        turn = self._turn(place.turn, meaning)
+        turn = self._turn(key, meaning)
         message.trace_id = turn.trace_id
         # Gemini CLI makes a trace of each step. Such a trace moves into the turn's and keeps its shape.
         if built or not place.moves_to_turn or not message.parent_span_id:
@@ -124,6 +129,20 @@ class Turns:
         if place.outer_turn and (outer := self._turns.get(turn.outer_turn or b"")) and not outer.needs_root:
             self._require_root(outer, span, meaning)
 
+    def keep_together(self, span: SpanRecord, meaning: SpanMeaning) -> None:
+        """Keep a runtime's own span in one trace with what is built of the same turn.
+
+        Claude Code's events may lack the ids of its spans (`faults/runtimes/only-session-id-shared`).
+        """
+        self._state.has_own_spans = True
+        turn = self._turn_around(span) if self._turns and not meaning.place.moves_to_turn else None
+        if turn is not None and turn.needs_root:
+            turn.own_trace_id = span.message.trace_id
+            if turn.has_children:
+                span.message.trace_id = turn.trace_id
+            else:
+                turn.trace_id = span.message.trace_id
+
     def expect_subagents(self, tool_calls: tuple[Key, ...]) -> None:
         self._state.delegations = [*self._state.delegations, *tool_calls][-_DELEGATIONS_KEPT:]
 
@@ -131,11 +150,14 @@ class Turns:
         return any(key in self._state.delegations for key in tool_calls)
 
     def hold_root(self, root: Finished) -> None:
+        self._state.has_own_spans = True
         self._state.roots.append(self._group.held.put_finished(root))
 
-    def release(self, busy_traces: set[bytes], busy_turns: set[Key | None]) -> Released:
+    def release(
+        self, busy_traces: set[bytes], busy_turns: set[Key | None], has_calls: Callable[[bytes], bool]
+    ) -> Released:
         """The roots of the turns that are over. A busy trace or turn has calls that are not complete."""
-        released = Released(self._release_own_roots(busy_traces), set())
+        released = Released(self._release_own_roots(busy_traces, has_calls), set())
         for position, (key, turn) in enumerate(list(self._turns.items()), start=-len(self._turns)):
             if turn.deadline is None:
                 if position < -_TURNS_KEPT:
@@ -211,6 +233,29 @@ class Turns:
             key = self._current(end, _AFTERMATH) or key
         return self._turn(key or self._group.new_id(end), end)
 
+    def _turn_around(self, span: SpanRecord) -> Turn | None:
+        """The turn that a runtime's own span is part of, told by their times."""
+        message = span.message
+        turn = self._turns.get(self._latest(span.time) or b"")
+        if turn is None or turn.own_trace_id:
+            return turn if turn and turn.own_trace_id == message.trace_id else None
+        return turn if message.start_time_unix_nano <= turn.end else None
+
+    def _turn_without_spans(self, built: SpanRecord) -> Key | None:
+        """The turn of a call that was built right under the span that was taken for the turn's root.
+
+        With tracing off, Claude Code's events name its caller's span (`faults/runtimes/claude-traceparent`).
+        """
+        if self._state.has_own_spans or (key := self._latest(built.time)) is None:
+            return None
+        turn = self._turns[key]
+        if built.message.parent_span_id not in (turn.span_id, turn.parent_span_id):
+            return None
+        if turn.span_id == built.message.parent_span_id:
+            turn.parent_span_id, turn.span_id = turn.span_id, self._group.derive_id(Kind.TURN, key)
+            turn.advance(Event.NO_SPANS, self._group)
+        return key
+
     def _ended_by(self, new: Turn, start: TurnStart) -> Iterator[Turn]:
         """The turns that are over once another starts. An earlier start has seen to those before it."""
         for _, turn in self._recent():
@@ -269,7 +314,7 @@ class Turns:
 
     def _require_root(self, turn: Turn, child: SpanRecord, meaning: SpanMeaning) -> None:
         turn.stretch_to(meaning)
-        turn.needs_root = True
+        turn.needs_root = turn.has_children = True
         if turn.deadline is not None and turn.draft is None and meaning.owner.subagent == turn.owner.subagent:
             turn.draft = self._group.held.put(spans.with_identity_of(child))
             turn.owner = replace(turn.owner, provisional_name=meaning.owner.provisional_name)
@@ -328,22 +373,63 @@ class Turns:
         instance = turn.owner.instance
         return self._find_span(instance, turn.start, turn.end) if instance and not turn.aside else None
 
-    def _release_own_roots(self, busy_traces: set[bytes]) -> list[Finished]:
+    def _release_own_roots(self, busy_traces: set[bytes], has_calls: Callable[[bytes], bool]) -> list[Finished]:
         if not self._state.roots:
             return []
         by_span = {turn.span_id: turn for turn in self._turns.values()}
         roots, self._state.roots = self._state.roots, []
+        waiting = (root for root in roots if not self._group.is_over(root.deadline))
+        without_calls = [root.meaning for root in waiting if _awaits_calls(root) and not has_calls(root.span_id)]
         released: list[Finished] = []
         for root in roots:
             assert isinstance(root.meaning, TurnSpan)
-            turn = by_span.get(root.span_id)
-            is_complete = root.trace_id not in busy_traces and (turn is not None or not root.meaning.awaits_events)
-            if is_complete or self._group.is_over(root.deadline):
-                finished = self._group.held.take_finished(root)
-                released.append(_with_events(finished, root.meaning, turn) if turn else finished)
-            else:
+            named = by_span.get(root.span_id)
+            turn = named or self._turn_at_the_time_of(root.meaning)
+            has_events = named is not None or (turn is not None and turn.needs_root)
+            is_complete = (
+                root.trace_id not in busy_traces
+                and (has_events or not root.meaning.awaits_events)
+                # That is the turn itself, or a subagent whose totals it needs.
+                and not any(root.meaning.start <= each.start and each.end <= root.meaning.end for each in without_calls)
+            )
+            if not (is_complete or self._group.is_over(root.deadline)):
                 self._state.roots.append(root)
+                continue
+            finished = self._group.held.take_finished(root)
+            if turn is not None:
+                finished = _with_events(finished, root.meaning, turn)
+                finished = self._choose_root(finished, turn) if has_events and named is None else finished
+            released.append(finished)
         return released
+
+    def _turn_at_the_time_of(self, root: TurnSpan) -> Turn | None:
+        if root.owner.subagent or self._group.is_trace:
+            return None
+        turn = self._turns.get(self._latest(root.end) or b"")
+        return turn if turn is not None and root.start <= turn.end else None
+
+    def _choose_root(self, own: Finished, turn: Turn) -> Finished:
+        """A turn has one root. The runtime's own span is that, unless calls have been built under another."""
+        span, message = own.span, own.span.message
+        if turn.has_children or turn.deadline is None:
+            if message.span_id != turn.parent_span_id:
+                message.trace_id, message.parent_span_id = turn.trace_id, turn.span_id
+            if turn.phase is Phase.RUNNING:
+                turn.advance(Event.IMPLIED_END, self._group)
+                turn.inferred = False
+                turn.stretch_to(own.meaning)
+            spans.mark_as_part(span)
+            span.attributes[names.DUPLICATE_OF] = turn.span_id.hex()
+            return own._replace(meaning=OtherSpan(own.meaning.end, own.meaning.start, own.meaning.owner))
+        turn.trace_id, turn.span_id = message.trace_id, message.span_id
+        turn.advance(Event.ROOT, self._group)
+        if draft := self._take_draft(turn):
+            spans.fill(span, draft, move_content=False)
+        return own
+
+
+def _awaits_calls(root: HeldSpan) -> bool:
+    return isinstance(root.meaning, TurnSpan) and root.meaning.awaits_calls
 
 
 def _with_events(root: Finished, meaning: TurnSpan, turn: Turn) -> Finished:

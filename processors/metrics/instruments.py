@@ -85,7 +85,8 @@ def measure(span: SpanRecord, operation: str) -> Iterator[tuple[str, float]]:
     start, end = span.message.start_time_unix_nano, span.message.end_time_unix_nano
     if 0 < start < end:  # A span that was built from one event may not know how long its call took.
         yield _DURATIONS[operation], (end - start) / SECOND
-    if operation in names.MODEL_OPERATIONS:
+    # A turn has usage only where none of its calls has.
+    if operation in names.MODEL_OPERATIONS or operation == Operation.INVOKE_AGENT:
         for instrument, key in _OF_A_MODEL_CALL.items():
             if key in span.attributes and (value := span.attributes.number(key)) is not None and 0 <= value < _LARGEST:
                 yield instrument, value

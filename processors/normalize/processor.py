@@ -108,6 +108,8 @@ class Normalize(Processor[NormalizeConfig]):
     def _finish(self, record: Record, adapter: Adapter) -> None:
         if any(fact.kind is Kind.MODEL for fact in record.facts):
             self._pricing.add_cost(record)
+        elif record.facts and record.facts[0].kind is Kind.TURN and not record.facts[0].forwarded:
+            self._pricing.add_total_cost(record)
         _stamp(record, adapter)
 
     def _report(self, adapter: Adapter, error: Exception) -> None:

@@ -51,18 +51,8 @@ def render(output):
     return "\n".join(f"# {title}\n{text}\n" for title, lines in sections.items() if (text := "\n".join(lines)))
 
 
-def render_second_hop(output):
-    """What a second agentcol makes of that output: its spans' names and its last word on each run."""
-    second = replay(output.text.encode())
-    last = {tuple(map(event.get, _RUN)): event for event in second.health}
-    keys = ("agent.health.state", "agent.health.reason")
-    lines = sorted(" ".join(map(str, (*run, *(event.get(key) for key in keys)))) for run, event in last.items())
-    return "\n".join(["# On a second agentcol", f"{len(second.spans)} spans", *lines, ""])
-
-
 def text_of(case):
-    output = output_of(case)
-    return f"{render(output)}\n{render_second_hop(output)}"
+    return render(output_of(case))
 
 
 def _records(records, lines_of):

@@ -1,13 +1,10 @@
-"""What another agentcol has normalized. It stays as it is, and its facts are read back for `health` and `metrics`."""
-
-from contextlib import suppress
+"""What another agentcol has normalized. It stays as it is, and `assemble` is told what kind of record each is."""
 
 from ....collector.agents import names
-from ....collector.agents.facts import Kind
+from ....collector.agents.facts import Fact, Kind
 from ....collector.model.records import EventRecord, Record, SpanRecord
 from ..adapter import Adapter, Arrival
 from ..spans import describe
-from .events import signal_of
 
 
 class Normalized(Adapter):
@@ -20,11 +17,9 @@ class Normalized(Adapter):
     def normalize(self, record: Record, arrival: Arrival) -> None:
         if isinstance(record, SpanRecord):
             fact = describe(record, self.key)
-            fact.keeps_identity = fact.kind is Kind.CONTACT
+            fact.forwarded, fact.keeps_identity = True, fact.kind is Kind.CONTACT
             fact.aside = record.attributes.flag(names.ASIDE) is True
-            # The content may have been cut or dropped since, so it no longer tells calls apart.
+            # The content may have been cut or dropped since, so it must not make a new fingerprint.
             fact.arguments = fact.result = None
-            with suppress(ValueError):
-                fact.fingerprint = bytes.fromhex(record.attributes.text(names.TOOL_FINGERPRINT)) or None
-        elif isinstance(record, EventRecord) and (fact := signal_of(record, self.key)):
-            record.facts.append(fact)
+        elif isinstance(record, EventRecord):
+            record.facts.append(Fact(Kind.CONTACT, record.time, forwarded=True))

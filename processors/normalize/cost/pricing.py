@@ -70,6 +70,14 @@ class Pricing:
         if rates is not None:
             attributes.update({names.COST: cost(usage, rates), names.COST_ESTIMATED: True})
 
+    def add_total_cost(self, turn: Record) -> None:
+        """The same for the usage that a turn reports, which counts if no call below it has any."""
+        attributes = turn.attributes
+        if names.TOTAL_INPUT_TOKENS in attributes and names.TOTAL_COST not in attributes:
+            attributes.rename({total: key for key, total in names.TOTALS.items()})
+            self.add_cost(turn)
+            attributes.rename({**names.TOTALS, names.COST_ESTIMATED: names.TOTAL_COST_ESTIMATED})
+
     def _find(self, provider: str, models: tuple[str, ...], tier: str) -> Rates | None:
         for price in self._prices:
             is_sold_so = _matches(provider, price.provider) and _matches(tier, price.service_tier)

@@ -1,0 +1,40 @@
+"""`health` on a second agentcol is right, or says that it does not judge."""
+
+import pytest
+
+from agentcol.collector.agents import names
+from support import golden
+from support.replay import recorded, replay
+from support.truth import final_records
+
+WITHOUT_HEALTH = "processors: {normalize: , identity: , redact: , assemble: , truncate: }"
+VERDICT = (names.AGENT_NAME, names.RUN_ID, "agent.health.state", "agent.health.reason", "agent.health.incident.cause")
+
+
+def verdicts(output):
+    return sorted(
+        (*(str(record.get(key)) for key in VERDICT), round(record.get("agent.health.run.cost", 0), 8))
+        for record in final_records(output)
+    )
+
+
+@pytest.mark.parametrize("case", golden.cases())
+def test_a_second_agentcol_judges_as_the_first_would_have(case):
+    second = replay(replay(*golden.inputs_of(case), config=WITHOUT_HEALTH).text.encode())
+    assert verdicts(second) == verdicts(golden.output_of(case))
+    assert not [problem for problem in second.stats.problems() if problem.component == "assemble"]
+    assert names.OBSERVATIONS not in second.text
+
+
+def test_what_the_first_has_judged_is_not_judged_again_and_that_is_said():
+    first = recorded("claude-code/loop")
+    second = replay(first.text.encode())
+    assert [record.attributes for record in second.health] == [record.attributes for record in first.health]
+    assert any("`health` does not judge their runs here" in each.message for each in second.stats.problems())
+
+
+def test_both_can_judge_when_asked():
+    config = "processors: {normalize: , identity: , redact: , assemble: {forward_observations: true}, health: }"
+    first = replay(*golden.inputs_of("claude-code/loop"), config=config)
+    loops = [[record["agent.health.reason"] for record in each.health] for each in (first, replay(first.text.encode()))]
+    assert 0 < loops[0].count("repeating") < loops[1].count("repeating")
