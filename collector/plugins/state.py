@@ -53,8 +53,9 @@ class State:
         self._values: dict[str, Any] = {}
         self._changed: dict[str, int | None] = {}
         self._failure: sqlite3.Error | None = None
-        self._unguarded: ExitStack | None = None
-        """During an attempt that has written nothing yet: where its savepoint will go."""
+        self._needs_guard = False
+        """An attempt is under way, and has written nothing yet."""
+        self._savepoint = ExitStack()
         self._earliest: int | None = None
         """No key is due before this. None if that is not known."""
 
@@ -127,20 +128,22 @@ class State:
     @contextmanager
     def attempt(self) -> Generator[None]:
         """A step whose changes are saved, or after an exception undone."""
+        self._needs_guard = True
         try:
-            with ExitStack() as self._unguarded:
-                try:
-                    yield
-                    # Only the disk can fail this last write half way, and that ends the whole transaction.
-                    self._unguarded = None
-                    self.save()
-                finally:
-                    # A processor that guards against its own bugs must not hide a failing disk or a damaged file.
-                    if self._failure:
-                        raise self._failure
+            try:
+                yield
+                # Only the disk can fail this last write half way, and that ends the whole transaction.
+                self._needs_guard = False
+                self.save()
+            finally:
+                # A processor that guards against its own bugs must not hide a failing disk or a damaged file.
+                if self._failure:
+                    raise self._failure
         except BaseException:
             self.discard()
-            raise
+            with self._savepoint:
+                raise
+        self._savepoint.close()
 
     def save(self) -> None:
         """End the step: write its changes into the open transaction."""
@@ -151,13 +154,14 @@ class State:
         """End a step that failed. The caller rolls the transaction back."""
         self._changed.clear()
         self._values.clear()
-        self._failure = self._unguarded = self._earliest = None
+        self._failure = self._earliest = None
+        self._needs_guard = False
 
     def _guard(self) -> None:
         """Most steps write only at their end, and need no savepoint."""
-        stack, self._unguarded = self._unguarded, None
-        if stack is not None:
-            stack.enter_context(savepoint(self._connection))
+        if self._needs_guard:
+            self._needs_guard = False
+            self._savepoint.enter_context(savepoint(self._connection))
 
     def _run(self, statement: str, parameters: tuple[object, ...]) -> list[Any]:
         if self._failure:

@@ -11,6 +11,7 @@ from ...model.batch import Batch
 from ...model.otlp.cutting import TooLargeError
 from ...model.otlp.protobuf import LAYOUTS
 from ...model.records import Signal
+from ...model.slices import is_one_slice
 from ...network.auth import Authenticator
 from ...plugins.components import Context, Intake, OverloadedError
 from ...plugins.stats import Stat
@@ -64,7 +65,7 @@ class Gate:
             self._in_flight -= held
 
     async def store(self, decode: Callable[[bytes], Iterator[Batch]], body: bytes, caller: Caller) -> Outcome:
-        def batches() -> Iterator[Batch]:
+        def batches(body: bytes) -> Iterator[Batch]:
             """Of a large body, this runs on another thread."""
             for batch in decode(body):
                 batch.size = batch.size or len(body)
@@ -74,11 +75,14 @@ class Gate:
                     stamp_batch(batch, caller.stamp, self.context.hasher)
                 yield batch
 
+        is_large, decoded = len(body) > SMALL, batches(body)
+        del body  # It is freed once it has been decoded, if the caller lets go of it too.
         try:
-            if len(body) > SMALL:
-                outcome = await submit_slices(batches(), self._intake, self.context)
+            if is_large:
+                outcome = await submit_slices(decoded, self._intake, self.context)
+            elif not is_one_slice(batch := next(decoded)):
+                outcome = await submit_slices(iter([batch]), self._intake, self.context)
             else:
-                [batch] = batches()
                 outcome = await submit(batch, self._intake, self.context)
             caller.note(outcome)
             return outcome

@@ -92,7 +92,9 @@ class GrpcServer(grpc.GenericRpcHandler):
     async def _store(self, signal: Signal, body: bytes, caller: Caller) -> bytes:
         with self._gate.reservation() as hold:
             hold(len(body))
-            outcome = await self._gate.store(partial(bodies.from_protobuf, signal), body, caller)
+            storing = self._gate.store(partial(bodies.from_protobuf, signal), body, caller)
+            del body
+            outcome = await storing
         return export_response(signal, outcome).SerializeToString()
 
     def _credentials(self, tls: ServerTls) -> grpc.ServerCredentials:

@@ -132,7 +132,9 @@ class Routes:
                 hold(len(body))
             elif body.startswith(GZIP_MARK):
                 raise RefusalError(Reason.UNDECODABLE, "its body is gzipped; say so with `Content-Encoding: gzip`")
-            return await self._gate.store(decode, body, caller)
+            storing = self._gate.store(decode, body, caller)
+            del body
+            return await storing
 
 
 async def _read(request: web.BaseRequest, hold: Callable[[int], None], limit: int, timeout: Duration) -> bytes:

@@ -43,7 +43,10 @@ class EngineIntake:
         if not batch and not checkpoint:
             return
         if not is_one_slice(batch):
-            batch.rejections += await self._accept_slices(iter([batch]), checkpoint or {})
+            # Slicing empties a batch, and a receiver may hand this one in again after a refusal.
+            copy = Batch()
+            copy.extend(batch)
+            batch.rejections += await self._accept_slices(iter([copy]), checkpoint or {})
             return
         lane = self._lanes.of(batch)
         with self._counting_refusals():

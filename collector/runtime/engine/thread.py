@@ -108,10 +108,11 @@ class Engine:
         running = True
         while running or self._urgent or self._other:
             running &= self._take_arrivals()
-            self._watch_clocks()
+            before, self._now = self._now, time.time_ns()
+            if self._now < before:
+                self._due = 0  # The wall clock has been set back.
             if self._urgent or self._other or self._until_tick() <= 0:
                 self._commit()
-                self._watch_clocks()
             with self._surviving([]):
                 self._tidy()
 
@@ -124,12 +125,12 @@ class Engine:
                 continue
             with self._surviving([task]):
                 task.result = task.call()
+            self._review_room()
             self._loop.call_soon_threadsafe(_resolve, [task])
         return all(arrivals)
 
-    def _watch_clocks(self) -> None:
-        before, self._now = self._now, time.time_ns()
-        if self._work.set_clocks(self._now) or self._now < before:
+    def _review_room(self) -> None:
+        if self._work.review_room(time.time_ns()):
             self._due = 0
 
     def _arrivals(self) -> list[_Task | None]:
@@ -163,6 +164,7 @@ class Engine:
         with self._surviving([]):
             self._work.end_transaction(committed=committed)
             shed(self._store.queues, self._store.connection, self._stats)
+        self._review_room()
         self._loop.call_soon_threadsafe(self._announce, tasks, jobs)
 
     def _fill(self, tasks: list[_Task]) -> None:
@@ -196,6 +198,7 @@ class Engine:
                 self._work.attach()
             if self._damaged:
                 self._rebuild()
+            self._review_room()
             if reclaim(self._store.connection, self._store.path, busy=busy):
                 self._next_chores = 0
         if any(queue.needs_trim for queue in self._store.queues):

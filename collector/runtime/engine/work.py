@@ -84,6 +84,7 @@ class Work:
         self._routes = routes
         self._stats = stats
         self._can_store = True
+        self._full: list[Queue] = []
         self.jobs: list[RoutedJob] = []
         """Asked for in the open transaction."""
         self.attach()
@@ -97,10 +98,12 @@ class Work:
             pipeline.start(time.time_ns())
 
     def prepare(self, receiver: str, batch: Batch, now: int, *, needs_room: bool = True) -> Prepared:
-        """Raises `OverloadedError`."""
+        """Raises `OverloadedError`. For want of room it does so before any record is changed."""
         shares = share_out(batch, [route for route in self._routes if receiver in route.receivers])
         if needs_room:
             self._require_queue_room(shares)
+            if not self._can_store and (refusal := self._store.refusal(0)):
+                raise RefusedError(*refusal)
         jobs = [
             RoutedJob(route, job)
             for route, share in shares
@@ -110,7 +113,6 @@ class Work:
 
     def accept(self, prepared: Prepared, checkpoint: Checkpoint, now: int) -> list[Rejection]:
         """Raises `RefusedError`, and has then changed nothing."""
-        self._require_queue_room(prepared.shares)
         self._require_disk_room(0)
         with self._step():
             for route, share in prepared.shares:
@@ -203,8 +205,13 @@ class Work:
             self._discard()
         self._can_store = committed and (self._can_store or self._store.refusal(0) is None)
 
-    def set_clocks(self, now: int) -> bool:
-        """A sender whose requests are refused is not silent. True if a clock has stopped or started."""
+    def review_room(self, now: int) -> bool:
+        """Call it whenever the queues have changed. True if a clock has stopped or started.
+
+        A sender whose requests are refused is not silent, so its pipelines' clocks stand still meanwhile.
+        """
+        queues = self._store.queues
+        self._full = [queue for queue in queues if queue.config.when_full == "refuse" and is_full(queue, queues)]
         refusing = {receiver for route in self._routes if self._full_queues(route) for receiver in route.receivers}
         changed = False
         for route, pipeline in self._pipelines.items():
@@ -261,9 +268,7 @@ class Work:
                     self._store.push(queue, now, len(events), encode(Signal.LOGS, events))
 
     def _full_queues(self, route: Route) -> list[Queue]:
-        return [
-            each for each in route.queues if each.config.when_full == "refuse" and is_full(each, self._store.queues)
-        ]
+        return [queue for queue in self._full if queue in route.queues]
 
     def _require_queue_room(self, shares: list[tuple[Route, Batch]]) -> None:
         for route, batch in shares:

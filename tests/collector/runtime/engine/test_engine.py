@@ -252,7 +252,7 @@ def test_heartbeats_that_are_refused_are_not_silence(collect, backend):
     def pass_time():
         """In steps too short to be taken for sleep."""
         advance(10 * SECOND)
-        collector.call(collector.collector._engine.write(lambda: None))
+        collector.call(collector.collector._engine.write(lambda: collector.collector._work.tick(time.time_ns())))
 
     backend.stop()
     with clock_at(time.time_ns()) as advance:

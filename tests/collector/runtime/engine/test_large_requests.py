@@ -9,6 +9,8 @@ from contextlib import closing
 import pytest
 
 from agentcol.collector.model import slices
+from agentcol.collector.model.otlp.protobuf import decode
+from agentcol.collector.model.records import Signal
 from agentcol.collector.plugins.components import OverloadedError, Processor, RecordProcessor
 from agentcol.collector.plugins.forgetting import Whom
 from agentcol.collector.plugins.stats import Stat
@@ -91,6 +93,21 @@ def test_a_detector_that_fails_closed_has_nothing_stored(through, backend, tmp_p
     assert collector.post("/v1/traces", body).status == 200
     collector.stop()
     assert numbers(backend.spans) == list(MANY)
+
+
+def test_a_receiver_may_hand_in_the_same_batch_again_after_a_refusal(collect, backend):
+    exporter = {"endpoint": backend.url, "sending_queue": {"queue_size": 1, "batch": {"flush_timeout": 0}}}
+    backend.stop()
+    collector = collect({"exporters": {"otlp_http": exporter | {"retry_on_failure": {"initial_interval": "10ms"}}}})
+    intake, batch = collector.collector.receivers["otlp"].intake, decode(Signal.TRACES, numbered(MANY))
+    collector.post("/v1/traces", numbered([101]))
+    with pytest.raises(OverloadedError):
+        collector.call(intake.accept(batch))
+    backend.start()
+    eventually(lambda: not any(queue.waiting.requests for queue in collector.collector._store.queues))
+    collector.call(collector.collector._engine.read(lambda: None))
+    collector.call(intake.accept(batch))
+    eventually(lambda: numbers(backend.spans) == [101, *MANY])
 
 
 def test_a_small_request_passes_one_that_is_being_prepared(through, backend):
