@@ -15,7 +15,7 @@ from ..model.framing.json_text import GZIP_MARK
 from ..plugins.registry import Group, available
 from .reader import Line, Reader, time_of
 
-_OPENING_LINES = 10
+_OPENING_LINES = 50
 _SUFFIXES = (".jsonl", ".jsonl.gz")
 
 

@@ -34,8 +34,9 @@ class ClaudeCodeTranscripts(Reader):
     def recognizes(self, line: Line) -> bool:
         if line.get("type") in _OPENING_TYPES:
             return "leafUuid" in line or "messageId" in line
-        # Qwen Code's lines look alike, but its messages have `parts`.
-        return "sessionId" in line and "type" in line and "parts" not in as_object(line.get("message"))
+        # Many logs have a `sessionId` and a `type`. Qwen Code's lines look alike too, but its messages have `parts`.
+        is_entry = "parentUuid" in line or (line.get("type") in ("user", "assistant") and "message" in line)
+        return "sessionId" in line and is_entry and "parts" not in as_object(line.get("message"))
 
     def companions(self, path: Path) -> list[Path]:
         return sorted((path.parent / path.stem / "subagents").rglob("agent-*.jsonl"))
