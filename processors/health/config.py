@@ -210,6 +210,8 @@ class Contracts:
 
     def choose(self, run: Run, met: list[str]) -> Contract:
         """The first that fits. `met` has the conditions that any of the run's records has met."""
+        if not self._choices:
+            return self._default
         ids = dict(zip(_IDENTITY, (run.agent, run.id, run.agent_id, run.conversation), strict=True))
         for contract, conditions in self._choices:
             if all(each.fits(ids[each.key] or None) if each.key in ids else each.name in met for each in conditions):

@@ -43,7 +43,7 @@ from .signals import (
 _SAME_CLOCK = 5 * SECOND
 _WRONG_CLOCK = MINUTE
 _POLLING_PAUSE = 90 * SECOND
-"""An equal, successful call after such a pause is a poll. Claude Code sleeps between polls (`faults/polling-a-job`)."""
+"""An equal, successful call after such a pause is a poll, as of Claude Code in `faults/health/polling-a-job`."""
 
 
 class Evidence(Stored):

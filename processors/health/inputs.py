@@ -179,7 +179,7 @@ def read_updates(observations: list[Observation], contracts: Contracts) -> Itera
                 record.message.trace_id,
                 span_id,
                 parent_id or span_id,
-                {key: label(text) for key in names.WHO if (text := record.attributes.text(key))},
+                {key: label(record.attributes.text(key)) for key in record.attributes.keys() & names.WHO},
             ),
             conditions=contracts.conditions_met_by(record),
             counters={key: value for key, value in counters if value is not None},

@@ -152,7 +152,8 @@ class Judge:
 
     def _receive_update(self, update: Update) -> None:
         run, former = update.run, update.replaces
-        if inbox := self._step.state.get(INBOXES + run.key, _Inbox):
+        # Within one partition a run is handed over at once, so no inbox is left to look for.
+        if self._step.partition.of > 1 and (inbox := self._step.state.get(INBOXES + run.key, _Inbox)):
             inbox.updates.append(update)
             self._put_inbox(inbox)
         elif former is not None and former.key != run.key:

@@ -51,7 +51,7 @@ class Health(Processor[HealthConfig]):
                     else:
                         judge.send(reading.run.agent, UnnamedReading(reading))
         judge.finish()
-        if batch.observations:
+        if judge.runs.has_grown:
             self._make_room(judge)
 
     def receive(self, messages: list[RunMessage | AgentMessage], batch: Batch, step: Step) -> None:

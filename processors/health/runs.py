@@ -227,6 +227,7 @@ class Runs:
 
     def __init__(self, state: State) -> None:
         self._state = state
+        self.has_grown = False
 
     def __len__(self) -> int:
         return (self._state.get(_TOTAL, _Total) or _Total()).runs
@@ -235,6 +236,7 @@ class Runs:
         return self._state.get(RUNS + key, TrackedRun)
 
     def add(self, tracked: TrackedRun) -> TrackedRun:
+        self.has_grown = True
         self._state.put(_TOTAL, _Total(len(self) + 1))
         self._state.put(RUNS + tracked.run.key, tracked)
         self.list_by_contact(tracked)

@@ -85,9 +85,8 @@ def _mark_for_dismissal(connection: sqlite3.Connection, run: Run, incident: str)
     """The collector closes it, so that the record and the notice go out. The run is made due for that."""
     key = RUNS + run.key
     connection.execute("BEGIN IMMEDIATE")
-    for (owner,) in connection.execute(
-        "SELECT owner FROM state WHERE key = ? AND owner GLOB 'health[ /]*'", (key,)
-    ).fetchall():
+    owners = connection.execute("SELECT owner FROM state WHERE key = ? AND owner GLOB 'health[ /]*'", (key,))
+    for (owner,) in owners.fetchall():
         state = State(connection, owner)
         # Read as a plain map, since it may be of the version that the collector has yet to migrate.
         stored = state.get(key, dict[str, Any]) or {}

@@ -59,5 +59,5 @@ def _without_noise(text: str) -> str:
 
 
 def _unless_noisy(value: re.Match[str]) -> str:
-    """Such as `"duration_ms": 41`, or Copilot CLI's `<shellId: 3 completed` (`faults/copilot-loop`)."""
+    """Such as `"duration_ms": 41`, or Copilot CLI's `<shellId: 3 completed` (`faults/runtimes/copilot-loop`)."""
     return ":#" if _FIELD_NAME.search(value.string, max(value.start() - 20, 0), value.start()) else value[0]

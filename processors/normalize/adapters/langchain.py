@@ -18,7 +18,7 @@ _INTERRUPTS = ("GraphInterrupt", "NodeInterrupt")
 
 def take_interrupt(record: Record) -> Fact | None:
     """LangGraph pauses for a person by raising an exception, which any instrumentation records as an error of the tool
-    and the node that it passes (`faults/langgraph-interrupt`). This removes the error, and returns the wait."""
+    and the node that it passes (`faults/health/langgraph-interrupt`). This removes the error, and returns the wait."""
     if not isinstance(record, SpanRecord) or record.message.status.code != Status.STATUS_CODE_ERROR:
         return None
     span = record.message

@@ -10,7 +10,7 @@ import pytest
 from click.testing import CliRunner
 
 from agentcol.processors.health.migration import OldClock, convert_run
-from agentcol.processors.health.status import status
+from agentcol.processors.health.status import dismiss, status
 from support.health import Live
 
 BEATS = {"name": "beats", "match": {"agent.team": "ops"}, "heartbeat": "60s", "progress": "reported"}
@@ -64,6 +64,14 @@ def test_open_runs_and_incidents_go_on(database):
     live.wait(11)
     assert (live.of("beats")[-1].reason, live.of("beats")[-1].progress_delta) == ("heartbeat_missed", 3)
     assert sum(point.as_int for point in live.metrics[-1].points) == len(REASONS)
+
+
+def test_an_incident_can_be_dismissed_before_the_migration(database):
+    incident = shown(database)["crashed"]["agent.health.incident.id"]
+    CliRunner().invoke(dismiss, [incident], env={"AGENTCOL_DATA_DIR": str(database.parent)})
+    live = Live(database=database, contracts=[BEATS])
+    live.wait(1)
+    assert [(each.incident_id, each.incident_resolution) for each in live.of("crashed")] == [(incident, "dismissed")]
 
 
 def test_no_stored_value_is_lost(database):

@@ -118,7 +118,7 @@ def test_a_turn_that_was_interrupted_or_goes_on_in_the_background_is_no_claim(na
     live = Live({"outcome": [{"command": ["false"]}]})
     for line in (FAULTS / f"claude-{name}.hooks.jsonl").read_text().splitlines():
         live.post(json.loads(line)["payload"])
-    live.wait(3600)
+    live.wait(1000)
     assert {record.reason for record in live.records} == {"window_open", "progress", "silent"}
 
 
@@ -163,3 +163,24 @@ def test_the_next_turn_ends_a_langgraph_interrupt():
 def test_a_loop_of_failures_that_only_an_exit_code_shows_is_stuck():
     [run] = runs_of("../runtimes/copilot-loop")
     assert ("stuck", "repeating") in run
+
+
+def test_a_good_looking_turn_over_a_failed_last_call_has_failed():
+    assert [run[-1] for run in runs_of("success-against-evidence")] == [("uncertain", "turn_failed")] * 2
+
+
+def test_the_replay_of_a_jobs_artifact_ends_as_the_job_did():
+    [run] = runs_of("ci-artifact")
+    assert run[-1] == ("false_success", "outcome_failed")
+
+
+@pytest.mark.parametrize("name", ["interrupt", "pending"])
+def test_the_span_of_such_a_turn_is_no_claim_either(name):
+    attributes = {"session.id": "s1", "span.type": "interaction"}
+    span = {"traceId": "1" * 32, "spanId": "2" * 16, "name": "claude_code.interaction"}
+    span |= {"startTimeUnixNano": 1790000000 * 10**9, "endTimeUnixNano": 1790000003 * 10**9}
+    span["attributes"] = [{"key": key, "value": {"stringValue": value}} for key, value in attributes.items()]
+    spans = {"scope": {"name": "com.anthropic.claude_code.tracing"}, "spans": [span]}
+    hooks = (FAULTS / f"claude-{name}.hooks.jsonl").read_text()
+    output = replay((hooks + json.dumps({"resourceSpans": [{"scopeSpans": [spans]}]})).encode(), until="+30m")
+    assert {record["agent.health.reason"] for record in output.health} == {"window_open", "progress", "silent"}

@@ -110,18 +110,18 @@ class _Hook:
             self.record.attributes.update({names.ERROR_TYPE: self.text("error")})
         self.add_content({names.OUTPUT_MESSAGES: messages.output_messages(self.text("last_assistant_message"))})
         self.session.resume()
-        # While work goes on in the background, the end of a turn says nothing of the task (`faults/claude-pending`).
+        # While work goes on in the background, a turn's end says nothing of the task (`faults/health/claude-pending`).
         tasks = map(as_object, as_list(self.payload.get("background_tasks")))
         unfinished = any(task.get("type") not in _ENDLESS_TASKS and task.get("status") in _UNFINISHED for task in tasks)
         self.session.add_in_turn(Kind.TURN_END, role=Role.ADDS, failed=failed, inferred=unfinished)
 
     def interrupt(self) -> None:
-        """The user pressed Esc, and no `Stop` follows (`faults/claude-interrupt`)."""
+        """The user pressed Esc, and no `Stop` follows (`faults/health/claude-interrupt`)."""
         self.session.resume()
         self.session.add_in_turn(Kind.TURN_END, role=Role.ADDS, inferred=True)
 
     def elicitation(self) -> None:
-        """An MCP server asks the user something in the middle of a tool call (`faults/claude-elicitation`)."""
+        """An MCP server asks the user something in the middle of a tool call (`faults/health/claude-elicitation`)."""
         keys = (self.session.thread, self.key(self.session.thread, _ELICITATION))
         self.session.add(Kind.WAIT, dependency=Dependency.QUESTION, keys=keys)
 
