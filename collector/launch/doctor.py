@@ -51,7 +51,8 @@ async def examine(connection: Connection) -> list[tuple[str, Check]]:
     if status:
         others = sorted(status.sources.keys() - {client.agent for client in diagnoses})
         checks += [(source, Check(_last_sent(status, source))) for source in others]
-        if not status.sources and not any(diagnoses.values()) and not any(each.sent for each in status.backends):
+        has_had_data = status.sources or any(each.sent or each.queued for each in status.backends)
+        if not has_had_data and not any(diagnoses.values()):
             remedy = "Run `agentcol setup claude-code --install`, or start an agent with `agentcol exec -- COMMAND`."
             checks.append(("agents", Check("none is set up, and none has sent since the collector started", remedy)))
     return checks

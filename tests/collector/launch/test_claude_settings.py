@@ -70,6 +70,13 @@ def test_managed_settings_that_send_elsewhere_are_named(prepare, home):
     assert client_for("claude").managed_endpoint() == "http://other:4318"
 
 
+def test_managed_grpc_to_the_collector_s_usual_port_reaches_it(prepare, home):
+    settings = released_settings("http://localhost:4317", OTEL_EXPORTER_OTLP_PROTOCOL="grpc")
+    write_json(home.with_name("managed") / "managed-settings.json", {"env": settings["env"]})
+    assert (prepare(endpoint="http://127.0.0.1:4318")[0].warnings, client_for("claude").managed_endpoint()) == ((), "")
+    assert "past this collector" in prepare()[0].warnings[0]
+
+
 @needs_curl
 def test_the_hook_posts_its_input_with_the_token_and_is_quiet_when_that_fails(prepare):
     token = "it's\"$(a)%s"

@@ -83,6 +83,7 @@ def test_no_agent_at_all(collector):
         ({"env": {"OTEL_METRICS_INCLUDE_SESSION_ID": "false"}}, "calls cannot be joined"),
         ({"env": {"OTEL_LOGS_EXPORTER": "none"}}, "gives log events no OTLP exporter"),
         ({"env": {"CLAUDE_CODE_ENABLE_TELEMETRY": "0"}}, "is not 1"),
+        ({"env": {"OTEL_EXPORTER_OTLP_PROTOCOL": "grpc"}}, "by gRPC to the collector's HTTP port"),
         ({"allowManagedHooksOnly": True}, "turns agentcol's hooks off"),
         ({"hooks": released_settings("http://127.0.0.1:9")["hooks"]}, "a second time"),
         ([], "cannot read"),

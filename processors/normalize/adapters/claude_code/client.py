@@ -73,7 +73,8 @@ class ClaudeCodeClient(Client):
 
     def managed_endpoint(self) -> str:
         settings = Effective()
-        return settings.connection().endpoint if settings.setter(variables.ENDPOINT).is_managed else ""
+        is_managed = settings.setter(variables.ENDPOINT).is_managed and not settings.uses_grpc()
+        return settings.connection().endpoint if is_managed else ""
 
     def settings_file(self) -> UserSettings:
         return UserSettings()

@@ -83,17 +83,20 @@ class Effective:
         value = next((value for key, value in headers.items() if key.lower() == "authorization"), "")
         return Connection(self._destination("LOGS")[0], token=value.removeprefix("Bearer "))
 
+    def uses_grpc(self, signal: str = "LOGS") -> bool:
+        return (self.variable(_protocol(signal)) or self.variable(variables.PROTOCOL)) == "grpc"
+
     def faults(self, endpoint: str) -> Iterator[Check]:
         """What keeps its OTLP from that collector, or from being joined there."""
         if not self.is_on(ENABLE):
             yield Check(f"{ENABLE} is not 1", self.setter(ENABLE).remedy)
         astray: dict[tuple[str, str, str], list[str]] = {}
         for signal in variables.SIGNALS:
-            destination, layer = self._destination(signal)
-            if destination and not same_collector(destination, endpoint):
-                astray.setdefault((destination, layer.origin, layer.remedy), []).append(signal.lower())
-        for (destination, origin, remedy), signals in astray.items():
-            yield Check(f"{origin} sends {', '.join(signals)} to {destination}, past this collector", remedy)
+            if found := self._astray(signal, endpoint):
+                where, layer = found
+                astray.setdefault((where, layer.origin, layer.remedy), []).append(signal.lower())
+        for (where, origin, remedy), signals in astray.items():
+            yield Check(f"{origin} sends {', '.join(signals)} {where}", remedy)
         if not self._destination("LOGS")[0]:
             layer = self._destination("LOGS")[1]
             yield Check(f"{layer.origin} gives log events no OTLP exporter and endpoint", layer.remedy)
@@ -121,6 +124,16 @@ class Effective:
                 return layer
         return None
 
+    def _astray(self, signal: str, endpoint: str) -> tuple[str, Layer] | None:
+        destination, layer = self._destination(signal)
+        if self.uses_grpc(signal):
+            if same_collector(destination, endpoint):
+                return "by gRPC to the collector's HTTP port", self.setter(_protocol(signal), variables.PROTOCOL)
+            # Only at its usual ports is a collector's gRPC address known from its HTTP address.
+            endpoint = endpoint.replace(":4318", ":4317")
+        is_astray = destination and not same_collector(destination, endpoint)
+        return (f"to {destination}, past this collector", layer) if is_astray else None
+
     def _destination(self, signal: str) -> tuple[str, Layer]:
         exporter = f"OTEL_{signal}_EXPORTER"
         if signal != "METRICS" and self.is_on("ENABLE_BETA_TRACING_DETAILED") and self.variable(BETA_ENDPOINT):
@@ -130,3 +143,7 @@ class Effective:
         own = f"OTEL_EXPORTER_OTLP_{signal}_ENDPOINT"
         endpoint = self.variable(own).removesuffix(f"/v1/{signal.lower()}") or self.variable(variables.ENDPOINT)
         return endpoint.rstrip("/"), self.setter(own, variables.ENDPOINT)
+
+
+def _protocol(signal: str) -> str:
+    return f"OTEL_EXPORTER_OTLP_{signal}_PROTOCOL"
