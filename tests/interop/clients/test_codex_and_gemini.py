@@ -8,6 +8,7 @@ import pytest
 
 from agentcol.collector.agents import names
 from support.collector import AGENTCOL, InProcess, complete
+from support.loopback import LoopbackServer, Message
 from support.model_apis import INPUT_TOKENS, OUTPUT_TOKENS, GeminiApi, ResponsesApi
 
 TOOLS = Path(__file__).parents[3] / ".tools"
@@ -148,12 +149,19 @@ def test_all_three_signals_reach_a_collector_that_wants_a_token(client, run, gua
     assert backend.metrics
 
 
-def test_the_token_arrives_decoded(run, backend):
+def test_the_token_arrives_decoded(run):
     """A collector of another make would not take `Bearer%20`."""
-    run(["Done."], [AGENTCOL, "exec", "--"], AGENTCOL_ENDPOINT=backend.url, AGENTCOL_TOKEN="a+dummy/token=")
-    assert {(each.signal, each.headers["authorization"]) for each in backend.attempts} == {
-        (signal, "Bearer a+dummy/token=") for signal in ("traces", "logs", "metrics")
-    }
+    seen = set()
+
+    def answer(request):
+        seen.add((request.path.partition("?")[0], request.headers["authorization"]))
+        return Message()
+
+    with LoopbackServer() as other:
+        other.answer = answer
+        run(["Done."], [AGENTCOL, "exec", "--"], AGENTCOL_ENDPOINT=other.url, AGENTCOL_TOKEN="a+dummy/token=")
+    paths = ("/v1/events", "/v1/traces", "/v1/logs", "/v1/metrics")
+    assert seen == {(path, "Bearer a+dummy/token=") for path in paths}
 
 
 @pytest.mark.parametrize("client", [Codex()], ids=["codex"])
