@@ -6,7 +6,7 @@ AI_SDK_PACKAGES := ai@5 zod@4 $(addprefix @ai-sdk/,anthropic@2 amazon-bedrock@3 
 
 interop: interop-ai-sdk
 
-interop-ai-sdk: .venv/.test .tools/ai-sdk-5/.installed
+interop-ai-sdk: .venv/.test .tools/ai-sdk-5/.installed .tools/node/bin/node
 	unshare --map-root-user --net sh -c 'ip link set lo up && exec $(BIN)/pytest -q tests/interop/ai_sdk $(ARGS)'
 
 .tools/ai-sdk-5/.installed:

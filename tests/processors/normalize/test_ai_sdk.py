@@ -3,12 +3,13 @@ import json
 import pytest
 
 from agentcol.collector.agents import names
+from support.ai_sdk_5 import assert_whole_counts
 from support.replay import RECORDINGS, recorded, replay
 from support.truth import CALLS, final_states, truth_of
 from support.variations import changed, one_by_one, requests_of, spans_in
 
 FOLDER = RECORDINGS / "ai-sdk"
-NAMES = sorted(path.stem for path in FOLDER.glob("*.jsonl"))
+NAMES = sorted(path.stem for path in FOLDER.glob("v[67]-*.jsonl"))
 LEGACY_CONTENT = ("ai.prompt", "ai.prompt.messages", "ai.response.toolCalls", "ai.toolCall.args", "ai.toolCall.result")
 NO_CONTENT = (
     "processors: {normalize: {keep_original: %s}, identity: , redact: {store: {messages: false, tools: false}}}"
@@ -202,3 +203,12 @@ def test_an_object_is_the_reply_and_reasoning_is_not_stored():
 )
 def test_a_prompt_of_another_shape_is_kept(prompt):
     assert "cut he" in legacy_span("ai.generateText", ai_prompt=prompt)[names.INPUT_MESSAGES]
+
+
+def test_version_5_gives_whole_counts_with_each_provider():
+    assert_whole_counts(recorded("ai-sdk/v5-providers"))
+
+
+def test_input_includes_the_cache_from_every_source():
+    output = replay(RECORDINGS.parent / "faults/runtimes/input-without-cache.jsonl")
+    assert [call[names.INPUT_TOKENS] for call in output.of("chat")] == [1010] * 3

@@ -10,6 +10,7 @@ from ... import messages
 from ...adapter import Adapter
 from ...content import tool_definitions
 from ...values import as_list, as_object, as_payload, as_text, first
+from . import usage
 
 OPERATION_ID = "ai.operationId"
 PAYLOADS = {
@@ -34,7 +35,7 @@ _OPERATIONS = {
     "doEmbed": Operation.EMBEDDINGS,
     "toolCall": Operation.EXECUTE_TOOL,
 }
-# Input counts include the cached tokens. Of several spellings the first wins.
+# Of several spellings the first wins.
 _COPIED = {
     "ai.model.id": names.REQUEST_MODEL,
     "ai.response.model": names.RESPONSE_MODEL,
@@ -72,6 +73,8 @@ def translate(attributes: Attributes) -> None:
     for source, key in _COPIED.items():
         if source in attributes and key not in attributes:
             attributes[key] = attributes.get(source)
+    if operation is Operation.CHAT:
+        usage.complete(attributes)
     attributes.fill({names.PROVIDER: _provider(attributes.text("ai.model.provider"))})
     if reason := attributes.text("ai.response.finishReason"):
         attributes.fill({names.FINISH_REASONS: [reason]})
