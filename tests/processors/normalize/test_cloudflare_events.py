@@ -238,3 +238,12 @@ def test_a_tail_batch_is_taken_on_the_events_route(collect, backend):
         assert collector.post("/v1/events", json.dumps(batch)).status == 200
     collector.stop()
     assert (len(backend.events), [span.message.name for span in backend.spans]) == (17, ["invoke_agent SupportAgent"])
+
+
+@pytest.mark.parametrize(
+    ("outcome", "fails"), [("exceededWallTime", True), ("loadShed", True), ("canceled", False), ("ok", False)]
+)
+def test_an_invocation_that_the_platform_ended_has_failed(outcome, fails):
+    fault = (RECORDINGS.parent / "faults/runtimes/cloudflare-wall-time.jsonl").read_text()
+    output = replay(fault.replace("exceededWallTime", outcome).encode())
+    assert [event["exception.type"] for event in output.events] == [outcome] * fails

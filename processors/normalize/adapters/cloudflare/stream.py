@@ -43,6 +43,8 @@ def read_record(record: Fields, raw: RawRecord, adapter: Adapter, arrival: Arriv
         raise BadRecordError("a streaming tail's record without its `onset`: send an invocation's records together")
     time = required("timestamp", record.get("timestamp"), parse_time)
     if kind == "outcome":
+        if (outcome := as_text(event.get("outcome"))) != "exception":  # That has had a record of its own.
+            tail.report_outcome(outcome, record.get("timestamp"), invocation.onset, raw, arrival)
         return _finish(under_way.pop(invocation_id), time, adapter, arrival)
     if kind == "exception":
         tail.report_exception({**event, "timestamp": record.get("timestamp")}, invocation.onset, raw, arrival)

@@ -14,8 +14,8 @@ from .events import SCOPE, Fields, read_event
 from .spans import PREFIX
 
 EVENTS = "diagnosticsChannelEvents"
-# A crash may be `ok`, and the other outcomes only say that a client left.
-_FATAL = ("exception", "exceededCpu", "exceededMemory")
+# Any other outcome, such as `exceededWallTime`, is a failure. A crash may be `ok` (`cloudflare-agents/crash.tail`).
+_HARMLESS = ("", "ok", "unknown", "canceled", "responseStreamDisconnected")
 
 
 def is_from_agents(item: Fields) -> bool:
@@ -31,13 +31,17 @@ def read_invocation(invocation: Fields, raw: RawRecord, adapter: Adapter, arriva
             events.append(read_event(item, invocation, raw, adapter, arrival))
         except BadRecordError as error:
             arrival.batch.reject(raw, str(error))
-    outcome = as_text(invocation.get("outcome"))
-    ending: list[Value] = (
-        [{"name": outcome, "timestamp": invocation.get("eventTimestamp")}] if outcome in _FATAL else []
-    )
-    for exception in as_list(invocation.get("exceptions")) or ending:
+    exceptions = as_list(invocation.get("exceptions"))
+    for exception in exceptions:
         report_exception(as_object(exception), invocation, raw, arrival)
+    if not exceptions:
+        report_outcome(as_text(invocation.get("outcome")), invocation.get("eventTimestamp"), invocation, raw, arrival)
     return events
+
+
+def report_outcome(outcome: str, time: Value, invocation: Fields, raw: RawRecord, arrival: Arrival) -> None:
+    if outcome not in _HARMLESS:
+        report_exception({"name": outcome, "timestamp": time}, invocation, raw, arrival)
 
 
 def report_exception(exception: Fields, invocation: Fields, raw: RawRecord, arrival: Arrival) -> None:
