@@ -81,16 +81,20 @@ class Client(ABC):
     """The agent's name when the user gives none."""
     programs: ClassVar[tuple[str, ...]]
 
-    @abstractmethod
     def prepare(self, launch: Launch, connection: Connection, scratch: Path) -> Launch:
         """Add to the standard OpenTelemetry variables, without touching the user's own files.
 
         `scratch` is a private folder that lasts as long as the command. Raises `LaunchError`.
         """
+        return Launch(launch.command, launch.variables | self.environment(connection))
 
     @abstractmethod
     def setup(self, connection: Connection) -> Setup:
         """The settings for those who start it themselves."""
+
+    def environment(self, connection: Connection) -> dict[str, str]:
+        """Variables that turn its telemetry on when another program starts it, such as `npx` or a script."""
+        return {}
 
     def managed_setup(self, connection: Connection) -> Setup | None:
         """The settings that an administrator gives every user of a machine, if it has such."""

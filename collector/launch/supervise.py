@@ -31,6 +31,9 @@ async def supervise(
         launch = Launch(command, run_variables(connection, os.environ))
         if client is not None:
             launch = client.prepare(launch, connection, Path(scratch))
+        else:
+            for each in clients().values():
+                launch.variables.update(each.environment(connection))
         for warning in launch.warnings:
             say(warning)
         environ = without_other_backends(os.environ) | launch.variables

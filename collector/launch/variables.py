@@ -1,5 +1,6 @@
 """The environment that points any OpenTelemetry SDK, and any script, at a collector."""
 
+import shlex
 from collections.abc import Mapping
 from urllib.parse import quote, unquote, urlsplit
 
@@ -59,6 +60,11 @@ def parse_pairs(text: str) -> dict[str, str]:
 
 def format_pairs(pairs: Mapping[str, str]) -> str:
     return ",".join(f"{key}={quote(value, safe='/:@', errors='replace')}" for key, value in pairs.items())
+
+
+def format_exports(variables: Mapping[str, str]) -> str:
+    """Lines for a shell's profile."""
+    return "\n".join(f"export {name}={shlex.quote(value)}" for name, value in variables.items())
 
 
 def past_the_proxy(endpoint: str, environ: Mapping[str, str]) -> dict[str, str]:

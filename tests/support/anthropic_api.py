@@ -9,7 +9,10 @@ INPUT_TOKENS, CACHED_TOKENS, OUTPUT_TOKENS = 100, 1000, 20
 
 
 class AnthropicApi(ScriptedApi):
-    """Each step of the script is a reply's text, or a shell command to ask for as `{"command": ...}`."""
+    """Each step of the script is a reply's text, or a shell command to ask for as `{"command": ...}`.
+
+    Any other call is `{"tool": ..., "arguments": ...}`.
+    """
 
     route = "/v1/messages"
 
@@ -25,8 +28,11 @@ def _stream(model, step, number):
     if isinstance(step, str):
         block, delta, reason = {"type": "text", "text": ""}, {"type": "text_delta", "text": step}, "end_turn"
     else:
-        block = {"type": "tool_use", "id": f"toolu_mock{number}", "name": "Bash", "input": {}}
-        delta, reason = {"type": "input_json_delta", "partial_json": json.dumps(step)}, "tool_use"
+        block = {"type": "tool_use", "id": f"toolu_mock{number}", "name": step.get("tool", "Bash"), "input": {}}
+        delta, reason = (
+            {"type": "input_json_delta", "partial_json": json.dumps(step.get("arguments", step))},
+            "tool_use",
+        )
     usage = {"input_tokens": INPUT_TOKENS, "cache_read_input_tokens": CACHED_TOKENS, "output_tokens": 1}
     message = {"id": f"msg_mock{number}", "type": "message", "role": "assistant", "model": model, "content": []}
     return [

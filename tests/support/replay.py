@@ -91,6 +91,11 @@ class Output:
     requests: list = field(default_factory=list, repr=False)
     stats: Stats = field(default_factory=Stats, repr=False)
 
+    @classmethod
+    def of_records(cls, spans, events):
+        """What a live backend got."""
+        return cls(list(map(_span, spans)), list(map(_event, events)))
+
     @cached_property
     def text(self):
         """All of it, as OTLP/JSON lines."""

@@ -33,6 +33,7 @@ TABLE = [
     Row("ai-sdk/v7-full-*", {"conversation_ids": ["conversation-123"]}),
     Row("ai-sdk/v7-legacy-*", {"conversation_ids": ["conversation-123"]}),
     Row("ai-sdk/v7*-model-errors", HIDDEN_RETRY),
+    Row("claude-agent-sdk/*"),
     Row("claude-code/*"),
     Row("claude-code/api-errors", HIDDEN_RETRY),
     # The client gave up on its first events.
@@ -49,6 +50,7 @@ TABLE = [
     *(Row(f"cloudflare-agents/{run}.otlp", {"agent_names": []}) for run in ("background", "core", "crash")),  # No turn.
     Row("codex/*"),
     Row("codex/edit-content", {"model_calls": 4 + 1}),  # This ledger's count leaves out the call that failed.
+    Row("copilot-cli/*"),
     Row("gemini-cli/*"),
     Row("gemini-cli/edit-content", {"model_calls": 6 + 1}),
     Row("gemini-cli/edit-private", {"tool_errors": 1}),  # An exit code is only in the output, which is not sent.
@@ -56,11 +58,28 @@ TABLE = [
     Row("openclaw/*.log", NO_CALLS),
     Row("openclaw/*.otlp", NO_USAGE),
     Row("openclaw/*-tools.otlp", {"model_errors": 0, "tool_errors": 1}),
+    # OpenCode loses its last spans at exit. These copies leave out most of its internal ones.
+    Row(
+        "opencode/edit-content",
+        {
+            "model_calls": 6,
+            "input_tokens_total_including_cache": 77315,
+            "output_tokens": 1571,
+            "cache_read_tokens": None,
+        }
+        | {"tool_calls": 5, "tools": ["bash", "bash", "read", "read", "edit"]},
+    ),
+    Row(
+        "opencode/subagent",
+        {"model_calls": 2, "input_tokens_total_including_cache": 12456, "output_tokens": 580, "cache_read_tokens": 0}
+        | {"tool_calls": 1, "tools": ["read"]},
+    ),
     Row("openinference/*"),
     Row("openllmetry/*"),
     Row("otel-genai/*"),
     Row("otel-genai/openai-v2-*", {"agent_names": ["support-desk"]}),  # It sees no agent, so that is the service.
     Row("pydantic-ai/*"),
+    Row("qwen-code/*"),
 ]
 # One of each runtime and style.
 MIXED = [
@@ -145,7 +164,9 @@ def test_its_spans_have_the_conventional_shape(name):
     ] == []
 
 
-def test_its_attributes_have_the_conventional_types_and_schemas(name):
+def test_its_attributes_have_the_conventional_types_and_schemas(name, request):
+    if name == "qwen-code/subagent":
+        request.applymarker(pytest.mark.xfail(reason="`truncate` puts its note in place of a list in a tool's schema"))
     assert [(span.name, fault) for span in recorded(name).spans for fault in semconv.faults(span)] == []
 
 

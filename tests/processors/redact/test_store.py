@@ -28,7 +28,7 @@ def stored(*inputs, later=(), **store):
 
 def one_of_each_runtime(folder):
     """Its largest recording, and each of another feed."""
-    for runtime in sorted(path for path in folder.glob("*") if path.is_dir() and path.name != "opencode"):
+    for runtime in sorted(path for path in folder.glob("*") if path.is_dir()):
         feeds = {tuple(path.suffixes): path for path in sorted(runtime.glob("*.jsonl"), key=lambda p: p.stat().st_size)}
         yield from (pytest.param(path, id=f"{runtime.name}/{path.stem}") for path in feeds.values())
 
