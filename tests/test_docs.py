@@ -6,6 +6,7 @@ import shutil
 import subprocess
 import sys
 from pathlib import Path
+from types import SimpleNamespace
 
 import click
 import pytest
@@ -16,6 +17,7 @@ from agentcol.collector.config.load import loads
 from agentcol.collector.model.otlp.protobuf import decode
 from agentcol.collector.model.records import Signal
 from support.collector import Subprocess
+from support.replay import replay
 from support.shipped import ROOT
 from support.spans import numbered
 
@@ -135,3 +137,20 @@ def test_links_lead_somewhere(page):
 
 def test_the_readme_lists_every_page():
     assert [page.name for page in PAGES[1:] if f"(docs/{page.name})" not in PAGES[0].read_text()] == []
+
+
+def test_the_adapter_on_the_architecture_page_joins_a_call(monkeypatch):
+    page = {}
+    exec("".join(text for place, text in blocks("python") if "architecture" in place), page)
+    point = SimpleNamespace(load=lambda: page["Bobbin"])
+    monkeypatch.setattr("agentcol.processors.normalize.processor.available", lambda _: {"bobbin": point})
+
+    def event(second, **fields):
+        pairs = [{"key": k, "value": {"stringValue": v}} for k, v in {"session": "s", "call": "c", **fields}.items()]
+        records = [{"timeUnixNano": str((1_800_000_000 + second) * 10**9), "attributes": pairs}]
+        return {"resourceLogs": [{"scopeLogs": [{"scope": {"name": "bobbin"}, "logRecords": records}]}]}
+
+    end = event(90, stage="end", output="3 files", error="slow")
+    [call] = replay([event(0, stage="start", tool="ls", input="src"), end, end]).of("execute_tool")
+    assert (call.name, call.end - call.start, call.failed) == ("execute_tool ls", 90 * 10**9, True)
+    assert (call["gen_ai.tool.call.arguments"], call["gen_ai.tool.call.result"]) == ("src", "3 files")

@@ -1,7 +1,7 @@
 """Where knowledge of a runtime meets memory: adapters attach facts, `assemble` joins them, `health` counts them.
 
 A fact holds only enums, numbers and keyed hashes, so it is safe to store. Text is read from the record, once
-redacted. Facts are never exported. Times are nanoseconds since the epoch, on the sender's clock.
+redacted. Times are nanoseconds since the epoch, on the sender's clock.
 """
 
 from enum import IntFlag, StrEnum
@@ -23,7 +23,7 @@ class Kind(StrEnum):
     CONTACT = "contact"
     """The run is alive, and no more. It is what a record is that its adapter gives no fact."""
     HOUSEKEEPING = "housekeeping"
-    """The runtime's own business, which tells of no run."""
+    """The runtime's own business, which says nothing of any run."""
     DELEGATION = "delegation"
     """The tool calls with its keys are about to start a subagent. A contact span with such a key is its turn."""
     SUBAGENT_NAME = "subagent.name"
@@ -46,12 +46,18 @@ class Role(StrEnum):
 
 
 class Part(IntFlag):
-    """The pieces in which a call may be reported. It is complete once every awaited part has been brought."""
+    """The parts of a call. It is complete once every part that a record awaits has been brought by some record.
+
+    The names are labels for an adapter to choose from. Only `SPAN`, `REPORT`, `USAGE` and `MESSAGE` have a meaning.
+    """
 
     NONE = 0
     SPAN = 1
+    """The runtime's own span of the call."""
     REPORT = 2
+    """The event that reports the finished call."""
     USAGE = 4
+    """Its token counts replace those of the span."""
     INPUT = 8
     OUTPUT = 16
     OUTCOME = 32
@@ -94,7 +100,7 @@ class Fact(msgspec.Struct, omit_defaults=True, gc=False):
     start: int = 0
     """When the call began, if known."""
     id: Key | None = None
-    """Tells this record from a copy of it. It is read from a record's first fact; a span's own id serves without."""
+    """The record's own id, by which a retry is dropped. It is read from a record's first fact. A span needs none."""
     failed: bool = False
     aside: bool = False
     """It is not the agent's work: a suggestion, a command, a background task, an approval that no person gave."""
@@ -107,10 +113,10 @@ class Fact(msgspec.Struct, omit_defaults=True, gc=False):
 
     # Whose it is
     thread: Key | None = None
-    """Where keys and turns are looked up: a session, say. By default the trace, or without one the run.
-    Records that name a thread know their own run, and wait for no ancestor."""
+    """The hash of the session, which is then the record's group: keys and turns are looked up there.
+    By default the group is the trace, or without one the run. A session's records wait for no ancestor."""
     instance: Key | None = None
-    """The instance that sent it. All of its threads are one run, and so are the traces that it appears in."""
+    """The instance that sent it. All of its groups are one run, and so are the traces that it appears in."""
     subagent: bool = False
     """A subagent's work, which counts toward the run that called it. Its turns are not the run's turns."""
     provisional_name: bool = False
@@ -118,30 +124,32 @@ class Fact(msgspec.Struct, omit_defaults=True, gc=False):
     keeps_identity: bool = False
     """Another agentcol has handed identity down to this span already."""
 
-    # Which call it is a piece of
+    # Which call it is a fragment of
     role: Role = Role.IS
     keys: tuple[Key, ...] = ()
-    """Facts of one kind in one thread that share a key are one call. A tool call's key is the hash of its id alone,
+    """Facts of one kind in one group that share a key are one call. A tool call's key is the hash of its id alone,
     which is also how an answer finds its wait."""
     by_order: bool = False
-    """Its keys do not tell calls apart, so it joins the latest such call that still lacks what it brings.
+    """Its keys are not unique, so it joins the latest such call that still lacks what it brings.
     A turn's start or end that names no known turn joins the one under way."""
     brings: Part = Part.NONE
-    """Of a turn's start: which of the runtime's accounts this is, where there are several that share no id."""
+    """The parts of its call that the record has.
+    Of a turn's start: which feed this is, where several report the start and share no id."""
     awaits: Part = Part.NONE
-    """A built turn may await its instance's `SPAN` of it, which then stands alone, or an `OUTCOME` that takes hours."""
+    """The parts that must have come before the call's span is emitted.
+    A built turn may await its instance's `SPAN` of it, which then stands alone, or an `OUTCOME` that takes hours."""
     announces: bool = False
     """The call has only begun, so the rest of it may take as long as a call does."""
     tell_at_once: bool = False
-    """This piece tells all that `health` needs of a tool call, so it is passed on while the span awaits the rest."""
+    """This record has all that `health` needs of a tool call, so it is observed while the span awaits the rest."""
     expects_twin: bool = False
-    """A library that tells little made this span. It waits for its parent, by when a fuller twin has come too."""
+    """Another library may make a fuller span of this call. This one waits for its parent, by when that has come."""
 
     # Where its span goes
     turn: Key | None = None
-    """The turn that a built span goes into; by default the thread's latest. A real span that names one moves there."""
+    """The turn that a built span goes into; by default the group's latest. A real span that names one moves there."""
     moves_to_turn: bool = False
-    """The source's own traces are not its turns: this goes into the thread's turn, whatever trace it names."""
+    """The source's own traces are not its turns: this goes into the group's turn, whatever trace it names."""
     outer_turn: Key | None = None
     """Of a subagent's turn: the turn that called it."""
     parent: Key | None = None
@@ -151,7 +159,7 @@ class Fact(msgspec.Struct, omit_defaults=True, gc=False):
     arguments: Key | None = None
     result: Key | None = None
     likeness: Key | None = None
-    """What is known of a failed call whose arguments are withheld: the input's size, the kind of error."""
+    """A fallback fingerprint for a failed call whose arguments are withheld: the input's size, the kind of error."""
     fingerprint: Key | None = None
     """Made by `assemble`. A call without one is never a repeat."""
 
@@ -160,10 +168,10 @@ class Fact(msgspec.Struct, omit_defaults=True, gc=False):
     """The keys of the tool calls that were asked for."""
     unanswered: Unanswered = Unanswered.NOTHING
     inferred: bool = False
-    """It was cancelled, cut off or only guessed from silence, so it is no claim."""
+    """It was cancelled, cut off or only guessed from silence, so the agent has not said that it is finished."""
     outcome_implied: bool = False
     """The runtime says nothing true of failure, so the turn failed if its last model call did.
-    Such an end is told once the turn's calls are in, and a call that begins soon after it takes it back."""
+    Such an end is reported once the turn's calls are in, and a call that begins soon after it takes it back."""
 
     # Added since 0.1.0. They come last, so that no field's position changes.
     forwarded: bool = False

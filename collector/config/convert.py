@@ -1,4 +1,4 @@
-"""From the YAML tree to configuration structs. The field's type says how a value is read, and every fault is told."""
+"""From the YAML tree to configuration structs. The field's type says how a value is read, and every fault is named."""
 
 import re
 from contextlib import suppress

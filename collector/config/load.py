@@ -59,7 +59,7 @@ def loads(
         for section in sections.values():
             section.check_unused(read=thorough)
     else:
-        # Which are in use is not known, and their faults should be told now too.
+        # Which are in use is not known, and their faults should be reported now too.
         for section in sections.values():
             for id in section.defined:
                 section.read(id)

@@ -160,7 +160,7 @@ class HealthRecord(msgspec.Struct, kw_only=True, rename=_attribute_name):
     evidence: tuple[str, ...] = ()
     replaces_agent: str = ""
     replaces_run: str = ""
-    """On the first record after a merge: the name under which earlier records told of this run."""
+    """On the first record after a merge: the name under which earlier records reported this run."""
 
     version_adapter: str = ""
     version_progress: str = ""

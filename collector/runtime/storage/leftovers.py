@@ -38,7 +38,7 @@ def _move_state(connection: sqlite3.Connection, owners: list[str], old: str, new
     for owner in owners:
         processor, _, pipeline = owner.partition(" ")
         if pipeline == old:
-            # The census follows inserts and deletes, and no update.
+            # The counts follow inserts and deletes, and no update.
             copy = "INSERT INTO state SELECT ?, key, due, value, checksum FROM state WHERE owner = ?"
             connection.execute(copy, (f"{processor} {new}", owner))
             connection.execute("DELETE FROM state WHERE owner = ?", (owner,))

@@ -11,10 +11,10 @@ from ...model.records import Signal
 from ...plugins.components import StartError
 from ...plugins.state import create_state_table
 from ...plugins.stats import Reading, Stat, Stats
-from .census import begin_census, census
 from .damage import is_damage, salvage, set_aside
 from .database import COLLECTOR_DATABASE, connect, migrate, savepoint
 from .deletion import OpenFiles
+from .entry_counts import count_entries, start_counting
 from .leftovers import PIPELINE_MIGRATIONS, follow_renames
 from .space import has_room, hold_room, keep_room, release_room
 from .tally import Counts, Drop, Tally
@@ -70,7 +70,7 @@ class Store:
         try:
             self.connection.execute("BEGIN IMMEDIATE")
             yield
-            entries = census(self.connection)
+            entries = count_entries(self.connection)
             if any(entries[owner] < before for owner, before in self._entries.items()):
                 self._entries = {owner: min(entries[owner], before) for owner, before in self._entries.items()}
                 self._write_tally()
@@ -216,13 +216,13 @@ class Store:
         migrate(self.connection, "checkpoints", _CHECKPOINT_MIGRATIONS)
         migrate(self.connection, "pipelines", PIPELINE_MIGRATIONS)
         migrate(self.connection, "series", SERIES_MIGRATIONS)
-        begin_census(self.connection)
+        start_counting(self.connection)
         self._files.note(*self._database_files)
 
     def _measure(self) -> None:
         (last_id,) = self.connection.execute("SELECT coalesce(max(id), 0) FROM queue").fetchone()
         self._last_id = max(self._last_id, last_id)
-        self._entries = census(self.connection)
+        self._entries = count_entries(self.connection)
         for queue in self.queues:
             queue.measure(self.connection)
 
@@ -239,7 +239,7 @@ class Store:
             self.connection.rollback()
             self._stats.problem("storage", f"cannot copy from the damaged database: {error}")
         # A processor's entries refer to one another, so it keeps all or none.
-        for owner, entries in census(self.connection).items():
+        for owner, entries in count_entries(self.connection).items():
             if entries < expected.state.get(owner, 0):
                 self.connection.execute("DELETE FROM state WHERE owner = ?", (owner,))
         self._measure()
