@@ -55,9 +55,10 @@ class SettingsFile(ABC):
         self.add(settings, connection)
         if settings == before:
             return False
+        content = self._encode(settings)
         if not (self.backup.exists() and self.is_installed(before)):
             write_file(self.backup, _content(self.path), PRIVATE)
-        write_file(self.path, self._encode(settings), PRIVATE if connection.token else None)
+        write_file(self.path, content, PRIVATE if connection.token else None)
         return True
 
     def uninstall(self) -> bool:

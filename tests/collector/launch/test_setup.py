@@ -3,6 +3,7 @@ import tomllib
 
 import pytest
 
+from agentcol.collector.launch.client import client_for
 from support.settings import agentcol, released_settings, write_json
 
 OWN_HOOK = {"matcher": "Bash", "hooks": [{"type": "command", "command": "say é"}]}
@@ -66,6 +67,15 @@ def test_codex_keeps_its_comments_and_other_tables(home):
     settings = tomllib.loads(path.read_text())
     assert (path.read_text()[:7], settings["model"], settings["tui"]) == ("# mine\n", "o3", {"a": 1})
     assert settings["otel"] == tomllib.loads(agentcol("setup", "codex").stdout)["otel"]
+
+
+def test_gemini_s_comments_are_read_past_and_never_lost(home):
+    path = home / FILES["gemini"][0]
+    path.parent.mkdir()
+    path.write_text('// mine\n{"telemetry": {"enabled": true, /* "x" */ "otlpEndpoint": "http://other"}}')
+    assert client_for("gemini").diagnose("http://other").faults == []
+    assert "has comments" in agentcol("setup", "gemini", "--install").stderr
+    assert (list(path.parent.iterdir()), path.read_text()[:7]) == ([path], "// mine")
 
 
 def test_what_the_user_changed_since_the_install_stays(settings):

@@ -9,6 +9,7 @@ import msgspec
 from .....collector.launch import variables
 from .....collector.launch.client import ENDPOINT_VARIABLE, TOKEN_VARIABLE, Connection
 from .....collector.launch.settings_file import SettingsFile, Table, json_object, restore
+from .....collector.runtime.storage.paths import user_path
 from .hook_settings import EVENTS, add_hooks, hook_for, http_endpoint, own_hooks, remove_hooks
 
 ENABLE = "CLAUDE_CODE_ENABLE_TELEMETRY"
@@ -49,7 +50,7 @@ def telemetry(connection: Connection) -> dict[str, str]:
 
 class UserSettings(SettingsFile):
     def __init__(self) -> None:
-        super().__init__(Path(os.environ.get("CLAUDE_CONFIG_DIR") or Path.home() / ".claude", "settings.json"))
+        super().__init__(Path(os.environ.get("CLAUDE_CONFIG_DIR") or user_path("~/.claude"), "settings.json"))
 
     def parse(self, text: str) -> Table:
         return parse(text)

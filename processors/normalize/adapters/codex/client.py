@@ -11,6 +11,7 @@ from .....collector.agents import names
 from .....collector.launch.client import Client, Connection, Diagnosis, Launch, LaunchError, Setup
 from .....collector.launch.settings_file import Section, Table
 from .....collector.launch.variables import RESOURCE, parse_pairs
+from .....collector.runtime.storage.paths import user_path
 from ...values import as_object, as_text, dig
 
 _EXPORTERS = {"exporter": "logs", "trace_exporter": "traces", "metrics_exporter": "metrics"}
@@ -51,7 +52,7 @@ class _Settings(Section):
     keys = tuple(_EXPORTERS)
 
     def __init__(self) -> None:
-        super().__init__(Path(os.environ.get("CODEX_HOME") or Path.home() / ".codex", "config.toml"))
+        super().__init__(Path(os.environ.get("CODEX_HOME") or user_path("~/.codex"), "config.toml"))
 
     def parse(self, text: str) -> Table:
         return tomlkit.parse(text)

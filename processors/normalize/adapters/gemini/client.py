@@ -2,14 +2,17 @@
 
 import json
 import os
+import re
 from pathlib import Path
 from typing import Any
 
-from .....collector.launch.client import Client, Connection, Diagnosis, Launch, Setup
+from .....collector.launch.client import Client, Connection, Diagnosis, Launch, LaunchError, Setup
 from .....collector.launch.settings_file import Section
 from .....collector.launch.variables import ENDPOINT
+from .....collector.runtime.storage.paths import user_path
 from ...values import as_text, dig
 
+_STRING_OR_COMMENT = re.compile(r'("(?:[^"\\]|\\.)*+")|//.*|/\*(?s:.*?)\*/')
 _TRACES = "GEMINI_TELEMETRY_TRACES_ENABLED"
 
 
@@ -49,7 +52,16 @@ class _Settings(Section):
     keys = ("enabled", "target", "otlpProtocol", "otlpEndpoint", "otlpHeaders", "traces", "outfile")
 
     def __init__(self) -> None:
-        super().__init__(Path(os.environ.get("GEMINI_CLI_HOME") or Path.home(), ".gemini", "settings.json"))
+        super().__init__(Path(os.environ.get("GEMINI_CLI_HOME") or user_path("~"), ".gemini", "settings.json"))
+
+    def parse(self, text: str) -> dict[str, Any]:
+        return super().parse(_without_comments(text))
+
+    def format(self, settings: dict[str, Any]) -> str:
+        text = self.path.read_text("utf-8-sig") if self.path.exists() else ""
+        if _without_comments(text) != text:
+            raise LaunchError(f"{self.path} has comments, which an edit would lose; change it by hand")
+        return super().format(settings)
 
     def values(self, connection: Connection) -> dict[str, Any]:
         values = {"enabled": True, "target": "local", "otlpProtocol": "http", "otlpEndpoint": connection.endpoint}
@@ -69,3 +81,8 @@ class _Settings(Section):
         )
         token = as_text(dig(section, "otlpHeaders", "Authorization")).removeprefix("Bearer ")
         return [Connection("Google Cloud" if chosen("target", "TARGET") == "gcp" else endpoint, token=token)]
+
+
+def _without_comments(text: str) -> str:
+    """Gemini CLI allows them in its settings."""
+    return _STRING_OR_COMMENT.sub(lambda match: match[1] or "", text)
