@@ -266,6 +266,8 @@ class Work:
                 events = [event for event in batch.events if event.message.event_name == queue.only_event]
                 if events:
                     self._store.push(queue, now, len(events), encode(Signal.LOGS, events))
+        # A processor's reference cycle may hold the batch until the next full garbage collection.
+        batch.clear()
 
     def _full_queues(self, route: Route) -> list[Queue]:
         return [queue for queue in self._full if queue in route.queues]
