@@ -28,7 +28,7 @@ class Lane:
 class Lanes:
     def __init__(self) -> None:
         self.tiny = Lane("tiny", 64)
-        self.usual = Lane("usual", 4)
+        self.usual = Lane("usual", 8)
         self.large = Lane("large", 2)
 
     def of(self, batch: Batch) -> Lane:

@@ -51,7 +51,7 @@ class Engine:
         self._stats = stats
         self._committed = committed
         self._loop = asyncio.get_running_loop()
-        self._inbox = SimpleQueue[_Task | None]()
+        self._handed_in = SimpleQueue[_Task | None]()
         self._urgent, self._other = deque[_Task](), deque[_Task]()
         self._served = self._other
         self._thread = threading.Thread(target=self._run, name="agentcol-engine", daemon=True)
@@ -67,13 +67,13 @@ class Engine:
     async def stop(self) -> None:
         """What has been handed in is still done."""
         self._open = False
-        self._inbox.put(None)
+        self._handed_in.put(None)
         await asyncio.to_thread(self._thread.join)
 
     async def write(self, call: Callable[[], T], *, urgent: bool = True) -> T:
         """Run `call` in a transaction, and return once that is committed. Raises `RefusedError`."""
         task = self._task(call, self._urgent if urgent else self._other)
-        self._inbox.put(task)
+        self._handed_in.put(task)
         return await task.future
 
     async def write_after(
@@ -85,7 +85,7 @@ class Engine:
         def hand_on() -> None:
             try:
                 task.call = partial(call, prepare())
-                self._inbox.put(task)
+                self._handed_in.put(task)
             except Exception as error:
                 task.error = error
                 self._loop.call_soon_threadsafe(_resolve, [task])
@@ -96,7 +96,7 @@ class Engine:
     async def read(self, call: Callable[[], T]) -> T:
         """Run `call` between transactions. Raises `RefusedError`."""
         task = self._task(call, None)
-        self._inbox.put(task)
+        self._handed_in.put(task)
         return await task.future
 
     def _task(self, call: Callable[[], Any], line: deque[_Task] | None) -> _Task:
@@ -140,8 +140,8 @@ class Engine:
             wait = 0
         arrivals: list[_Task | None] = []
         with suppress(Empty):
-            arrivals.append(self._inbox.get(timeout=max(wait, 0) / SECOND))
-        return arrivals + [self._inbox.get() for _ in range(self._inbox.qsize())]
+            arrivals.append(self._handed_in.get(timeout=max(wait, 0) / SECOND))
+        return arrivals + [self._handed_in.get() for _ in range(self._handed_in.qsize())]
 
     def _until_tick(self) -> int:
         if self._due is None:

@@ -232,6 +232,26 @@ def test_time_down_does_not_count(connection):
     assert released_at(started(Holds, connection, NOW + HOUR)) == NOW + HOUR + 29 * SECOND
 
 
+def test_the_first_release_s_due_times_go_on_from_when_it_last_ran(connection):
+    class Idle(Processor):
+        remembers = True
+
+        def process(self, batch, step):
+            pass
+
+    for owner, key, value, due in [
+        ("own agents", "0001", 1, NOW + 30 * SECOND),
+        ("health agents", "clock", {"process": "a1b2", "wall": NOW, "down": 5}, None),
+    ]:
+        state = State(connection, owner)
+        state.put(key, value, due)
+        state.save()
+    health = Idle(Idle.Config(), Context("health", Stats(), Hasher(b"key")))
+    pipeline = Pipeline("agents", [built(Holds), health], connection, live=True)
+    pipeline.start(NOW + HOUR)
+    assert released_at(pipeline) == NOW + HOUR + 29 * SECOND
+
+
 @pytest.mark.parametrize("jump", [HOUR, -HOUR], ids=["asleep", "set back"])
 def test_a_jump_of_the_wall_clock_does_not_count(connection, jump):
     pipeline = started(Holds, connection)

@@ -159,7 +159,7 @@ def test_a_small_request_goes_between_the_slices_of_a_large_one(through, backend
         pool.submit(collector.post, "/v1/traces", numbered(MANY))
         began.wait(60)
         pool.submit(collector.post, "/v1/traces", numbered([101]))
-        eventually(collector.collector._engine._inbox.qsize)
+        eventually(collector.collector._engine._handed_in.qsize)
         go.set()
     eventually(lambda: len(backend.spans) == 101)
     assert numbers(backend.spans).index(101) <= 20
