@@ -7,7 +7,7 @@
 """
 
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Iterator
 from typing import TypeAlias
 
 import msgspec
@@ -100,31 +100,30 @@ class _Counts(msgspec.Struct, gc=False):
 class Agents:
     """The agents that one partition owns."""
 
-    def __init__(
-        self, config: HealthConfig, step: Step, send: Callable[[str, AnsweredElsewhere | RunsReading], None]
-    ) -> None:
+    def __init__(self, config: HealthConfig, step: Step) -> None:
         self._interval = config.interval
-        self._send = send
         self._step = step
         self._state = step.state
         self._expiry = step.clock + config.retention
 
-    def receive(self, message: AgentMessage) -> None:
+    def receive(self, message: AgentMessage) -> list[AnsweredElsewhere | RunsReading]:
+        """Returns the messages that it has for runs."""
         match message:
             case Asked():
-                self._ask(message)
+                return list(self._ask(message))
             case Answered():
-                self._answer(message)
+                return list(self._answer(message))
             case ReadsMetric(run):
                 for agent_id, conversation in {("", run.conversation), (run.agent_id, ""), ("", "")}:
                     self._state.put(_alias(Run(run.agent, "", agent_id, conversation)), run.key, due=self._expiry)
             case UnnamedReading(reading):
                 if run_key := self._state.get(_alias(reading.run), str):
-                    self._send(run_key, RunsReading(run_key, reading))
+                    return [RunsReading(run_key, reading)]
             case CountsChanged(agent, changes):
                 change_counts(self._state, agent, changes)
                 if not self._state.get(GAUGE, bool):
                     self._schedule_gauge(is_final=False)
+        return []
 
     def write_gauge(self, batch: Batch) -> None:
         if self._step.closing and self._state.get(GAUGE, bool) is False:
@@ -157,17 +156,17 @@ class Agents:
             Attributes(point.attributes).update({**owner, STATE: health})
         return MetricRecord(metric, Resource.of({names.SERVICE_NAME: "agentcol"}), Scope.named(SCOPE))
 
-    def _ask(self, asked: Asked) -> None:
+    def _ask(self, asked: Asked) -> Iterator[AnsweredElsewhere]:
         run_key = asked.run.key
         for key in asked.keys:
             question = self._state.get(_question(asked.run, key), _Question) or _Question()
             if question.answer_time >= asked.time:
-                self._send(run_key, AnsweredElsewhere(run_key, (key,), question.answer_time))
+                yield AnsweredElsewhere(run_key, (key,), question.answer_time)
             else:
                 question.runs = [*(each for each in question.runs if each != run_key), run_key][-_MAX_WAITING_RUNS:]
                 self._state.put(_question(asked.run, key), question, due=self._expiry)
 
-    def _answer(self, answered: Answered) -> None:
+    def _answer(self, answered: Answered) -> Iterator[AnsweredElsewhere]:
         for key in answered.keys:
             name = _question(answered.run, key)
             question = self._state.get(name, _Question)
@@ -176,7 +175,7 @@ class Agents:
             question = question or _Question()
             for run_key in question.runs:
                 if run_key != answered.run.key:
-                    self._send(run_key, AnsweredElsewhere(run_key, (key,), answered.time))
+                    yield AnsweredElsewhere(run_key, (key,), answered.time)
             closed = _Question([], max(question.answer_time, answered.time))
             self._state.put(name, closed, due=self._step.clock + _ANSWER_KEPT)
 

@@ -62,7 +62,7 @@ class Judge:
         self, config: HealthConfig, contracts: Contracts, hasher: Hasher, probes: Scheduler, batch: Batch, step: Step
     ) -> None:
         self.runs = Runs(step.state)
-        self.agents = Agents(config, step, self.send)
+        self.agents = Agents(config, step)
         self._config = config
         self._contracts = contracts
         self._hasher = hasher
@@ -99,7 +99,8 @@ class Judge:
                 self._take_over(message)
                 self.empty_inbox(message.successor.key)
             case _:
-                self.agents.receive(message)
+                for reply in self.agents.receive(message):
+                    self.send(reply.run_key, reply)
 
     def take_result(self, job: OutcomeJob | ProgressJob) -> None:
         self._probes.free_slot(job, self._step.state)

@@ -1,5 +1,7 @@
 """Which run a fact belongs to, its contract, its incidents, and how long it is kept."""
 
+import gc
+
 import pytest
 from opentelemetry.proto.logs.v1.logs_pb2 import LogRecord
 
@@ -7,6 +9,7 @@ from agentcol.collector.agents.facts import Decision, Dependency, Fact, Kind, Ru
 from agentcol.collector.config.load import ConfigError
 from agentcol.collector.model.batch import Batch, Observation
 from agentcol.collector.model.records import EventRecord, Resource, Scope
+from agentcol.processors.health.judge import Judge
 from support.health import Live
 
 FIRST, SECOND = Run("bot", "first"), Run("bot", "second")
@@ -228,6 +231,17 @@ def test_a_runs_state_is_bounded_and_its_sums_stay_right():
     (largest,) = live.connection.execute("SELECT max(length(value)) FROM state WHERE owner LIKE 'health%'").fetchone()
     assert largest < 16_000
     assert live.last.cost_calls == 300
+
+
+def test_a_batch_is_freed_without_the_garbage_collector():
+    live = Live()
+    gc.collect()
+    gc.disable()
+    try:
+        live.tool()
+        assert not [each for each in gc.get_objects() if type(each) is Judge]
+    finally:
+        gc.enable()
 
 
 def test_closing_writes_each_runs_last_record_once():
