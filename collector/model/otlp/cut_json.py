@@ -39,7 +39,7 @@ def cut_json(signals: Iterable[Signal], body: bytes) -> Iterator[bytes]:
 
 
 class _Traced(msgspec.Struct, rename="camel", gc=False):
-    trace_id: Raw = _NULL
+    trace_id: Raw = Raw()
 
 
 def _regular_entries(signals: Iterable[Signal], body: bytes) -> dict[Signal, list[Entry]] | None:
@@ -55,7 +55,8 @@ def _entries(signal: Signal, body: bytes) -> Iterator[Entry]:
     def split(text: bytes | Raw, own: str, inner: str) -> tuple[bytes, list[tuple[Raw, _Traced]]]:
         nonlocal seen
         envelope = _envelope_reader(own, inner).decode(text)
-        rest = {own: envelope.own, "schemaUrl": envelope.camel_url or envelope.snake_url or _NULL}
+        rest = {own: envelope.own, "schemaUrl": envelope.camel_url or envelope.snake_url}
+        rest = {key: value for key, value in rest.items() if value}
         array = envelope.camel or envelope.snake or _NULL
         # These are far smaller than the elements' texts, so they are counted first.
         traced = msgspec.json.decode(array, type=list[_Traced | None] | None) or []
@@ -69,8 +70,8 @@ def _entries(signal: Signal, body: bytes) -> Iterator[Entry]:
         for by_scope, _ in scopes:
             scope, records = split(by_scope, "scope", layout.items)
             for record, traced in records:
-                has_trace = signal is Signal.TRACES and traced.trace_id is not _NULL
-                yield Entry(resource, scope, memoryview(record), bytes(traced.trace_id) if has_trace else b"")
+                trace = bytes(traced.trace_id) if signal is Signal.TRACES else b""
+                yield Entry(resource, scope, memoryview(record), trace)
 
 
 @cache
@@ -79,7 +80,7 @@ def _envelope_reader(own: str, inner: str) -> "msgspec.json.Decoder[Any]":
     names = {"own": own, "camel": _camel(inner), "snake": inner, "camel_url": "schemaUrl", "snake_url": "schema_url"}
     if names["camel"] == inner:
         del names["snake"]
-    fields = [(name, Raw, _NULL if name == "own" else Raw()) for name in names]
+    fields = [(name, Raw, Raw()) for name in names]
     absent = {} if "snake" in names else {"snake": None}
     return msgspec.json.Decoder(msgspec.defstruct("Envelope", fields, rename=names, namespace=absent))
 

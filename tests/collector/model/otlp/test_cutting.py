@@ -12,6 +12,7 @@ from agentcol.collector.model.otlp import protobuf
 from agentcol.collector.model.otlp.cut_json import cut_json
 from agentcol.collector.model.otlp.cut_protobuf import cut_protobuf
 from agentcol.collector.model.otlp.cutting import TooLargeError
+from agentcol.collector.model.otlp.json_schema import parse_regular
 from agentcol.collector.model.records import Signal
 from support.replay import RECORDINGS, otlp_requests
 from support.spans import numbered
@@ -43,6 +44,7 @@ def test_slices_hold_what_the_request_did(small_slices, recording):
     for signal, text in otlp_requests(RECORDINGS / f"{recording}.jsonl"):
         whole = otlp_json.decode(signal, text)
         of_json = [otlp_json.decode(signal, part) for part in cut_json([signal], text)]
+        assert all(parse_regular(protobuf.LAYOUTS[signal].request, part) for part in cut_json([signal], text))
         body = protobuf.encode(signal, whole.records())
         of_protobuf = [protobuf.decode(signal, part) for part in cut_protobuf(signal, body)]
         assert contents(*of_json) == contents(*of_protobuf) == contents(whole)
