@@ -142,7 +142,9 @@ def _query(names: Sequence[str], selection: Selection) -> str:
     source = f"{total}s AS t" + (" CROSS JOIN origins ON origins.id = t.origin" if needs(OF_ORIGIN) else "")
     subjects = " CROSS JOIN subjects ON subjects.id = subject" if needs(OF_SUBJECT) else ""
     calls = f" CROSS JOIN call_rows AS c ON c.{total} = t.id"
-    wanted = f"{TOTAL_OVERLAPS} AND {selection.conditions()} AND {_relevant(names)}"
+    wanted = (
+        f"{TOTAL_OVERLAPS} AND t.errors >= {selection.failed:d} AND {selection.conditions()} AND {_relevant(names)}"
+    )
     if selection.uses(OF_SESSION):
         wanted = wanted.replace("t.day", "+t.day")
     in_period = "c.time >= :since AND c.time < :until" + (" AND c.error != ''" if selection.failed else "")
