@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import combinations, islice
+from itertools import islice
 from typing import Any, Self, cast
 
 import msgspec
@@ -16,7 +16,9 @@ from ..model.records import Record
 
 SESSION_KEYS = (names.CONVERSATION_ID, names.SESSION_ID, names.RUN_ID)
 
-_SEPARATOR = re.compile(r'[:/| \0",]')
+_SEPARATOR = re.compile(r"[:/| \0]")
+_RUN_KEY = re.compile(r"\d+:")
+_DISTINCTIVE = 12
 _MOST_SEPARATORS = 24
 _TRACE_ID_BYTES = 16
 _PROTOBUF_STRING = re.compile(rb"\n(?=([\x01-\x7f]|[\x80-\xff][\x01-\x07]))")
@@ -36,33 +38,39 @@ class Whom:
         return replace(self, sessions=self.sessions.union(filter(None, more)))
 
     def owns(self, record: Record) -> bool:
-        """For a span or a log record."""
-        return record.message.trace_id.hex() in self.sessions or self.is_named_by(record.lookup)
+        """For a span or a log record. One that is not normalized may name them under any key, as Codex's spans do."""
+        if record.message.trace_id.hex() in self.sessions or self.is_named_by(record.lookup):
+            return True
+        return names.CONVERSATION_ID not in record.attributes and self.is_surely_in(record.message.SerializeToString())
 
     def is_named_by(self, attribute: Callable[[str], Value]) -> bool:
         sessions = (stringify(attribute(key)) for key in SESSION_KEYS)
         return stringify(attribute(names.USER_ID)) in self.users or not self.sessions.isdisjoint(sessions)
 
     def is_in(self, stored: bytes | str) -> bool:
-        """Whether an id is a whole string in MessagePack, JSON or protobuf, or stands between separators in a key."""
+        """Whether an id is a whole string in MessagePack, JSON or protobuf, or ends a key."""
         if isinstance(stored, str):
-            return not self._ids.isdisjoint(_parts(stored))
+            return not self._ids.isdisjoint(_endings(stored))
         return not self._ids.isdisjoint(_strings(stored))
+
+    def is_surely_in(self, stored: bytes) -> bool:
+        """For data that may be anyone's, where a short id such as `1` or `main` would be a coincidence."""
+        return any(len(text) >= _DISTINCTIVE and text in self._ids for text in _strings(stored))
 
     @cached_property
     def _ids(self) -> frozenset[str]:
         return (self.users | self.sessions) - {""}
 
 
-def _parts(key: str) -> Iterator[str]:
-    """An id may hold separators itself."""
-    cuts = [-1, *(found.start() for found in islice(_SEPARATOR.finditer(key), _MOST_SEPARATORS)), len(key)]
-    return (key[start + 1 : end] for start, end in combinations(cuts, 2))
+def _endings(key: str) -> Iterator[str]:
+    """An id may hold separators itself. Earlier parts of a key are no ids: a run's begins with a length."""
+    yield key
+    yield from (key[found.end() :] for found in islice(_SEPARATOR.finditer(key), _MOST_SEPARATORS))
 
 
 def _strings(value: Any) -> Iterator[str]:
     if isinstance(value, str):
-        yield value
+        yield from _endings(value) if _RUN_KEY.match(value) else (value,)
     elif isinstance(value, dict | list):
         for item in cast("Iterable[Any]", value.values() if isinstance(value, dict) else value):
             yield from _strings(item)

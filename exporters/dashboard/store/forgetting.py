@@ -55,7 +55,12 @@ def with_all_their_ids(connection: sqlite3.Connection, whom: Whom) -> Whom:
     spanning = {run for session, run, _ in rows if session not in sessions}
     whom = replace(whom.with_sessions(sessions | (runs - spanning)), shared=whom.shared | shared | (runs & spanning))
     kept = f"SELECT id FROM ({_TRACES}) WHERE id IN (SELECT id FROM traces UNION ALL SELECT trace FROM prompts)"
-    return whom.with_sessions(trace.hex() for (trace,) in connection.execute(kept, _values(whom)))
+    whom = whom.with_sessions(trace.hex() for (trace,) in connection.execute(kept, _values(whom)))
+    # A runtime's internal traces belong to no session, but may name one under a key of their own.
+    internal = "SELECT trace, message, resource FROM traces JOIN spans ON trace = traces.id WHERE steps = 0"
+    return whom.with_sessions(
+        row[0].hex() for row in connection.execute(internal) if any(map(whom.is_surely_in, row[1:]))
+    )
 
 
 def count_calls(connection: sqlite3.Connection, whom: Whom) -> int:

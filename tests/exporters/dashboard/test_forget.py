@@ -10,9 +10,10 @@ from agentcol.collector.model.records import Signal
 from agentcol.collector.plugins.stats import Stat
 from support.backend import Reply, eventually
 from support.collector import CHAIN, InProcess
-from support.dashboard import looping, story
+from support.dashboard import configuration, looping, story
 from support.history import agentcol, answer, step, tool
 from support.loopback import Hook
+from support.replay import RECORDINGS
 
 
 def bytes_in(folder):
@@ -81,6 +82,27 @@ def test_no_byte_of_a_forgotten_user_stays_or_goes_out_later(tmp_path, backend, 
     assert b"quinnwords" in sent and b"quinnresult" in sent and b"zelda" not in sent
     assert not collector.stats.total(Stat.DROPPED)
     assert [problem for problem in collector.problems() if "503" not in problem] == []
+
+
+@pytest.mark.parametrize("name", ["claude-code/waiting-killed", "codex/edit-content", "gemini-cli/edit-content"])
+def test_a_real_session_is_forgotten_in_mid_turn(tmp_path, name):
+    [session] = json.loads((RECORDINGS / f"{name}.truth.json").read_bytes())["conversation_ids"]
+    with InProcess(configuration(), tmp_path) as collector:
+        for path in RECORDINGS.glob(f"{name}.*jsonl"):
+            lines = path.read_bytes().splitlines()
+            assert collector.post("/v1/events", b"\n".join(lines[: len(lines) * 2 // 3])).status == 200
+        eventually(lambda: answer(tmp_path, "report", "--since", "all"))
+    assert agentcol(tmp_path, "forget", "--session", session, "--yes").exit_code == 0
+    assert [file for file, held in bytes_in(tmp_path).items() if session.encode() in held or b"cart" in held] == []
+
+
+def test_a_short_id_takes_nothing_that_only_looks_like_it(tmp_path):
+    """The key of a run of `fixer` begins with that name's length."""
+    with InProcess(configuration(), tmp_path) as collector:
+        collector.post("/v1/events", json.dumps(looping(run="5") + looping(run="6")))
+        collector.post("/v1/traces", encode(Signal.TRACES, [step("", retries="5")]))
+    assert agentcol(tmp_path, "forget", "--session", "5", "--yes").stdout.count("removed 7 calls, 1 trace, 1 run") == 1
+    assert [record[names.RUN_ID] for record in json.loads(agentcol(tmp_path, "status", "--json").stdout)] == ["6"]
 
 
 def test_a_run_that_spans_sessions_keeps_the_others(history, tmp_path):
