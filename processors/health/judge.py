@@ -26,6 +26,8 @@ from .runs import IncidentChange, Runs, TrackedRun
 from .signals import ClockTime, Moment
 
 INBOXES = "inbox:"
+CLOCK_LAG = "clock lag"
+"""How far the partition's clock was behind the wall clock when the deadlines of waits were worked out."""
 _HANDOVER_TIMEOUT = MINUTE
 """Two runs that each replace the other would otherwise wait for ever."""
 _NEVER = 2**64
@@ -119,6 +121,18 @@ class Judge:
             self._judge(tracked, contract, self._now)
             self._store(tracked, contract)
 
+    def check_clock_lag(self) -> None:
+        """A wait is due by the wall clock. If the partition's clock has stood still, the stored deadlines are late."""
+        state = self._step.state
+        lag = min(state.get(CLOCK_LAG, int) or 0, self._now.lag)
+        has_stood_still = self._now.lag - lag > self._config.interval
+        if has_stood_still:
+            self.runs.make_all_due(self._now.clock)
+        if has_stood_still or not self.runs:
+            state.delete(CLOCK_LAG)
+        else:
+            state.put(CLOCK_LAG, lag, due=self._now.clock + self._config.interval)
+
     def write_final_record(self, tracked: TrackedRun) -> None:
         """The collector stops. If probes must run first, this is called again once they have."""
         contract = self._contract(tracked)
@@ -196,14 +210,13 @@ class Judge:
             return
         if tracked := self.runs.get(request.former.key):
             self._remove(tracked)
-        lag = self._now.wall - self._now.clock
-        self.send(request.successor.key, HandedOver(request.former, request.successor, tracked, lag))
+        self.send(request.successor.key, HandedOver(request.former, request.successor, tracked, self._now.lag))
 
     def _take_over(self, message: HandedOver) -> None:
         former, run = message.tracked, message.successor
         if former is None:
             return
-        if shift := message.clock_lag - (self._now.wall - self._now.clock):
+        if shift := message.clock_lag - self._now.lag:
             former.change_times(ClockTime, lambda at: at + shift)
         if tracked := self.runs.get(run.key):
             self._report_closed(former, tracked.incidents.merge(former.incidents))
@@ -223,7 +236,7 @@ class Judge:
 
     def _moment_of(self, time: int) -> Moment:
         """Live, an event is dated on arrival, so that a sender's wrong clock raises no alert."""
-        return self._now if self._step.live else self._now.at(time + self._now.clock - self._now.wall)
+        return self._now if self._step.live else self._now.at(time - self._now.lag)
 
     def _begin_change(self, tracked: TrackedRun, now: Moment) -> Contract:
         contract = self._contract(tracked)
@@ -296,9 +309,8 @@ class Judge:
         dues = [self._deadline(tracked, contract), tracked.evidence.contact.at + self._config.retention]
         if probe_due := self._probes.start_due(tracked, contract, self._step):
             dues.append(probe_due)
-        if self._step.live and tracked.evidence.waits.open:
-            # A wait is due by the wall clock, which runs on while the partition's clock stands still.
-            dues.append(self._now.clock + self._config.interval)
+        if self._step.live and tracked.evidence.waits.open and self._step.state.get(CLOCK_LAG, int) is None:
+            self._step.state.put(CLOCK_LAG, self._now.lag, due=self._now.clock + self._config.interval)
         self.runs.put(tracked, min(dues))
 
     def _deadline(self, tracked: TrackedRun, contract: Contract) -> int:

@@ -12,7 +12,7 @@ from ...collector.plugins.state import State
 from . import inputs, migration
 from .agents import GAUGE, AgentMessage, RunsReading, UnnamedReading, change_counts
 from .config import Contracts, HealthConfig
-from .judge import INBOXES, Judge, RunMessage
+from .judge import CLOCK_LAG, INBOXES, Judge, RunMessage
 from .probes import OutcomeJob, ProgressJob, Scheduler
 from .runs import RUNS, Runs
 
@@ -65,6 +65,8 @@ class Health(Processor[HealthConfig]):
         for key in step.state.due(step.clock, limit=_KEYS_AT_ONCE):
             if key == GAUGE:
                 judge.agents.write_gauge(batch)
+            elif key == CLOCK_LAG:
+                judge.check_clock_lag()
             elif key.startswith(INBOXES):
                 judge.empty_inbox(key.removeprefix(INBOXES))
             elif key.startswith(RUNS) and (tracked := judge.runs.get(key.removeprefix(RUNS))):

@@ -171,4 +171,4 @@ def deadlines(evidence: Evidence, contract: Contract, now: Moment) -> Iterator[i
     if config.repeats is not None and len(evidence.window.repeats) >= config.repeats:
         yield from (repeat.at + config.window for repeat in evidence.window.repeats)
     for wait in evidence.waits.with_defaults(config.wait):
-        yield wait.due - (now.wall - now.clock)
+        yield wait.due - now.lag

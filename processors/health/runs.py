@@ -256,6 +256,10 @@ class Runs:
         for key in (RUNS + tracked.run.key, RECORDS + tracked.run.key, _listing(tracked)):
             self._state.delete(key)
 
+    def make_all_due(self, due: int) -> None:
+        for key in self._state.keys(RUNS):
+            self._state.reschedule(key, due)
+
     def silent_longest(self, count: int) -> list[str]:
         return [key.split(":", 2)[2] for key in self._state.keys(BY_CONTACT, limit=count)]
 

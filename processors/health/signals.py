@@ -40,8 +40,12 @@ class Moment(NamedTuple):
     clock: int
     wall: int
 
+    @property
+    def lag(self) -> int:
+        return self.wall - self.clock
+
     def at(self, clock: int) -> "Moment":
-        return Moment(clock, clock + self.wall - self.clock)
+        return Moment(clock, clock + self.lag)
 
 
 class Stored(msgspec.Struct, omit_defaults=True, gc=False):

@@ -63,6 +63,7 @@ def test_of_two_waits_the_overdue_one_counts():
 def test_a_wait_that_fell_due_while_the_machine_slept_is_soon_overdue():
     live = Live()
     live.send("wait", reason="review")
+    live.wait(120)
     live.now += 8 * 3600 * 10**9
     live.wait(70)
     assert live.reason == "overdue_wait"
