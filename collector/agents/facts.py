@@ -144,6 +144,8 @@ class Fact(msgspec.Struct, omit_defaults=True, gc=False):
     """This record has all that `health` needs of a tool call, so it is observed while the span awaits the rest."""
     expects_twin: bool = False
     """Another library may make a fuller span of this call. This one waits for its parent, by when that has come."""
+    two_feeds: bool = False
+    """The runtime may report this call or turn both in spans and in events, which share no id. Its time pairs them."""
 
     # Where its span goes
     turn: Key | None = None

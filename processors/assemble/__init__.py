@@ -8,6 +8,7 @@ each of which keeps its own part of the group's state:
     turns        puts built spans into a turn's trace, and holds or builds its root; `turn` is the state machine
     ancestry     hands identity down from a span's ancestors
     duplicates   finds the second span that another instrumentation made of a call
+    feeds        does the same for two feeds of one runtime that share no id
     totals       adds up each turn
     runs         says which run it all counts toward; `instances` does so where several groups are one run
 

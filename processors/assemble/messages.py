@@ -25,6 +25,7 @@ class Owner(Frozen, frozen=True):
     provisional_name: bool = False
     instance: Key | None = None
     forwarded: bool = False
+    two_feeds: bool = False
 
 
 class Place(Frozen, frozen=True):
@@ -225,7 +226,7 @@ def read(fact: Fact) -> Message:
 
 
 def owner_of(fact: Fact) -> Owner:
-    return Owner(fact.subagent, fact.provisional_name, fact.instance, fact.forwarded)
+    return Owner(fact.subagent, fact.provisional_name, fact.instance, fact.forwarded, fact.two_feeds)
 
 
 def _end_of_turn(turn: TurnEnd | TurnSpan) -> Fact:

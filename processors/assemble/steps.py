@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from ...collector.agents.facts import Dependency, Fact, Kind, Role, Unanswered
 from ...collector.model.records import SpanOrEvent, SpanRecord
 from ...collector.plugins.state import State
-from . import duplicates, forwarding, instances, spans
+from . import duplicates, feeds, forwarding, instances, spans
 from .ancestry import Identified, Tree, TreeState
 from .calls import Calls, CallState, with_fingerprint
 from .duplicates import Summary
@@ -59,6 +59,7 @@ class GroupState(Stored):
 class Steps:
     def __init__(self, stored: GroupState, group: Group, state: State) -> None:
         self._group = group
+        self._state = state
         self._retries = Retries(stored.seen, group, state)
         self._calls = Calls(stored.calls, group)
         self._turns = Turns(stored.turns, group, partial(instances.span_of_turn, state))
@@ -84,7 +85,7 @@ class Steps:
 
         released = self._tree.release(finished + roots, run_is_open=self._runs.is_open)
         released = duplicates.mark_in_group(self._recent_calls, released, self._tree, group.hasher)
-        self._emit(released)
+        self._emit(feeds.mark_duplicates(released, group, self._state))
         self._tree.forget(forgotten)
 
         self._runs.observe_contact(records, self._tree)

@@ -271,10 +271,10 @@ class Turns:
         group, outer_key = self._group, first.place.outer_turn
         ids = group.hasher.digest(group.id + key), group.derive_id(Kind.TURN, key)
         turn = Turn(*ids, first.began, first.end, group.now + group.turn_timeout, outer_turn=outer_key)
-        turn.owner = Owner(first.owner.subagent)
+        turn.owner = Owner(first.owner.subagent, two_feeds=first.owner.two_feeds)
         if isinstance(first, TurnEvent):
             turn.aside, turn.awaits = first.aside, first.awaits
-            turn.owner = Owner(first.owner.subagent, instance=first.owner.instance)
+            turn.owner = replace(turn.owner, instance=first.owner.instance)
             if Part.OUTCOME in first.awaits:  # Cloudflare's fibers and workflows (`cloudflare-agents/background.*`).
                 turn.deadline = group.now + DAY
         if outer_key and outer_key != key:

@@ -12,7 +12,7 @@ from support import otlp_json as otlp
 from support.backend import eventually
 from support.collector import InProcess
 from support.replay import RECORDINGS, replay
-from support.truth import CALLS, verdicts
+from support.truth import CALLS, final_records, verdicts
 from support.variations import requests_of
 
 FOLDER = RECORDINGS / "openclaw"
@@ -275,3 +275,26 @@ def test_the_database_is_followed_while_it_is_written(backend, tmp_path):
 
 def called(backend):
     return [span.attributes.text(names.TOOL_CALL_ID) for span in backend.spans]
+
+
+@pytest.mark.parametrize("logs", [["transcript"], ["trajectory"], ["transcript", "trajectory"]])
+@pytest.mark.parametrize("order", ["by time", "spans first", "logs first"])
+def test_spans_and_run_logs_together_count_each_call_once(logs, order):
+    paths = [recording(VERSIONS[0], format) for format in (*logs, "otlp")]
+    if order != "by time":
+        header = requests_of(recording(VERSIONS[0], "transcript"))[:1]
+        files = paths if order == "logs first" else paths[::-1]
+        paths = [header + [each for path in files for each in requests_of(path)]]
+    output = replay(*paths)
+    turns, calls = output.of("invoke_agent"), output.of(*CALLS)
+    assert_whole(turns + calls)
+    assert len(calls) == 7
+    duplicates = sorted(each[names.DUPLICATE_OF] for each in output.spans if names.DUPLICATE_OF in each)
+    assert duplicates == sorted(each.span_id for each in turns + calls)
+    assert sum(point.value for point in output.metrics if point.name == "agentcol.calls") == len(turns + calls)
+    assert len(final_records(output)) == 1
+
+
+def test_the_spans_of_a_gateway_whose_logs_are_not_followed_still_count():
+    output = replay(FOLDER / "2026.4.27-slow.otlp.jsonl", recording(VERSIONS[0], "transcript"))
+    assert len(output.of("chat")) == 1 + 4

@@ -1,4 +1,4 @@
-"""The gateway's log, from its file or over OTLP. It names no session, so it tells of no run."""
+"""The gateway's log, from its file or over OTLP. It names no session, so it belongs to no run."""
 
 import re
 
@@ -41,6 +41,6 @@ def describe(record: EventRecord) -> None:
     if record.message.body.string_value.startswith("[tools]"):
         declare_payloads(record, {"": Payload.TOOLS})
     elif "openclaw.subsystem" not in record.attributes and "openclaw.module" not in record.attributes:
-        # What the gateway prints is logged too, the agent's replies among it.
+        # All that the gateway prints is logged, including the agent's replies (`openclaw/*-tools.log`).
         declare_payloads(record, {"": Payload.MESSAGES})
     set_apart(record)

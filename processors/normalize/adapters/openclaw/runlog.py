@@ -1,7 +1,7 @@
 """What the transcript and the trajectory share: the messages of a session, as events.
 
-Both may be followed at once. A message has the same id in either, so the second to tell of it is a duplicate. The
-trajectory's own lines of a tool call are a further account of it, with other times.
+Both may be followed at once. A message has the same id in either, so its second record is a duplicate. The
+trajectory also has lines of its own for a tool call, with other times (`openclaw/2026.9.6-tools.trajectory`).
 """
 
 from collections.abc import Mapping
@@ -67,6 +67,7 @@ class RunLog:
             for fact in record.facts:
                 # A transcript names its agent only by its path, which a copy has lost.
                 fact.provisional_name = not self._agent
+                fact.two_feeds = True
         return self.records
 
     def reply(self, message: Line, end: int) -> None:
@@ -96,7 +97,7 @@ class RunLog:
         event.add(Kind.MODEL, start=start, id=call, keys=(call,), role=Role.BUILDS, failed=failed)
         asked = [part for part in map(as_object, as_list(content)) if part.get("type") == "toolCall"]
         if failed:
-            # It may yet try again, or try another model.
+            # OpenClaw may still retry, or try another model.
             event.add(Kind.TURN_END, role=Role.ADDS, failed=True, outcome_implied=True)
         elif reason == "aborted" or not asked:
             event.add(Kind.TURN_END, role=Role.BUILDS, inferred=reason == "aborted")
@@ -121,14 +122,14 @@ class RunLog:
         text = as_text(result.get("content")) or "\n".join(filter(None, texts))
         named = {names.TOOL_NAME: as_text(tool), names.TOOL_CALL_ID: as_text(call_id)}
         event = self.event("tool.result", time, {**named, names.TOOL_RESULT: text})
-        # Its own flag is false for a command that exits non-zero, and in older versions for a tool that threw.
+        # `isError` is false after a non-zero exit, and in 2026.4.27 also after an exception (`openclaw/*-tools`).
         fact = event.add(Kind.TOOL, role=Role.BUILDS, failed=failed or status in _FAILED or bool(exited))
         if call_id:
             self._identify(fact, call_id, message)
         if fact.failed:
             error = {names.ERROR_MESSAGE: as_text(details.get("error"))}
             event.attributes.update({names.ERROR_TYPE: "nonzero_exit" if exited else "tool_error", **error})
-        # Polling a command that still runs is no loop, and nothing tells one picture from another.
+        # Polling a running command is not a loop, and images cannot be compared.
         if status != "running" and all(dig(part, "type") == "text" for part in as_list(result.get("content"))):
             fact.result = self.key(comparable(text))
         if status == _AWAITS_APPROVAL:
@@ -138,13 +139,13 @@ class RunLog:
         failed = message.get("isError") is True
         self.tool_result(message.get("toolCallId"), message.get("toolName"), message, end, message, failed=failed)
 
-    def prompt(self, content: Value, time: int, role: Role, told_by: Part, more: Line | None = None) -> None:
+    def prompt(self, content: Value, time: int, role: Role, feed: Part, more: Line | None = None) -> None:
         given = messages.input_messages({"role": "user", "content": content}) if content else None
         event = self.event("prompt", time, {names.INPUT_MESSAGES: given, **(more or {})})
-        event.add(Kind.TURN_START, id=self.key(told_by, time, content), role=role, brings=told_by)
+        event.add(Kind.TURN_START, id=self.key(feed, time, content), role=role, brings=feed)
 
     def _identify(self, fact: Fact, call_id: Value, message: Line | None) -> None:
-        """A provider may use an id again, so the time is part of what tells a record from its copy."""
+        """Some providers reuse tool call ids, so the time is part of a record's identity."""
         fact.brings = Part.REPORT if message is None else Part.OUTPUT
         fact.id = self.key(fact.role, call_id, fact.time if message is None else message.get("timestamp"))
         fact.keys = (self.key(call_id),)

@@ -2,7 +2,7 @@
 
 from .....collector.agents import names
 from .....collector.agents.conventions import mark_failed
-from .....collector.agents.facts import Decision
+from .....collector.agents.facts import Decision, Part
 from .....collector.agents.names import Operation
 from .....collector.model.records import Payload, SpanRecord
 from ...adapter import Adapter
@@ -45,6 +45,10 @@ def normalize_span(span: SpanRecord, adapter: Adapter) -> None:
         mark_failed(span, category)
     conform(span)
     fact = describe(span, adapter.key)
+    fact.two_feeds = True
+    if operation is not Operation.INVOKE_AGENT:
+        # No report comes in its trace. The wait lets the run logs, which know more of the call, be counted first.
+        fact.awaits = Part.REPORT
     if operation is Operation.INVOKE_AGENT:
         fact.outcome_implied, fact.inferred = True, outcome == "aborted"
     elif operation is Operation.EXECUTE_TOOL and fact.failed:
@@ -62,7 +66,7 @@ def _operation(span: SpanRecord) -> Operation | None:
 
 
 def _normalize_other(span: SpanRecord) -> None:
-    """`session.stuck` is among these: it is also sent for a call that is only slow."""
+    """`session.stuck` is among these, as it is also sent for a call that is only slow (`openclaw/*-slow.otlp`)."""
     attributes = span.attributes
     if span.message.name == "openclaw.model.usage":
         # A whole turn's tokens, which its model calls may have too.

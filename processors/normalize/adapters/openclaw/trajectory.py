@@ -37,25 +37,25 @@ def read(raw: RawRecord, adapter: Adapter, arrival: Arrival) -> list[Record]:
             result, failed = as_object(data.get("result")), data.get("success") is False
             log.tool_result(data.get("toolCallId"), data.get("name"), result, time, failed=failed)
         case "model.completed":
-            _tell_history(log, data, time)
+            _read_history(log, data, time)
         case _:
-            _tell_step(log, kind, data, time)
+            _read_step(log, kind, data, time)
     return log.finish()
 
 
-def _tell_step(log: RunLog, kind: str, data: Line, time: int) -> None:
+def _read_step(log: RunLog, kind: str, data: Line, time: int) -> None:
     small = {f"openclaw.{key}": data[key] for key in _SMALL_FIELDS if isinstance(data.get(key), str | bool)}
     event = log.event(kind, time, small)
     exhausted = data.get("fallbackStepFinalOutcome") == "chain_exhausted"
     if kind == "session.ended" or exhausted:
-        # Older versions say `success` also when the model call failed.
+        # It says `success` even when the model call failed (`openclaw/2026.4.27-tools.trajectory`).
         fact = event.add(Kind.TURN_END, id=log.key(kind, time), role=Role.ADDS, outcome_implied=True)
         fact.failed = exhausted or data.get("status") == "error" or data.get("timedOut") is True
         fact.inferred = data.get("aborted") is True
 
 
-def _tell_history(log: RunLog, data: Line, time: int) -> None:
-    """A message has one time: a model call's start or a tool's end. The next message's stands in for the other."""
+def _read_history(log: RunLog, data: Line, time: int) -> None:
+    """A message has one time: a model call's start or a tool's end. The next message's time serves as the other."""
     usage = usage_of(as_object(data.get("usage")))
     own = _of_last_run(data.get("messagesSnapshot"), as_count(usage[names.OUTPUT_TOKENS]) or 0)
     if not own:
@@ -75,7 +75,7 @@ def _tell_history(log: RunLog, data: Line, time: int) -> None:
 
 
 def _of_last_run(snapshot: Value, output_tokens: int) -> list[Line]:
-    """Back to the prompt before the messages that add up to the run's usage. Nothing, if the history was cut."""
+    """The last run's messages: those after a prompt that add up to the run's usage. Empty if the history was cut."""
     own: list[Line] = []
     for message in map(as_object, reversed(as_list(snapshot))):
         if "role" not in message or (message["role"] == "user" and output_tokens <= 0):
