@@ -44,9 +44,13 @@ class Normalize(Processor[NormalizeConfig]):
         for record in list(batch.records()):
             if record.scope.name not in _OWN_SCOPES:
                 self._normalize(record, arrival)
+        sent_as_otlp = len(batch.spans)
         for raw in batch.raw:
             self._read(raw, arrival)
         batch.raw.clear()
+        for span in batch.spans[sent_as_otlp:]:
+            if not span.source:  # Cloudflare's streaming tail carries other runtimes' spans too (flue/workerd-content).
+                self._normalize(span, arrival)
         self._arrange(arrival)
         self._unknown.count(arrival.not_understood)
         for source, count in Counter(record.source for record in batch.records() if record.source).items():

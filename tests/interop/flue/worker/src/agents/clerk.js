@@ -1,0 +1,6 @@
+"use agent";
+import { useShop } from "../agent.js";
+
+export function Clerk() {
+  return useShop();
+}
