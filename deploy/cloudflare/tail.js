@@ -2,7 +2,7 @@
 // Requests, headers, client addresses, console output and stack traces stay here.
 import { send } from "./send.js";
 
-const FATAL = ["exception", "exceededCpu", "exceededMemory"];
+const HARMLESS = ["ok", "unknown", "canceled", "responseStreamDisconnected"];
 
 export default {
   async tail(invocations, env) {
@@ -21,6 +21,6 @@ function reduce(invocation) {
 }
 
 function isNews(item) {
-  const crashed = item.exceptions.length > 0 || FATAL.includes(item.outcome);
+  const crashed = item.exceptions.length > 0 || !HARMLESS.includes(item.outcome);
   return item.diagnosticsChannelEvents.length > 0 || (crashed && item.durableObjectId);
 }

@@ -1,10 +1,12 @@
 import json
+from collections import Counter
 from functools import cache
+from itertools import chain, zip_longest
 
 import pytest
 
 from agentcol.collector.agents import names
-from support.replay import RECORDINGS, recorded, replay
+from support.replay import RECORDINGS, path_of, recorded, replay
 from support.truth import CALLS, totals
 
 FOLDER = RECORDINGS / "claude-code"
@@ -198,3 +200,16 @@ def test_a_second_pass_changes_nothing():
     assert {span.span_id: span.message for span in twice.of(*CALLS, "invoke_agent")} == {
         span.span_id: span.message for span in once.of(*CALLS, "invoke_agent")
     }
+
+
+def test_sessions_without_their_ids_do_not_mix():
+    def stripped(name):
+        return path_of(f"claude-code/{name}").read_bytes().replace(b'"session.id"', b'"gone"')
+
+    one, other = stripped("edit-default"), stripped("loop-default")
+    together = b"".join(chain.from_iterable(zip_longest(one.splitlines(True), other.splitlines(True), fillvalue=b"")))
+
+    def calls_by_trace(*outputs):
+        return sorted(Counter(call.trace_id for each in outputs for call in each.of("chat", "execute_tool")).values())
+
+    assert calls_by_trace(replay(together)) == calls_by_trace(replay(one), replay(other))

@@ -15,7 +15,7 @@ _IDENTITY = {
     names.AGENT_ID: tuple(f"{context}agentId" for context in _CONTEXTS),
     names.CONVERSATION_ID: tuple(f"{context}conversationId" for context in _CONTEXTS),
 }
-# With a tracer of the user's own, only such keys give v7's spans away.
+# With a tracer of the user's own the scope has another name, and only these keys identify v7's spans.
 _OWN_KEYS = (
     *(legacy.OPERATION_ID, "gen_ai.execute_tool.duration", "gen_ai.client.operation.duration"),
     *("ai.settings.context.agentId", "ai.settings.context.conversationId"),
@@ -73,7 +73,7 @@ def _name(attributes: Attributes) -> None:
 
 
 def _translate(span: SpanRecord) -> None:
-    """The little in which v7's spans depart from the conventions."""
+    """Where v7's spans differ from the conventions (`ai-sdk/v7-full-stream-tools`)."""
     attributes = span.attributes
     attributes.fill(
         {
@@ -83,5 +83,5 @@ def _translate(span: SpanRecord) -> None:
     )
     is_embedding = attributes.text(names.OPERATION) == Operation.EMBEDDINGS
     if is_embedding and names.INPUT_TOKENS not in attributes and not has_failed(span):
-        # The span around an embedding's calls has their operation too.
+        # The span that wraps the embedding calls has the same operation as they do, and is not a call.
         attributes.remove((names.OPERATION,))

@@ -1,4 +1,7 @@
-"""There is no span of an approval: the question is in one turn's output, and the answer in the next one's input."""
+"""Approvals have no span (`ai-sdk/v7-approval`).
+
+The request is in the output of one turn, and the answer in the input of the next.
+"""
 
 import msgspec
 

@@ -21,12 +21,15 @@ def settle(span: SpanRecord, reason: str = "") -> None:
     if reason == "error" and not has_failed(span):
         mark_failed(span)
     elif not reason and names.OUTPUT_TOKENS not in attributes and not has_failed(span):
-        # A stream that was aborted has no status: it only lacks all that comes with the last chunk.
+        # An aborted stream has no error status, only no finish reason and no usage (`ai-sdk/v7-stream-errors`).
         mark_failed(span, ABORTED)
 
 
 def describe_turn(span: SpanRecord, fact: Fact) -> bool:
-    """True if it ended on tool calls: then a person is to answer them, or else the step limit cut it off."""
+    """Returns whether the turn ended on tool calls.
+
+    They then wait for a person (`ai-sdk/v6-approval`), or the step limit ended the turn (`ai-sdk/v6-tool-loop`).
+    """
     reason = _reason(span)
     fact.inferred = reason in _CUT_OFF
     if reason == _TOOL_CALL:

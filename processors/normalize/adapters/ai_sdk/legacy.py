@@ -53,7 +53,7 @@ _COPIED = {
     "ai.usage.outputTokenDetails.reasoningTokens": names.REASONING_TOKENS,
     "ai.usage.reasoningTokens": names.REASONING_TOKENS,
 }
-# The SDK writes a provider and then its API, as in `openai.chat` and `google.vertex.chat`.
+# The SDK writes a provider and then its API, such as `google.generative-ai` (`ai-sdk/v5-providers`).
 _PROVIDERS = {
     **dict.fromkeys(("google.vertex", "google-vertex", "vertex"), "gcp.vertex_ai"),
     **dict.fromkeys(("amazon-bedrock", "bedrock"), "aws.bedrock"),
@@ -138,7 +138,7 @@ def _message(message: Mapping[str, Value]) -> Value:
 
 
 def _part(part: Mapping[str, Value]) -> Value:
-    """Give the parts that only this SDK has the form that v7 gives them."""
+    """Convert the parts that only this SDK has to the form that v7 gives them (`ai-sdk/v6-approval`)."""
     kind = as_text(part.get("type"))
     if kind == "tool-result":
         return {**part, "output": as_object(part.get("output")).get("value", part.get("output"))}

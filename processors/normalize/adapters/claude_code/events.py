@@ -1,4 +1,8 @@
-"""Claude Code's log events. They build the trace, unless they carry a trace id: then its spans are on."""
+"""Claude Code's log events.
+
+With tracing off, the turn's spans are built from them (`claude-code/edit-default`). With it on, they only add to Claude
+Code's own spans (`claude-code/edit-content`).
+"""
 
 from collections.abc import Callable
 
@@ -38,7 +42,7 @@ class Event:
         if not self.record.facts:
             self.session.add(Kind.CONTACT)
         elif (sequence := self.attributes.get("event.sequence")) is not None:
-            # The sequence starts again with each process of a resumed session.
+            # The sequence starts again when a session is resumed (`claude-code/resume-compact`).
             self.record.facts[0].id = self.adapter.key(sequence, self.record.time)
 
     def call(self, kind: Kind, *, failed: bool = False) -> Fact:
@@ -58,7 +62,7 @@ class Event:
     def user_prompt(self) -> None:
         prompt, copy = self.text("prompt"), self.text("prompt_text")
         self.attributes.update({names.INPUT_MESSAGES: messages.input_messages(prompt or copy)})
-        # A built-in command such as /clear is no turn, unless it goes on to make the agent work.
+        # A built-in command such as /clear is not a turn, unless it makes the agent work (`claude-code/multi-turn`).
         command = self.attributes.text("command_source") == "builtin"
         if command:
             self.attributes[names.TASK_NAME] = f"command /{self.attributes.text('command_name')}"
@@ -82,7 +86,7 @@ class Event:
             self._add_content(Part.OUTPUT, "request_id")
 
     def api_request_body(self) -> None:
-        # The client cuts a long body in the middle of its JSON. Such a one stays where it is.
+        # A long body is cut in the middle of its JSON, and then stays where it is (`claude-code/raw-bodies`).
         if body := as_object(self.attributes.json("body")):
             self.adapter.take(self.record, "body", Payload.MESSAGES)
             self.attributes.update(
@@ -116,10 +120,10 @@ class Event:
         approval = self.call(Kind.APPROVAL)
         approval.decision, approval.aside = decision, not was_asked(source)
         approval.parent = keys[0] if keys else None
-        # The approval's span has no call id, but this event has that span's id.
+        # The approval's span has no call id, but this event has that span's id (`claude-code/waiting`).
         approval.keys = (*keys, self.adapter.key(self.record.message.span_id)) if self.traced else keys
         if denied:
-            # No result follows a rejection: this is all that tells of the call.
+            # No result follows a rejection, so this event is the only record of the call (`claude-code/denied`).
             tool = self.call(Kind.TOOL, failed=True)
             tool.keys, tool.decision = keys, decision
             tool.likeness = self.adapter.key(decision, self.attributes.text("tool_parameters"))

@@ -1,4 +1,4 @@
-"""What Claude Code's three feeds have in common: the ids that join them, and how a model call is told."""
+"""What Claude Code's events, spans and hooks have in common: the ids that join them, and a model call's attributes."""
 
 from collections.abc import Callable
 from typing import Any
@@ -25,7 +25,8 @@ class Session:
     def __init__(self, record: Record, key: Callable[..., Key], session: str, prompt: str, subagent: str) -> None:
         self._record = record
         self.key = key
-        self.thread = key(SERVICE, session)
+        # `OTEL_METRICS_INCLUDE_SESSION_ID=false` takes the session's id from every record. Sessions must still not mix.
+        self.thread = key(SERVICE, session or getattr(record.message, "trace_id", b"") or prompt)
         self._prompt = key(prompt) if prompt else None
         self._subagent = key(subagent) if subagent else None
         attributes = record.attributes
@@ -47,7 +48,10 @@ class Session:
         return fact
 
     def wait(self, tool: str) -> None:
-        """A permission prompt has no id. Its answer finds it by the session, and its call's end by the tool."""
+        """A permission prompt has no id (`claude-code/waiting`).
+
+        The answer finds the wait by the session, and the end of the tool call finds it by the tool's name.
+        """
         dependency = Dependency.QUESTION if tool == QUESTION_TOOL else Dependency.APPROVAL
         self.add(Kind.WAIT, dependency=dependency, keys=(self.thread, self.key(self.thread, tool)))
 
@@ -75,14 +79,14 @@ class Session:
         if request := attributes.text("request_id"):
             fact.keys = (self.key(request),)
         else:
-            # Not every provider gives a request id, nor does a call that never connected.
+            # A call that never connected has no request id, and some providers give none.
             fact.keys = (self.key(attributes.text("model"), fact.failed, output or 0, read or 0),)
             fact.by_order = True
         source = attributes.text("query_source") or attributes.text("query_source_safe")
         fact.aside = bool(source) and not source.startswith(_OWN_WORK)
         fact.unanswered = Unanswered.FAILED
         if fact.subagent:
-            # `agent:builtin:NAME` on events, `agent.builtin.NAME` on spans.
+            # It is `agent:builtin:NAME` on events and `agent.builtin.NAME` on spans (`claude-code/subagent`).
             named = source.replace(":", ".").split(".", 2)[2:]
             attributes.update({names.AGENT_NAME: attributes.text("agent.name") or "".join(named)})
 

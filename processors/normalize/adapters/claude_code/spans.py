@@ -28,7 +28,7 @@ class NativeSpan:
         self.adapter = adapter
         self.arrival = arrival
         self.attributes = attributes = record.attributes
-        # A subagent's spans give its own id as their conversation.
+        # A subagent's spans have the subagent's id as their conversation (`claude-code/subagent`).
         conversation = attributes.text(names.CONVERSATION_ID)
         session = attributes.text("session.id") or conversation
         subagent = attributes.text("agent_id") or (conversation if conversation != session else "")
@@ -69,7 +69,7 @@ class NativeSpan:
 
     def tool(self) -> None:
         attributes = self.attributes
-        # `tool_name` has an MCP tool's full name, by which the model, the hooks and the permission rules know it.
+        # Only `tool_name` has an MCP tool's full name, which the model and the hooks use (`claude-code/mcp`).
         attributes.update({names.TOOL_NAME: attributes.text("tool_name")})
         attributes.fill({names.TOOL_CALL_ID: attributes.text("tool_use_id")})
         arguments, result = self._detail("tool_input"), self._detail("new_context")
@@ -81,7 +81,10 @@ class NativeSpan:
             fact.likeness = self.adapter.key(command)  # Without log events, nothing else shows a loop.
 
     def execution(self) -> None:
-        """It alone is marked when a tool fails. Under the tool that starts a subagent, it is that subagent's turn."""
+        """When a tool fails, this child of its span is marked, and the span itself is not (`claude-code/edit-content`).
+
+        Under the tool that starts a subagent, it is that subagent's turn (`claude-code/subagent`).
+        """
         failed = has_failed(self.record) or self.attributes.flag("success") is False
         tool = self.arrival.parent_of(self.record)
         if tool and tool.attributes.text("tool_name") in SUBAGENT_TOOLS:
@@ -94,7 +97,7 @@ class NativeSpan:
             self.session.add(Kind.CONTACT, keys=(self.adapter.key(call_id),))
 
     def blocked_on_user(self) -> None:
-        """It is there for every call, but is an approval only if somebody was asked or the call was refused."""
+        """Every tool call has this span. It is an approval only if a person was asked or the call was refused."""
         asked, denied = was_asked(self.attributes.text("source")), self.attributes.text("decision") == "reject"
         if not asked and not denied:
             return
@@ -115,7 +118,7 @@ class NativeSpan:
         self.session.add(Kind.TOOL, role=Role.ADDS, brings=Part.OUTCOME, keys=keys, failed=True, decision=decision)
 
     def _detail(self, key: str) -> str:
-        """Detailed tracing writes a heading such as `[TOOL INPUT: Read]` on a line before the value."""
+        """The value may follow a heading such as `[TOOL INPUT: Read]` (`claude-code/detailed-traces`)."""
         text = as_text(self.adapter.take(self.record, key, Payload.TOOLS))
         return text.partition("\n")[2] if text.startswith("[TOOL ") else text
 

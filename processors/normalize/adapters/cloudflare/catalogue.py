@@ -25,7 +25,7 @@ class Move(Enum):
     """A start, unless a turn is open."""
     END = auto()
     SKIP = auto()
-    """An end that is no claim."""
+    """An end that does not count as the agent saying that it has finished."""
     FAIL = auto()
 
 
@@ -63,7 +63,7 @@ _RUN, _WORKFLOW, _PAUSE = ("runId",), ("workflowId",), ("executionId", "toolCall
 _ANY_SERVER = ("",)
 
 _ROWS: dict[str, Row] = {
-    # Think reports `completed` after a failure too, so a turn that has failed stays failed.
+    # Think also reports `completed` after a failure (`cloudflare-agents/think-failures.events`). The failure wins.
     "chat:turn:start": Row(turn=Move.START),
     "chat:turn:finish": Row(turn=Move.END),
     "chat:turn:finish/skipped": Row(turn=Move.SKIP),
@@ -125,7 +125,7 @@ _ROWS: dict[str, Row] = {
     **dict.fromkeys(("mcp:client:discover", "mcp:client:close"), Row(resume=True, about=_ANY_SERVER)),
     "message:clear": Row(resume=True),
     "destroy": Row(resume=True, exit=True),
-    # A stored or delivered message is not among these: every turn ends with one, also a turn that went in circles.
+    # A stored or delivered message is not progress: every turn ends with one, even a turn that looped.
     **dict.fromkeys(("action:ledger:settled", "email:send", "email:reply"), Row(progress=True)),
     # Failures beside a turn
     **dict.fromkeys(

@@ -27,7 +27,7 @@ _GRACE = 15 * MINUTE
 
 
 def is_event(fields: Fields) -> bool:
-    """A plain event may have any of these fields among its own, but hardly all."""
+    """A plain event may have any one of these fields, so all are required."""
     return "payload" in fields and "timestamp" in fields and ("name" in fields or "agent" not in fields)
 
 
@@ -62,7 +62,7 @@ def read_event(fields: Fields, invocation: Fields, raw: RawRecord, adapter: Adap
     for fact in event.facts:
         fact.thread, fact.instance, fact.provisional_name = instance, instance, True
     if row.turn:
-        # Many of a turn's events name no request, so only their time tells a second turn from a repeated delivery.
+        # Many events of a turn have no request id, so only the time tells a second turn from a repeated delivery.
         event.facts[0].id = adapter.key(kind, time, payload)
     return event
 
@@ -85,7 +85,8 @@ def _facts(row: Row, payload: Fields, time: int, key: Callable[..., Key]) -> Ite
         yield _job(*row.job, payload, time, key)
     keys = tuple(key(payload.get(field)) for field in row.about if not field or payload.get(field))
     if row.wait:
-        # A Worker's clock stands still while it computes, so a task may wake and sleep again at one time.
+        # A Worker's clock stands still while it computes, so a task may wake and sleep again at the same time
+        # (`cloudflare-agents/background.events`).
         since = time + 1 if row.wait is Dependency.SLEEP else time
         yield Fact(Kind.WAIT, since, keys=keys, dependency=row.wait, due=_due(payload, time))
     if row.resume and (keys or not row.about):
@@ -100,7 +101,7 @@ def _turn(move: Move, payload: Fields, time: int, key: Callable[..., Key]) -> Fa
     fact = _edge(move, payload, time)
     fact.awaits = Part.SPAN
     fact.turn = key(request) if (request := payload.get("requestId")) else None
-    # Only Think's turns are known by their request, but a failure of either class may name one.
+    # Only Think's turns have a request id, but a failure of either class of agent may name one.
     fact.by_order = move is not Move.START and (fact.turn is None or "trigger" not in payload)
     return fact
 

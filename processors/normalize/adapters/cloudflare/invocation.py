@@ -20,7 +20,7 @@ class _Above(NamedTuple):
 
     parent: SpanRecord | None = None
     parent_id: bytes | None = None
-    """Of the nearest that is kept, if the parent is not."""
+    """That of the nearest ancestor that is kept, if the parent is dropped."""
     instance: Key | None = None
     turn_trace: bytes = b""
 

@@ -55,13 +55,14 @@ def normalize(span: SpanRecord, key: Callable[..., Key]) -> None:
     if f"{PREFIX}turn.request_id" in attributes:  # Think's turn, which bears the object's own names.
         fact.instance = instance_key(key, attributes.text(names.AGENT_NAME), name)
     if name.startswith(_SUBAGENT):
-        # It has an object of its own, whose id gives way to its caller's conversation.
+        # A subagent runs in a Durable Object of its own, but belongs to its caller's conversation
+        # (`cloudflare-agents/think-subagent.events`).
         fact.subagent = True
         span.fallbacks += (names.CONVERSATION_ID,) if names.CONVERSATION_ID in attributes else ()
 
 
 def unmake_tool_call(span: SpanRecord) -> None:
-    """The span only wraps an approval that is pending or refused: the tool did not run."""
+    """For a span that only wraps a pending or refused approval (`cloudflare-agents/think-approval.otlp`)."""
     span.attributes.remove((names.OPERATION,))
     span.message.name = f"tool_request {span.attributes.text(names.TOOL_NAME)}".rstrip()
     for fact in span.facts:
@@ -81,7 +82,7 @@ def _settle(span: SpanRecord) -> None:
     if attributes.flag(f"{PREFIX}canceled") and not has_failed(span):
         mark_failed(span, endings.ABORTED)
     reason = attributes.text(f"{PREFIX}response.finish_reason")
-    # Only of the SDK's own wrapper is it known that a span without a reason was cut off.
+    # A missing finish reason means an abort only in the SDK's own wrapper. Other code may never write one.
     if reason or attributes.text(_INTEGRATION) == "ai-sdk":
         endings.settle(span, reason)
     if attributes.text(names.OPERATION) == Operation.INVOKE_AGENT:

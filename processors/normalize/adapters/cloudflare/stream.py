@@ -1,4 +1,7 @@
-"""The records of a streaming Tail Worker. A span comes in pieces, so an invocation must come in one request or file."""
+"""The records of a streaming Tail Worker (`cloudflare-agents/think-tools.stream`).
+
+One span is spread over several records, so an invocation's records must come in one request or file.
+"""
 
 from dataclasses import dataclass, field
 
@@ -84,7 +87,7 @@ def _change(span: SpanRecord, event: Fields, time: int) -> None:
 
 
 def _finish(invocation: _Invocation, time: int, adapter: Adapter, arrival: Arrival) -> list[Record]:
-    """Returns the SDK's spans. The runtime's own go on as they would over OTLP, as no agent's."""
+    """Returns the Agents SDK's spans. The others join the batch, as they would over OTLP."""
     known: list[Record] = []
     for span in invocation.spans.values():
         span.message.end_time_unix_nano = span.message.end_time_unix_nano or time

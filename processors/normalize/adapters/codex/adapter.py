@@ -20,8 +20,9 @@ class Codex(Adapter):
         if isinstance(record, EventRecord):
             return record.scope.name.startswith("codex_otel") and attributes.text("event.name").startswith("codex.")
         if isinstance(record, SpanRecord):
-            # A short task has hundreds of other spans, which pass unchanged.
-            return record.message.name == _TURN_SPAN or "codex.usage.total_tokens" in attributes
+            # A short task has hundreds of spans of Codex's own functions (`codex/edit-content`).
+            is_internal = attributes.text("code.module.name").startswith("codex")
+            return is_internal or record.message.name == _TURN_SPAN or "codex.usage.total_tokens" in attributes
         return record.message.name.startswith("codex.")
 
     def normalize(self, record: Record, arrival: Arrival) -> None:
@@ -31,10 +32,10 @@ class Codex(Adapter):
             attributes = record.attributes
             usage = [key for key in attributes if key.startswith(_USAGE_PREFIXES)]
             attributes.remove(usage)
-            # `thread.id` is there twice: the system's thread as a number, then the conversation.
+            # `thread.id` is there twice, and the second is the conversation (`codex/edit-content`).
             if record.message.name == _TURN_SPAN and (session := attributes.text("thread.id")):
                 end = SessionRecord(record, self, session).add(Kind.TURN_END, role=Role.ADDS, outcome_implied=True)
-                # A turn that was interrupted is not added up.
+                # The span of an interrupted turn has no token totals.
                 end.start, end.inferred = record.message.start_time_unix_nano, not usage
             else:
                 set_apart(record)

@@ -1,4 +1,4 @@
-"""Codex's log events. They have no id of a turn or a model call, so these are joined by their order."""
+"""Codex's log events. Turns and model calls have no ids, so their events are joined by order (`codex/edit-default`)."""
 
 from collections.abc import Callable
 from contextlib import suppress
@@ -17,7 +17,7 @@ from .output import SCRIPTS, read_output
 
 _WITHHELD = "[REDACTED]"
 _INNER_CALL = "exec-"
-"""How the id starts of a call that a script made. The model asked for the script, so that is the tool call."""
+"""The id of a call that the model's script made starts so. Only the script is a tool call (`codex/edit-default`)."""
 _MODEL_ENDPOINTS = ("", "unknown", "/responses", "/chat/completions")
 _COMPACTION_ENDPOINT = "/responses/compact"
 _REFUSALS = ("denied", "abort", "timed_out")
@@ -35,7 +35,7 @@ class Event(SessionRecord):
     def __init__(self, record: EventRecord, adapter: Adapter) -> None:
         super().__init__(record, adapter, record.attributes.text("conversation.id"))
         message = record.message
-        # The field holds a place in the client's source.
+        # Codex puts a place in its own source code in the event's name field.
         self.name = message.event_name = self.attributes.text("event.name")
         message.time_unix_nano = record.time
         if not message.time_unix_nano:
@@ -60,7 +60,7 @@ class Event(SessionRecord):
         self.add(Kind.TURN_START, role=Role.BUILDS)
 
     def request(self) -> None:
-        """One attempt, told when the reply starts to come."""
+        """One attempt at a model call. It is sent when the reply begins, and the usage follows in another event."""
         endpoint = self.attributes.text("endpoint")
         if endpoint not in (*_MODEL_ENDPOINTS, _COMPACTION_ENDPOINT):
             return
@@ -76,7 +76,7 @@ class Event(SessionRecord):
             fact.announces, fact.awaits = True, Part.USAGE
 
     def stream_event(self) -> None:
-        # `response.completed` comes twice: as it is read, and again with the usage or with what broke the stream.
+        # `response.completed` comes twice. Only the second has the usage or the error (`codex/edit-content`).
         attributes = self.attributes
         if attributes.text("event.kind") != "response.completed":
             return
@@ -104,13 +104,14 @@ class Event(SessionRecord):
             for name, key in ((names.TOOL_ARGUMENTS, "arguments"), (names.TOOL_RESULT, "output"))
         }
         attributes.fill({**content, names.TOOL_NAME: self.tool, names.TOOL_CALL_ID: self.call_id})
+        attributes.fill({names.MCP_SERVER: attributes.text("mcp_server")})
         output = read_output(self.tool, content[names.TOOL_RESULT])
         failed = bool(output.exit_code) or output.script_failed or attributes.flag("success") is False
         if output.exit_code:
             attributes.fill({names.ERROR_TYPE: "nonzero_exit"})
         script = self.key(_INNER_CALL)
         if self.call_id.startswith(_INNER_CALL):
-            # The script need not print how its commands ended.
+            # A script may not print its commands' exit codes, so the failure is added to the script's call.
             if failed:
                 self.add(Kind.TOOL, role=Role.ADDS, keys=(script,), by_order=True, announces=True, failed=True)
             return

@@ -1,4 +1,4 @@
-"""Reading what Codex's shell tools return. Their `success` says only that the command could be started."""
+"""Reads what Codex's shell tools return. `success` only says that the command started (`codex/edit-content`)."""
 
 import re
 from dataclasses import dataclass
@@ -12,7 +12,7 @@ SCRIPTS = frozenset(("exec", "wait"))
 
 _EXIT = re.compile(r"^(?:Process exited with code|Exit code:) (-?\d{1,10})$", re.MULTILINE)
 _RUNNING = re.compile(r"^(?:Process|Script) running with ", re.MULTILINE)
-# A script prints what a command returned as JSON.
+# A script prints a command's result as JSON (`codex/edit-default`).
 _PRINTED_EXIT = re.compile(r'"wall_time_seconds":[^,]{1,40},"exit_code":(-?\d{1,10})')
 _PRINTED_RUNNING = re.compile(r'"wall_time_seconds":[^,]{1,40},"session_id":')
 _PRINTED_NOISE = re.compile(r'"(?:chunk_id|wall_time_seconds)":[^,]{1,40},')
@@ -21,7 +21,7 @@ _PRINTED_NOISE = re.compile(r'"(?:chunk_id|wall_time_seconds)":[^,]{1,40},')
 @dataclass(frozen=True, slots=True)
 class Output:
     gist: str | None
-    """What is the same when the call is repeated. None of a command that still runs: polling it is no loop."""
+    """The output without what changes on each call. None while the command runs, as polling it is not a loop."""
     exit_code: int = 0
     script_failed: bool = False
 
@@ -31,7 +31,7 @@ def read_output(tool: str, text: str) -> Output:
         older = as_object(from_json(text))
         code = dig(older, "metadata", "exit_code")
         return Output(as_text(older.get("output")) or text, code if isinstance(code, int) else 0)
-    # Only the heading is the client's; what follows may say anything.
+    # Only the heading is written by Codex. The rest is the command's output, which could imitate it.
     heading, found, body = text.partition("\nOutput:\n")
     if not found or not (tool in _SHELLS or tool in SCRIPTS or heading.startswith("Wall time")):
         return Output(text)

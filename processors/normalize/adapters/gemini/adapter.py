@@ -15,7 +15,7 @@ class Gemini(Adapter):
         return record.scope.name == SERVICE or record.resource.attributes.text(names.SERVICE_NAME) == SERVICE
 
     def normalize(self, record: Record, arrival: Arrival) -> None:
-        # The command line holds the prompt of `-p`, also where the user has turned the logging of prompts off.
+        # The command line has the prompt of `-p`, even with `logPrompts` off (`gemini-cli/edit-private`).
         record.resource.attributes.remove(("process.command_args", "process.command_line"))
         session = (
             record.attributes.text(names.SESSION_ID)

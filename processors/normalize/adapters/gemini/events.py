@@ -1,4 +1,8 @@
-"""Gemini CLI's log events. A reply has no trace id and a tool call no id at all, so each finds its call by likeness."""
+"""Gemini CLI's log events (`gemini-cli/edit-default`).
+
+A reply's event has no trace id, and a tool call's has no call id. They are joined to their calls by token counts, tool
+names and order.
+"""
 
 from collections.abc import Callable
 
@@ -20,7 +24,7 @@ _PAYLOADS = {
     "metadata": Payload.TOOLS,
     "args": Payload.TOOLS,
     **dict.fromkeys(("hook_input", "hook_output", "stdout", "stderr", "user_prompt"), Payload.MESSAGES),
-    # The router's account of the prompt.
+    # The model router's summary of the prompt.
     "reasoning": Payload.MESSAGES,
 }
 
@@ -83,7 +87,7 @@ class Event(SessionRecord):
         self._model_call(self.key(0, 0)).failed = True
 
     def details(self) -> None:
-        """It follows each of the three above, with the settings and the instructions, and with its messages again."""
+        """It follows each of the three events above. It repeats their messages, and adds settings and instructions."""
         attributes = self.attributes
         if not self.adapter.config.keep_original:
             attributes.remove((names.INPUT_MESSAGES, names.OUTPUT_MESSAGES))
@@ -98,18 +102,19 @@ class Event(SessionRecord):
         attributes = self.attributes
         tool, arguments = attributes.text("function_name"), from_json(self._take("function_args", Payload.TOOLS))
         attributes.fill({names.TOOL_NAME: tool, names.TOOL_ARGUMENTS: as_payload(arguments)})
+        attributes.fill({names.MCP_SERVER: attributes.text("mcp_server_name")})
         rejected = attributes.text("decision") == "reject"
         denied = rejected or attributes.text("error_type") == "policy_violation"
         exited = as_object(attributes.json("metadata")).get("exitCode")
         failed = denied or bool(exited) or attributes.flag("success") is False
         if denied:
-            # Without a person it says `accept` too, so only a refusal shows that anyone decided.
+            # The decision is `accept` also when nobody was asked, so only a refusal is reported as an approval.
             keys = (self._id(),)
             self.add_approval(Decision.DENIED, keys[0], asked=rejected)
             attributes[names.ERROR_TYPE] = "denied"
             fact = self.add_call(Kind.TOOL, keys=keys, decision=Decision.DENIED)
         else:
-            # It has the id of the span that ran the reply's tool calls, which is the parent of this one's.
+            # The event names the span around all tool calls of one reply, which is the parent of this call's span.
             fact = self.add_call(Kind.TOOL, keys=(self.key(self.span_id, tool),), by_order=True, brings=Part.REPORT)
             fact.awaits = Part.SPAN if self.span_id else Part.NONE
         hash_payloads(fact, attributes, self.key)
@@ -119,7 +124,7 @@ class Event(SessionRecord):
             fact.likeness = self.key(attributes.text(names.ERROR_TYPE), attributes.text("error"))
 
     def agent_start(self) -> None:
-        """The span that it is sent in is the subagent's turn, which does not have its name."""
+        """The subagent's span has no name. This event, which is sent within that span, has it."""
         self.attributes.update({names.AGENT_NAME: self.attributes.text("agent_name")})
         self.add(Kind.SUBAGENT_NAME, subagent=True)
 
@@ -147,9 +152,9 @@ class Event(SessionRecord):
         return self.adapter.take(self.record, key, payload)
 
     def _id(self) -> Key:
-        """Times are whole milliseconds, in which several calls may end."""
-        told_by = ("event.name", "prompt_id", "duration_ms", "content_length", names.TOOL_ARGUMENTS, names.RESPONSE_ID)
-        return self.key(self.record.time, self.span_id, *map(self.attributes.get, told_by))
+        """Times are in whole milliseconds, so the time alone does not tell two events apart."""
+        keys = ("event.name", "prompt_id", "duration_ms", "content_length", names.TOOL_ARGUMENTS, names.RESPONSE_ID)
+        return self.key(self.record.time, self.span_id, *map(self.attributes.get, keys))
 
 
 _EVENTS: dict[str, Callable[[Event], None]] = {

@@ -1,4 +1,7 @@
-"""Gemini CLI's spans. Each model call and each reply's tool calls are a trace of their own, and move to the turn's."""
+"""Gemini CLI's spans (`gemini-cli/edit-content`).
+
+It starts a trace for each model call and for each reply's tool calls. These are moved into one trace for the turn.
+"""
 
 import re
 from collections.abc import Callable
@@ -19,7 +22,7 @@ from ...spans import conform, hash_payloads
 from ...values import as_list, as_object, as_payload, as_text, dig, first
 from .replies import joined
 
-# The client puts shapes of its own under the conventional names. Under `keep_original` they get these.
+# The client's values under these conventional names are not conventional. `keep_original` keeps them renamed.
 _ORIGINALS = {names.INPUT_MESSAGES: "gemini_cli.input", names.OUTPUT_MESSAGES: "gemini_cli.output"}
 _PROCESS_IDS = re.compile(r"^(?:Process Group PGID|Background PIDs): .*$", re.MULTILINE)
 
@@ -62,7 +65,7 @@ class NativeSpan(SessionRecord):
                 ),
             }
         )
-        # The conventions mean a prompt template by this name.
+        # In the conventions this attribute names a prompt template. Here it is the id of the user's prompt.
         attributes.rename({"gen_ai.prompt.name": "prompt_id"})
         self._call(Kind.MODEL, Operation.CHAT, keys=(self.key(self.span.message.span_id),), awaits=Part.REPORT)
 
@@ -73,7 +76,7 @@ class NativeSpan(SessionRecord):
         reply = dig(next(iter(as_list(dig(response, "responseParts"))), None), "functionResponse", "response")
         result = as_payload(first(as_object(reply), "output", "error") or reply)
         attributes.fill({names.TOOL_ARGUMENTS: as_payload(dig(given, "args")), names.TOOL_RESULT: result})
-        # Its status is OK whatever became of the call.
+        # The span's status is OK even when the call failed.
         if dig(response, "data", "exitCode"):
             attributes.fill({names.ERROR_TYPE: "nonzero_exit"})
         elif dig(produced, "status") == "error":
