@@ -114,7 +114,8 @@ def _lines(batches: Iterable[Batch], rejections: list[Rejection]) -> Iterator[Li
 def _began(path: Path) -> int:
     """Claude Code's fork repeats its parent's lines with their times, but after some lines of its own."""
     with suppress(UnreadableError):
-        return next(filter(None, map(time_of, _lines(islice(values(path), _OPENING_LINES), []))), 0)
+        opening = _lines(islice(values(path), _OPENING_LINES), [])
+        return next((time for line in opening if (time := time_of(line))), 0)
     return 0
 
 

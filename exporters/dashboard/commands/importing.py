@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import partial
-from itertools import accumulate
+from itertools import accumulate, islice
 from pathlib import Path
 
 import click
@@ -36,6 +36,7 @@ from ..store.statements import transaction
 from .history import History, errors_of, writing
 
 _PROBLEMS_SHOWN = 20
+_TURNS_AT_ONCE = 50
 _SECONDS_BETWEEN_LINES = 5
 
 
@@ -162,17 +163,24 @@ class _Import:
                     _remove_content(record)
                 turns.setdefault(record.message.trace_id, Batch()).add(record)
         self.importer.begin_file()
-        for turn in turns.values():
-            with transaction(self.importer.connection):
-                kept = self.importer.add_turn(list(map(Step.of, turn.spans)), now := time.time_ns())
-                if kept:
-                    add_events(self.importer.connection, Batch(events=turn.events), now)
-            if kept and self.to:
-                self._forward(Batch(spans=[step.record for step in kept], events=turn.events))
+        pending = iter(turns.values())
+        while some := list(islice(pending, _TURNS_AT_ONCE)):
+            self._store(some, time.time_ns())
 
-    def _forward(self, turn: Batch) -> None:
+    def _store(self, turns: Sequence[Batch], now: int) -> None:
+        steps = [list(map(Step.of, turn.spans)) for turn in turns]
+        own = Batch()
+        with transaction(self.importer.connection):
+            for turn, kept in zip(turns, self.importer.add_turns(steps, now), strict=True):
+                own.spans += (step.record for step in kept)
+                own.events += turn.events if kept else ()
+            add_events(self.importer.connection, own, now)
+        if self.to:
+            self._forward(own)
+
+    def _forward(self, batch: Batch) -> None:
         unsent = Batch()
-        for record in turn.records():
+        for record in batch.records():
             event = (record.message.event_name, record.time) if record.signal is Signal.LOGS else ()
             stamp = (self.to, record.message.trace_id.hex(), record.message.span_id.hex(), *event)
             if not is_noted(self.importer.connection, *stamp):

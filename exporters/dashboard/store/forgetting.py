@@ -69,12 +69,11 @@ def count_calls(connection: sqlite3.Connection, whom: Whom) -> int:
 
 def forget(connection: sqlite3.Connection, whom: Whom, now: int) -> Removed:
     """`whom` has all their ids. What is deleted stays in the file's free pages until it is written anew."""
-    values = _values(whom) | {"now": now}
+    values = _values(whom)
     connection.create_function("is_named", 1, whom.is_in)
     with transaction(connection):
         marks = [*(_mark("user", user) for user in whom.users), *(_mark("session", id) for id in whom.sessions)]
         connection.executemany("REPLACE INTO forgotten VALUES (?, ?)", [(mark, now) for mark in marks])
-        connection.execute(f"INSERT OR IGNORE INTO forgotten SELECT key, :now {_CALLS} AND is_model", values)
         calls = remove_calls(connection, f"SELECT c.id {_CALLS}", values)
         remove_unused_names(connection)
         traces = connection.execute(f"DELETE FROM traces WHERE lower(hex(id)) IN {_SESSIONS}", values).rowcount
@@ -89,7 +88,7 @@ def forget(connection: sqlite3.Connection, whom: Whom, now: int) -> Removed:
 
 
 class Marks:
-    """What was forgotten, as hashes: users, sessions, and the keys of their model calls, which a fork has too."""
+    """What was forgotten, as hashes: users, and the ids of sessions."""
 
     def __init__(self, connection: sqlite3.Connection) -> None:
         self._connection = connection
@@ -101,13 +100,13 @@ class Marks:
 
     def covers(self, record: Record, time: int) -> bool:
         """Whether its user or session was forgotten at this time or later. What they do afterwards is new."""
-        return self.has_any((*_session_marks(record), _mark("user", stringify(record.lookup(names.USER_ID)))), time)
+        return self._has_any((*_session_marks(record), _mark("user", stringify(record.lookup(names.USER_ID)))), time)
 
     def bars(self, record: Record, time: int) -> bool:
         """For an import, to which a forgotten session is closed for good."""
-        return self.covers(record, time) or self.has_any(_session_marks(record))
+        return self.covers(record, time) or self._has_any(_session_marks(record))
 
-    def has_any(self, keys: Iterable[int], time: int = 0) -> bool:
+    def _has_any(self, keys: Iterable[int], time: int = 0) -> bool:
         return any(self._time(key) >= time for key in keys)
 
     def _time(self, key: int) -> int:

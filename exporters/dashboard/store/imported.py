@@ -11,13 +11,10 @@ from ....collector.agents import names
 from .calls import remove_calls
 from .forgetting import Marks
 from .rows import Call, Role, Step
-from .schema import stored_key, stored_name
+from .schema import stored_key
 from .spans import add_spans, remove_trace
 
-_WITH_KEY = """
-    SELECT copy, trace, time, c.output, error, session
-    FROM call_rows AS c JOIN session_totals ON session_totals.id = session_total WHERE key = ?
-"""
+_WITH_KEY = "SELECT copy, trace, time, output, error FROM call_rows WHERE key = ?"
 _STORED_BEFORE = """
     SELECT c.id FROM texts JOIN call_rows AS c USING (key, copy) WHERE texts.trace = :trace AND copy < 0
     UNION SELECT c.id FROM json_each(:keys) JOIN call_rows AS c ON c.key = value WHERE trace = :trace AND copy < 0
@@ -39,6 +36,9 @@ class Fate(Enum):
     TOO_OLD = auto()
 
 
+_OWN = (Fate.NEW, Fate.SAME, Fate.CHANGED)
+
+
 @dataclass(slots=True)
 class Importer:
     connection: sqlite3.Connection
@@ -50,37 +50,24 @@ class Importer:
     def begin_file(self) -> None:
         self._copies.clear()
 
-    def add_turn(self, steps: Sequence[Step], now: int) -> list[Step]:
-        """Within a transaction. Returns the steps that only the transcript has, whether or not they are new."""
-        steps = [
-            self._numbered(step) for step in sorted(steps, key=lambda step: (step.started, step.role != Role.MODEL))
-        ]
-        calls = [step.call for step in steps if step.call]
-        forked = {step.record for step in steps if step.role is Role.MODEL and self._was_anothers(step, now)}
-        marks = Marks(self.connection)
-        if marks and (
-            marks.has_any(call.key for call in calls) or any(marks.bars(step.record, step.started) for step in steps)
-        ):
-            self.fates[Fate.FORGOTTEN] += len(calls)
-            return []
-        kept: list[Step] = []
-        is_copy = is_changed = False
-        for step in steps:
-            if call := step.call:
-                session = step.record.attributes.text(names.CONVERSATION_ID)
-                fate = Fate.FORKED if step.record in forked else self._compare(call, session)
-                # A fork repeats its parent's calls under its own session, where only the model calls can be told.
-                is_copy = fate is Fate.FORKED if call.is_model else is_copy
-                self.fates[Fate.FORKED if is_copy else fate] += 1
-                if is_copy or fate not in (Fate.NEW, Fate.SAME, Fate.CHANGED):
-                    continue
-                is_changed |= fate is not Fate.SAME
-            kept.append(step)
-        if not any(step.call for step in kept):
-            return []
-        if is_changed or self.with_content:
-            self._replace(kept, now)
-        return kept
+    def add_turns(self, turns: Iterable[Sequence[Step]], now: int) -> list[list[Step]]:
+        """Within a transaction. Returns of each turn the steps that only the transcript has, new or not."""
+        marks, own, pending = Marks(self.connection), list[list[Step]](), list[Step]()
+        for turn in turns:
+            steps = [
+                self._numbered(step) for step in sorted(turn, key=lambda each: (each.started, not _is_model(each)))
+            ]
+            fates = self._fates(steps, marks, now)
+            self.fates.update(filter(None, fates))
+            kept = [step for step, fate in zip(steps, fates, strict=True) if fate in (None, *_OWN)]
+            own.append(kept if any(step.call for step in kept) else [])
+            if own[-1] and (self.with_content or Fate.NEW in fates or Fate.CHANGED in fates):
+                if Fate.SAME in fates or Fate.CHANGED in fates:
+                    self._remove(kept)
+                pending += kept
+        if pending:
+            add_spans(self.connection, pending, now)
+        return own
 
     def _numbered(self, step: Step) -> Step:
         if not step.call:
@@ -88,34 +75,44 @@ class Importer:
         self._copies[step.call.key] += 1
         return step._replace(call=step.call._replace(copy=-self._copies[step.call.key]))
 
-    def _was_anothers(self, step: Step, now: int) -> bool:
-        """Without a response id, a fork's copy has a key of its own. Its span id is still the original's."""
-        if names.RESPONSE_ID in step.record.attributes:
-            return False
-        span = step.record.message.span_id.hex()
-        in_session = (span, step.record.attributes.text(names.CONVERSATION_ID))
-        if not is_noted(self.connection, span):
-            note(self.connection, [(span,), in_session], now)
-        return not is_noted(self.connection, *in_session)
+    def _fates(self, steps: Sequence[Step], marks: Marks, now: int) -> list[Fate | None]:
+        """None for a step that is no call. A tool call is a fork's copy if the model call before it is."""
+        is_barred = bool(marks) and any(marks.bars(step.record, step.started) for step in steps)
+        fates: list[Fate | None] = []
+        is_copy = False
+        for step in steps:
+            is_copy = self._was_anothers(step, now) if _is_model(step) else is_copy
+            fates.append(
+                step.call and (Fate.FORGOTTEN if is_barred else Fate.FORKED if is_copy else self._compare(step.call))
+            )
+        return fates
 
-    def _compare(self, call: Call, session: str) -> Fate:
+    def _was_anothers(self, step: Step, now: int) -> bool:
+        """A fork repeats its parent's calls, with their ids and times, under its own session."""
+        call = (step.record.message.span_id.hex(), step.ended)
+        in_session = (*call, step.record.attributes.text(names.CONVERSATION_ID))
+        if is_noted(self.connection, *call):
+            return not is_noted(self.connection, *in_session)
+        note(self.connection, (call, in_session), now)
+        return False
+
+    def _compare(self, call: Call) -> Fate:
+        """Calls with one key are matched one to one: the second is new if only one is stored."""
         if call.time <= self.oldest:
             return Fate.TOO_OLD
         rows = self.connection.execute(_WITH_KEY, (call.key,)).fetchall()
-        for copy, trace, *figures, _ in rows:
-            if (copy, trace) == (call.copy, call.trace):
-                return Fate.SAME if figures == [call.time, call.output, call.error] else Fate.CHANGED
-        if len(rows) < -call.copy and all(row[0] != call.copy for row in rows):
-            return Fate.NEW
-        return Fate.LIVE if any(row[-1] == stored_name(session) for row in rows) else Fate.FORKED
+        for copy, trace, *figures in rows:
+            if copy == call.copy:
+                is_same = trace != call.trace or figures == [call.time, call.output, call.error]
+                return Fate.SAME if is_same else Fate.CHANGED
+        return Fate.NEW if len(rows) < -call.copy else Fate.LIVE
 
-    def _replace(self, steps: Sequence[Step], now: int) -> None:
-        """A turn that was still going on when it was last read is stored anew."""
+    def _remove(self, steps: Sequence[Step]) -> None:
+        """What an earlier import stored of this turn."""
         trace = steps[0].record.message.trace_id
         keys = json.dumps([step.call.key for step in steps if step.call])
         remove_calls(self.connection, _STORED_BEFORE, {"trace": trace, "keys": keys})
         remove_trace(self.connection, trace)
-        add_spans(self.connection, steps, now)
 
 
 def is_noted(connection: sqlite3.Connection, *what: object) -> bool:
@@ -125,3 +122,7 @@ def is_noted(connection: sqlite3.Connection, *what: object) -> bool:
 
 def note(connection: sqlite3.Connection, done: Iterable[Sequence[object]], now: int) -> None:
     connection.executemany("REPLACE INTO imported VALUES (?, ?)", ((stored_key(*what), now) for what in done))
+
+
+def _is_model(step: Step) -> bool:
+    return step.role is Role.MODEL

@@ -132,10 +132,9 @@ def _call(step: Step) -> Call:
     tool = "" if is_model else text(names.TOOL_NAME)
     server = text(names.MCP_SERVER) or (match[1] if (match := _MCP_TOOL.match(tool)) else "")
     error = (text(names.ERROR_TYPE) or UNKNOWN_ERROR) if has_failed(step.record) else ""
-    # Codex gives its model calls no id. Within a session, their token counts all but tell them apart.
-    within = f"{tokens[0]} {tokens[1]}" if is_model else text(names.TOOL_CALL_ID) or tool
-    response = text(names.RESPONSE_ID) if is_model else ""
-    key = stored_key(response) if response else stored_key(text(names.CONVERSATION_ID), within)
+    # Ids do not serve for model calls: Codex sends none, and Claude Code's events and spans send different ones.
+    # But within a session, the size of the input all but tells them apart.
+    key = stored_key(text(names.CONVERSATION_ID), is_model, tokens[0] if is_model else text(names.TOOL_CALL_ID) or tool)
     copy = stored_key(span.trace_id.hex(), span.span_id.hex()) % 2**47
     return Call._make(
         (

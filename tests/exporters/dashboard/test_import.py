@@ -106,10 +106,8 @@ def test_a_growing_transcript_adds_only_what_is_new(data, transcript):
     assert totals(data) == {"claude-code": CLAUDE}
 
 
-@pytest.mark.parametrize("has_ids", [True, False])
-def test_a_fork_counts_only_its_own_calls_and_brings_back_nothing_forgotten(data, transcript, has_ids):
-    lines = [{key: line[key] for key in line if has_ids or key != "requestId"} for line in lines_of(transcript)]
-    write(transcript, lines)
+def test_a_fork_counts_only_its_own_calls_and_brings_back_nothing_forgotten(data, transcript):
+    lines = lines_of(transcript)
     opening = {"type": "queue-operation", "timestamp": "2026-12-30T00:00:00Z"}
     reply = {"id": "msg_own", "model": "m", "content": [], "usage": {"input_tokens": 3, "output_tokens": 4}}
     own = [{"type": "user", "uuid": "u", "message": {"content": "More"}}, {"type": "assistant", "message": reply}]
@@ -138,7 +136,8 @@ def test_a_session_that_also_came_as_otlp_counts_once(data, import_first):
     with InProcess(configuration(), data, ephemeral=True) as collector:
         for path in (SAMPLES / "claude-code/session.jsonl", SAMPLES / "codex/events.jsonl"):
             for line in path.read_bytes().splitlines():
-                assert collector.post("/v1/logs", line.decode()).status == 200
+                # With tracing on, Claude Code gives a call another id than its events and its transcript do.
+                assert collector.post("/v1/logs", line.decode().replace('"req_', '"msg_')).status == 200
     assert imports(data, "--content").startswith(f"Added {0 if import_first else 1} call")
     # Only the telemetry has the request that Codex tried again, and only the transcript the session that failed.
     assert totals(data) == {"claude-code": CLAUDE, "codex": [CODEX[0] + 1, *CODEX[1:]]}

@@ -194,7 +194,6 @@ def _model_call(line: Line, message: Line) -> dict[str, Value]:
         names.PROVIDER: next((name for prefix, name in _PROVIDERS.items() if id.startswith(prefix)), "anthropic"),
         names.REQUEST_MODEL: as_text(line.get("requestedModel")) or model or None,
         names.RESPONSE_MODEL: model or None,
-        # As in the client's telemetry, so that a call that came both ways counts once.
         names.RESPONSE_ID: as_text(line.get("requestId")) or None,
         names.FINISH_REASONS: [reason] if reason else None,
         names.INPUT_TOKENS: None if uncached is None else uncached + (read or 0) + (created or 0),

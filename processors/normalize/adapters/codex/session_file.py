@@ -171,7 +171,6 @@ class _Thread:
             self._model_call(usage, "")
 
     def _model_call(self, usage: Line, model: str) -> None:
-        # The response's id is left out, as in the client's telemetry, so that a call that came both ways counts once.
         said: Value = {"role": "assistant", "parts": self._said}
         call = self._add_call({name: as_count(usage.get(key)) for name, key in _USAGE.items()})
         call.attributes[names.REQUEST_MODEL] = model or self._model or None
