@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping
+from hashlib import blake2b
 
 from ...model.attributes import Value
 
@@ -31,6 +32,7 @@ _FIELD_NAME = re.compile(rf"(?:{_NOISY_FIELD.pattern})\\?\"?$", re.IGNORECASE)
 _DIGEST = re.compile("[0-9a-f]+")
 _EDGE = 2048
 """Timings and ids stand near a result's start or end. The middle of a longer one is compared as it is."""
+_CHUNK = 2**20
 _DEPTH = 4
 _MOST_PARTS = 32
 
@@ -44,12 +46,22 @@ def comparable(result: Value, depth: int = _DEPTH) -> Value:
         # The cuts are at line ends, so that they do not move with the length of a duration.
         start = result.find("\n", _EDGE // 2, _EDGE) + 1 or _EDGE
         end = result.rfind("\n", -_EDGE, -_EDGE // 2) + 1 or -_EDGE
-        return _without_noise(result[:start]) + result[start:end] + _without_noise(result[end:])
+        return _without_noise(result[:start]) + _middle(result, start, end % len(result)) + _without_noise(result[end:])
     if depth and isinstance(result, Mapping) and len(result) <= _MOST_PARTS:
         return {key: comparable(value, depth - 1) for key, value in result.items() if not _NOISY_FIELD.fullmatch(key)}
     if depth and isinstance(result, list) and len(result) <= _MOST_PARTS:
         return [comparable(item, depth - 1) for item in result]
     return result
+
+
+def _middle(text: str, start: int, end: int) -> str:
+    """A digest stands in for a very long one, which would else be in memory several times."""
+    if end - start <= _CHUNK:
+        return text[start:end]
+    digest = blake2b()
+    for position in range(start, end, _CHUNK):
+        digest.update(text[position : min(position + _CHUNK, end)].encode(errors="replace"))
+    return digest.hexdigest()
 
 
 def _without_noise(text: str) -> str:

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from support.health import Live
-from support.replay import replay
+from support.replay import RECORDINGS, replay
 
 FAULTS = Path(__file__).parents[2] / "faults" / "health"
 
@@ -184,3 +184,9 @@ def test_the_span_of_such_a_turn_is_no_claim_either(name):
     hooks = (FAULTS / f"claude-{name}.hooks.jsonl").read_text()
     output = replay((hooks + json.dumps({"resourceSpans": [{"scopeSpans": [spans]}]})).encode(), until="+30m")
     assert {record["agent.health.reason"] for record in output.health} == {"window_open", "progress", "silent"}
+
+
+@pytest.mark.parametrize("runtime", ["logfire", "llamaindex"])
+def test_a_real_chat_of_a_quarter_of_an_hour_raises_no_alert(runtime):
+    health = replay(RECORDINGS / "frameworks" / runtime / "chat.jsonl", until="+23h").health
+    assert health and not any(record["agent.health.alert"] for record in health)
