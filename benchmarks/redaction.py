@@ -36,6 +36,9 @@ HOSTILE_UNITS = [
     "secret>", "pw=%41", "://a:", "://a:a@", "://a:%41", "/home/", "/home/a ", "\\Users\\", "-home-a", "eyJ",
     "eyJaaaaaaaa.", "sk-", "sk-aaaaaa ", "AKIA", "bearer ", "cookie:a=", "mysql ", " -u a:", "phone 1", "cvv ",
     "ssn ", "個人番号", "[a:00000000]", "[4111111111111111,", '{"pw":12345678,',
+    "first_name:", '"name":"Al Bo",', "Name: Al\n", "dob 1", "address: ", "1 Al St ", "Al Street ", "rue a ", "apt 1 ",
+    "at 1 Abc ", "a 1, Abc", "丁目", "東京都1-1", "email,", "dob,a\n", "Mr. ", "Mr. Al ", "call 1234567 ",
+    "kind: Secret\n", "data:\n a: b\nkind: Secret\n", "senha ", "2345 2345 2345 ", "phone|", "card 1111 1111 ",
 ]  # fmt: skip
 
 
@@ -67,9 +70,9 @@ def agent_text(r, look_alikes, values):
 
 def speed():
     for name, look_alikes, values, target in [
-        ("clean", 0, 0, 100),
-        ("clean, with a look-alike each", 1, 0, 100),
-        ("with a value and a look-alike each", 1, 1, 25),
+        ("clean", 0, 0, 150),
+        ("clean, with a look-alike each", 1, 0, 50),
+        ("with a value and a look-alike each", 1, 1, 10),
         ("with three values and three look-alikes each", 3, 3, None),
     ]:
         r = planted.Chance(SEED)

@@ -19,6 +19,7 @@ from ..model.batch import Batch, Rejection
 from ..model.otlp import json, protobuf
 from ..model.records import Signal
 from ..model.times import format_time
+from ..plugins.components import StartError
 from ..plugins.stats import Stat, Stats, log
 from ..runtime.replay import Replay, Until, routes
 from .forward import forwarder_to
@@ -89,7 +90,10 @@ def replay(
     stats, rejections, report = Stats(), _Rejections(), Report()
     with Inputs() as inputs, forwarder_to(to, stats) as forwarder:
         inputs.open(files)
-        replaying = Replay(configuration, stats, rejections.tell)
+        try:
+            replaying = Replay(configuration, stats, rejections.tell)
+        except StartError as error:
+            raise click.ClickException(str(error)) from None
         batches = replaying.run(inputs.sources, until or Until())
         if sys.stderr.isatty() and (as_tree or not sys.stdout.isatty()):
             batches = inputs.with_progress(batches)

@@ -12,6 +12,7 @@ import click
 from ...collector.cli.options import config_option, load_or_exit
 from ...collector.config.parts import processing
 from ...collector.model.framing.json_text import other_form
+from ...collector.plugins.components import StartError
 from .config import RedactConfig
 
 _WIDE_TEXT = re.compile(rb"\xff\xfe|(?:\0\0)?\xfe\xff|(?:[\t-~]\0){4}|(?:\0[\t-~]){4}")
@@ -43,7 +44,10 @@ def redact(file: BinaryIO, config_path: Path | None) -> None:
         raise click.ClickException(f"Nothing would be found: {problem}.")
     found = Counter[str]()
     for config in configs:
-        text, values = Redactor(config, hasher).redact_alone(text)
+        try:
+            text, values = Redactor(config, hasher).redact_alone(text)
+        except StartError as error:
+            raise click.ClickException(str(error)) from None
         found.update(each.kind for each in values)
     sys.stdout.buffer.write(text)
     sys.stdout.buffer.flush()

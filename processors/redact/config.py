@@ -2,7 +2,8 @@
 
 import re
 from collections.abc import Iterable
-from typing import Annotated
+from importlib.util import find_spec
+from typing import Annotated, Literal, TypeAlias
 
 from ...collector.agents import names
 from ...collector.config.types import Settings, doc
@@ -89,6 +90,35 @@ class Store(Settings, frozen=True, kw_only=True):
     ] = ()
 
 
+Content: TypeAlias = Literal["messages", "instructions", "tools", "bodies"]
+
+_MODELS = {
+    "dslim/distilbert-NER": ("en",),
+    "Davlan/distilbert-base-multilingual-cased-ner-hrl": ("ar", "de", "en", "es", "fr", "it", "lv", "nl", "pt", "zh"),
+}
+
+
+class Ner(Settings, frozen=True, kw_only=True):
+    model: Annotated[
+        str | None, doc("A model on the Hugging Face Hub, or a folder. By default, the one that suits `languages`.")
+    ] = None
+    languages: Annotated[tuple[str, ...], doc("The languages of the prose, as two-letter codes.")] = ("en",)
+    content: Annotated[
+        tuple[Content, ...],
+        doc("What it reads: prompts and replies, system instructions, tools' arguments and results, logs' bodies."),
+    ] = ("messages",)
+
+    def __post_init__(self) -> None:
+        if not self.chosen_model:
+            known = ", ".join(max(_MODELS.values(), key=len))
+            raise ValueError(f"no default model reads all of these `languages`: choose from {known}, or set `model`")
+
+    @property
+    def chosen_model(self) -> str:
+        wanted = {language.lower() for language in self.languages}
+        return self.model or next((name for name, languages in _MODELS.items() if wanted <= set(languages)), "")
+
+
 class RedactConfig(Settings, frozen=True, kw_only=True):
     kinds: Annotated[Kinds, doc("The built-in kinds of value to look for.")] = Kinds()
     patterns: Annotated[
@@ -100,10 +130,15 @@ class RedactConfig(Settings, frozen=True, kw_only=True):
     allow: Annotated[tuple[str, ...], doc("Values that are never redacted. `*` stands for any text.")] = ()
     keys: Annotated[Keys, doc("What to do with attributes, by their keys.")] = Keys()
     store: Annotated[Store, doc("The classes of content to keep.")] = Store()
+    ner: Annotated[
+        bool | Ner, doc("Find names and addresses in prose with a model. It needs the extra `agentcol[ner]`.")
+    ] = False
 
     def __post_init__(self) -> None:
         from .rules.own import check_pattern
 
+        if self.ner and not all(map(find_spec, ("ctranslate2", "huggingface_hub", "safetensors"))):
+            raise ValueError("`ner` needs an extra: install it with `pip install 'agentcol[ner]'`")
         for kind in (*self.patterns, *self.words):
             if not re.fullmatch(r"[a-z][a-z0-9_]{0,31}", kind):
                 raise ValueError(f"`{kind}` cannot name a kind: use up to 32 small letters, digits and underscores")

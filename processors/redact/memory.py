@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from ...collector.agents import names
 from ...collector.model.records import Record
-from .mentions import Known
+from .mentions import KINDS, Known
 from .rule import Found
 
 _MOST_OF_ONE = 2000
@@ -52,13 +52,15 @@ class Memory:
         return bool(self._known)
 
     def learn(self, keys: Keys, values: Iterable[Found]) -> None:
-        values = list(values)
-        with self._lock:
-            self._add((*keys.named, *keys.trace, *(keys.service if keys.named else ())), values)
+        if values := [each for each in values if each.kind in KINDS]:
+            with self._lock:
+                self._add((*keys.named, *keys.trace, *(keys.service if keys.named else ())), values)
 
     def recall(self, keys: Keys) -> list[Known]:
         with self._lock:
-            if keys.named and keys.trace and (of_trace := self._known.get(keys.trace[0])):
+            of_trace = self._known.get(keys.trace[0]) if keys.named and keys.trace else None
+            if of_trace and of_trace.handed_on != (keys.named, of_trace.version):
+                of_trace.handed_on = keys.named, of_trace.version
                 self._add((*keys.named, *keys.service), list(of_trace.values.values()))
             wanted = [key for key in keys.named or (*keys.trace, *keys.service) if key in self._known]
             for key in wanted:

@@ -14,7 +14,6 @@ from .view import View
 
 KINDS = frozenset({"person", "address", "birth_date", "national_id", "ssn", "my_number", "phone"})
 """Those that a mention shows less clearly than a record does."""
-RULE = "mention"
 
 _Words: TypeAlias = tuple[str, ...]
 _Mention: TypeAlias = tuple[int, int, Found]
@@ -31,6 +30,7 @@ _FEW = 32
 """Up to so many words, to search for each is quicker than to split the text."""
 _CODE_BEFORE = re.compile(r"(?:\w[._]|[/$@]|(?:role|type)\W{2,4})\Z")
 _CODE_AFTER = re.compile(r"[(_=]|\.[a-z]|[\"\x01-\x03]:")
+_ADDRESSES = re.compile(r"\b(?:(?:Mrs?|Ms|Dr)\.?|Dear|(?:you|Thanks|Hi|Hello),) \Z")
 _ASKS = re.compile(r" (?:I|you|we|it|he|she|they|the|this|that|there)\b")
 _versions = count()
 
@@ -42,7 +42,7 @@ def _words(text: str) -> _Words:
 class Known:
     """The values of one conversation. One thread at a time may change it, while any number read it."""
 
-    def __init__(self) -> None:
+    def __init__(self, values: Iterable[Found] = ()) -> None:
         self.values: dict[str, Found] = {}
         self.version = next(_versions)
         """No other `Known` has it, and this one only until it changes."""
@@ -51,9 +51,12 @@ class Known:
         self.by_day: dict[Day, Found] = {}
         self.first_words: frozenset[str] = frozenset()
         """With which a mention can begin, or of a date its year."""
+        self.handed_on: object = None
+        """Of a trace: to whom, and at which version."""
+        self.add(values)
 
     def add(self, values: Iterable[Found]) -> None:
-        if new := {each.value: each._replace(rule=RULE) for each in values if each.value not in self.values}:
+        if new := {each.value: each._replace(rule="mention") for each in values if each.value not in self.values}:
             self.values.update(new)
             self._index(new.values())
 
@@ -61,9 +64,7 @@ class Known:
         if len(self.values) <= most:
             return self
         # With room for more, so that the index is not built again for each.
-        fresh = Known()
-        fresh.add(islice(self.values.values(), len(self.values) - most * 3 // 4, None))
-        return fresh
+        return Known(islice(self.values.values(), len(self.values) - most * 3 // 4, None))
 
     def _index(self, values: Iterable[Found]) -> None:
         first_words: set[str] = set()
@@ -84,11 +85,11 @@ class Known:
 
 
 def _spellings(found: Found) -> list[str]:
-    """The value, and those parts of it that would give it away. One that is an everyday word is too often just that."""
+    """The value, and those parts of it that would give it away."""
     value = found.value
     if found.kind == "person":
         parts = [part for part in re.split(r"[ ,・]+", value) if not part[:1].islower() and not part.endswith(".")]
-        return [each for each in (value, *parts) if len(each) > 1 and not is_everyday(each)]
+        return [each for each in (value, *parts) if len(each) > 1]
     if found.kind == "address":
         return [each for each in (value, street_of(value)) if len(each) > 4 and not (each.isalpha() and each.isascii())]
     return [value, re.sub(r"\W", "", value)] if len(value) > 5 else []
@@ -96,7 +97,9 @@ def _spellings(found: Found) -> list[str]:
 
 def find_mentions(raw: bytes, known: Sequence[Known]) -> list[_Mention]:
     """In order and apart, each with its place in the raw bytes."""
-    wanted = frozenset[str]().union(*(each.first_words for each in known))
+    wanted = known[0].first_words
+    for other in known[1:]:
+        wanted |= other.first_words
     if len(wanted) <= _FEW and b"\\u" not in raw and b"%" not in raw and raw.isascii():
         small = raw.lower().decode()
         if not any(word in small for word in wanted):
@@ -123,14 +126,14 @@ def find_mentions(raw: bytes, known: Sequence[Known]) -> list[_Mention]:
 
 def _mentions(text: str, first_words: Iterable[str], known: Sequence[Known]) -> Iterator[_Mention]:
     small = text.replace("\u0130", "i").lower()  # The one capital whose small letter is longer.
-    for word in first_words:
-        start = small.find(word.replace("i\u0307", "i"))
-        while start >= 0:
-            if not (_part_of_a_word().match(text, start) and start and _part_of_a_word().match(text, start - 1)):
-                yield from _at(text, start, known)
+    for word in (each.replace("i\u0307", "i") for each in first_words):
+        start = -1
+        while (start := small.find(word, start + 1)) >= 0:
             if len(word) == 4 and word.isdigit():
                 yield from _dates_near(text, start, known)
-            start = small.find(word.replace("i\u0307", "i"), start + 1)
+            is_inside = start and _part_of_a_word().match(text, start) and _part_of_a_word().match(text, start - 1)
+            if not is_inside and (whole := _word().match(small, start)) and whole[0] == word:
+                yield from _at(text, start, known)
 
 
 def _at(text: str, start: int, known: Sequence[Known]) -> Iterator[_Mention]:
@@ -150,7 +153,8 @@ def _at(text: str, start: int, known: Sequence[Known]) -> Iterator[_Mention]:
         return
     # Two names together are a person in any letter case, and so `mia_li_3668` and `mia.li` are too.
     second = look_up(words[1:2])
-    if second and entry[1].kind == second[1].kind == "person" and len(matches[1][0]) <= len(words[1]) + 1:
+    is_pair = second and entry[1].kind == second[1].kind == "person" and not all(map(is_everyday, words[:2]))
+    if second and is_pair and len(matches[1][0]) <= len(words[1]) + 1:
         yield from ((*matches[0].span(1), entry[1]), (*matches[1].span(1), second[1]))
     elif _stands_for_it(text, *matches[0].span(1), entry[0]):
         yield *matches[0].span(1), entry[1]
@@ -164,6 +168,8 @@ def _stands_for_it(text: str, start: int, end: int, spelling: str) -> bool:
     lead = text[max(0, start - 12) : start]
     if _part_of_a_word().match(text, end) or _CODE_BEFORE.search(lead) or _CODE_AFTER.match(text, end):
         return False
+    if is_everyday(word):  # A customer called Price.
+        return word.istitle() and bool(_ADDRESSES.search(lead))
     if word.lower() in MONTHS and (
         re.match(r"\.? \d", text[end : end + 3]) or re.search(r"(?:\d\w*|\bof|\bin) \Z", lead)
     ):

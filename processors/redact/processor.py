@@ -10,7 +10,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from ...collector.agents import names
-from ...collector.model.attributes import Value
+from ...collector.model.attributes import Value, stringify
 from ...collector.model.batch import Batch
 from ...collector.model.records import EventRecord, MetricRecord, Payload, Record
 from ...collector.plugins.components import Context, Processor, Step
@@ -19,14 +19,17 @@ from . import reasoning
 from .config import RedactConfig, is_essential
 from .keys import SCAN, KeyPolicy
 from .memory import Memory, keys_of
-from .mentions import KINDS
+from .mentions import Known
+from .ner.prose import prose_of
 from .places import Owner, inner_attributes, text_fields
 from .redactor import Redactor
+from .rule import Found
 from .store import ContentFilter
 from .sweep import CutEarly, Sweep
 
 WITHHELD = "withheld"
 
+_MOST_TO_LEARN_FROM = 256 * 1024
 _ALWAYS_OPENED_BYTES = 4096
 """A larger record nearly always has a trigger somewhere, and would be scanned twice."""
 
@@ -108,6 +111,8 @@ class Redact(Processor[RedactConfig]):
         try:
             for owner in owners:
                 if isinstance(owner, Record):
+                    if self.config.store.messages and not self.config.store.tools:
+                        self._learn_from_tools(owner)
                     self._content.apply(owner)
                 sweep.add(owner)
             sweep.finish()
@@ -121,11 +126,33 @@ class Redact(Processor[RedactConfig]):
     def _remove_mentions(self, sweep: Sweep, records: Sequence[Record]) -> None:
         keys = cache(keys_of)
         for owner, sightings in sweep.found.items():
-            if isinstance(owner, Record) and (values := [found for found, _ in sightings if found.kind in KINDS]):
-                self._memory.learn(keys(owner), values)
+            if isinstance(owner, Record):
+                self._memory.learn(keys(owner), [found for found, _ in sightings])
+        records = [record for record in records if not isinstance(record, MetricRecord)]
+        recognized = self._recognized(records)
+        for record, values in recognized.items():
+            self._memory.learn(keys(record), values)
         for record in records if self._memory else ():
-            if not isinstance(record, MetricRecord) and (known := self._memory.recall(keys(record))):
+            known = self._memory.recall(keys(record))
+            # The memory is bounded, and nothing else would remove these.
+            if forgotten := [
+                each for each in recognized.get(record, ()) if not any(each.value in k.values for k in known)
+            ]:
+                known.append(Known(forgotten))
+            if known:
                 sweep.remove_mentions(record, known)
+
+    def _recognized(self, records: Sequence[Record]) -> dict[Record, list[Found]]:
+        if not (ner := self._redactor.ner):
+            return {}
+        found = self._redactor.recognize([list(prose_of(record, ner.content)) for record in records])
+        return {record: values for record, values in zip(records, found, strict=True) if values}
+
+    def _learn_from_tools(self, record: Record) -> None:
+        """Before their results are removed, since a reply may repeat what is in them."""
+        texts = (stringify(record.attributes.get(key)) for key in (names.TOOL_RESULT, names.INPUT_MESSAGES))
+        for redacted in self._redactor.redact_all([text[:_MOST_TO_LEARN_FROM].encode() for text in texts]).values():
+            self._memory.learn(keys_of(record), redacted.found)
 
     def _clean_or_withhold(self, owner: Owner, totals: Counter[str], batch: Batch) -> None:
         try:

@@ -5,10 +5,11 @@ from functools import cache
 from typing import NamedTuple
 
 from ...collector.agents.hashing import Hasher
-from .config import RedactConfig, wildcards
+from .config import Ner, RedactConfig, wildcards
 from .finder import Finder, Finding
 from .memo import Memo
 from .mentions import KINDS, Known, find_mentions
+from .ner.recognizer import Recognizer
 from .rule import Found
 from .rules import BUILT_IN
 from .rules.dates import readings
@@ -33,7 +34,7 @@ class Redacted(NamedTuple):
 
 def _messages(text: bytes) -> list[bytes]:
     """Cuts a conversation round each message. No string of JSON, and so no value, runs across such a place."""
-    if _MESSAGE_START not in text:
+    if text.find(_MESSAGE_START, 1) < 0:
         return [text]
     comma = b", " if b'"role": ' in text[:256] else b","
     end = b"]" * text.endswith(b"}]")
@@ -61,7 +62,7 @@ def _size(text: bytes, redacted: Redacted | None) -> int:
 
 
 class Redactor:
-    """Threads may share one."""
+    """Threads may share one. With `ner` it loads the model, which may raise `StartError`."""
 
     def __init__(self, config: RedactConfig, hasher: Hasher, alerts: Sequence[bytes] = ()) -> None:
         own = [pattern_rule(kind, pattern) for kind, pattern in config.patterns.items()]
@@ -73,6 +74,8 @@ class Redactor:
         self._unwanted = {kind for kind in config.kinds.__struct_fields__ if not config.kinds.is_on(kind)}
         self._unwanted -= {*config.patterns, *config.words}
         self._hasher = hasher
+        self.ner = (Ner() if config.ner is True else config.ner) or None
+        self._recognizer = _recognizer(self.ner) if self.ner else None
         self._memo = Memo(_MEMO_BYTES, _size)
         self._memo_of_mentions = Memo[tuple[tuple[int, ...], bytes], Redacted | None](
             _MEMO_BYTES // 2, lambda key, redacted: _size(key[1], redacted)
@@ -95,11 +98,25 @@ class Redactor:
 
         return _by_message(texts, results)
 
+    def recognize(self, texts: Sequence[Sequence[str]]) -> list[list[Found]]:
+        """What the model finds in each group of texts. It is removed as a known value is, and so from every copy."""
+        entities = self._recognizer.find(text for group in texts for text in group) if self._recognizer else {}
+        of_groups = (dict.fromkeys(each for text in group for each in entities.get(text, ())) for group in texts)
+        return [
+            [
+                self.found(kind, value, "ner")
+                for kind, value in group
+                if kind not in self._unwanted and not self.allows(value)
+            ]
+            for group in of_groups
+        ]
+
     def redact_alone(self, text: bytes) -> Redacted:
         """A text that is a conversation by itself."""
         first = self.redact_all([text]).get(0, Redacted(text, []))
-        known = Known()
-        known.add(each for each in first.found if each.kind in KINDS)
+        known = Known(each for each in first.found if each.kind in KINDS)
+        if self.ner:
+            known.add(*self.recognize([[first.text.decode(errors="replace")]]))
         second = self.without_mentions([first.text], [known]).get(0) if known.values else None
         return Redacted(second.text, first.found + second.found) if second else first
 
@@ -176,6 +193,12 @@ class Redactor:
     def _found(self, rank: int, kind: str, value: bytes) -> Found:
         rule, text = self.finder.rules[rank], value.decode(errors="replace")
         return self.found(kind, text, rule.name or kind, rule.vendor(text))
+
+
+def _recognizer(ner: Ner) -> Recognizer:
+    from .ner.model import load
+
+    return Recognizer(load(ner.chosen_model))
 
 
 def _applied(text: bytes, edits: list[tuple[int, int, Found]]) -> Redacted:

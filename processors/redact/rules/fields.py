@@ -6,9 +6,9 @@ from collections.abc import Iterator
 from ..rule import QUOTE, Candidate, in_characters, lazy
 from .labelled import SHAPES, is_of_a_person, kind_of
 from .labels import KINDS, Label, label_of
-from .people import name_end, reads_as_name
+from .people import may_be_name, name_end
 from .streets import address_end
-from .words import CAPITAL, LETTER
+from .words import CAPITAL, LETTER, word_set
 
 NEIGHBOURHOOD = 320
 _LONGEST_LABEL = 40
@@ -47,11 +47,13 @@ _name_before_birth = lazy(
     rf"(?:, | \(| - | was | with )\**(?i:dob|born|date of birth|birth ?date)\Z"
 )
 
-_KEY = re.compile(rf"({LETTER}[\w -]{{0,30}}+)[{QUOTE}*]{{0,2}} ?[:=|>](?! ?[{QUOTE}]?(?:\d+\.\d+\.|0x|\w+://))")
-_RECORD_EDGE = re.compile(r"[{}]|\n *- (?=[a-z])|\n---")
-_PARENT = re.compile(rf"(\w{{1,40}})[{QUOTE}]?:\s*+(?:\[\s*+)?[{{-]?\s*\Z")
-_OF_A_THING = re.compile(
-    r"(?i:version|namespace|sku|price|category|description|summary|type|kind|path|url|size|labels|license|homepage)\W{0,3}[:=]"
+_KEY = re.compile(
+    rf"(?<![\w-])(?<!\w )(\w[\w -]{{0,40}}+)[{QUOTE}*]{{0,2}} ?[:=|>](?! ?[{QUOTE}]?(?:\d+\.\d+\.|0x|\w+://))"
+)
+_RECORD_EDGE = re.compile(r"\{|\}|\n *- (?=[a-z])|\n---")
+_PARENT = re.compile(rf"\b(\w{{1,40}}+)[{QUOTE}]?:\s*+(?:\[\s*+)?[{{-]?\s*\Z")
+_OF_A_THING = word_set(
+    "version namespace sku price category description summary type kind path url size labels license homepage"
 )
 _PEOPLE = re.compile(r"(?i:user|contact|profile|member|billing|shipping|people)s?\Z")
 
@@ -84,14 +86,14 @@ def _values(label: Label, words: re.Match[str], sign: re.Match[str]) -> Iterator
         return
     if sign["adds"] or (not sign["assigns"] and label in (Label.ROLE, Label.NAME, Label.HALF_NAME, Label.POSTCODE)):
         return
-    if sign["touches"] and label not in SHAPES:
+    if (sign["touches"] and label not in SHAPES) or sign[0].startswith("' |"):  # A union of types.
         return
     if label is Label.BIRTH_DATE and (parts := _FLAT_OBJECT.match(text, position)):
         yield from ((*part.span(1), KINDS[label]) for part in _DATE_MEMBER.finditer(text, *parts.span()))
         return
     for first, last in _quoted(text, position) or _bare(label, sign):
         value = text[first:last]
-        is_open = label in (Label.NAME, Label.HALF_NAME) and reads_as_name(value.title())
+        is_open = label in (Label.NAME, Label.HALF_NAME) and may_be_name(value)
         if kind := kind_of(label, value, of_a_person=is_open and _is_of_a_person(label, words, value, last)):
             yield first, last, kind
             if label is Label.BIRTH_DATE:
@@ -145,13 +147,13 @@ def _is_of_a_person(label: Label, words: re.Match[str], value: str, end: int) ->
     before = _flattened(text[max(0, start - NEIGHBOURHOOD) : start])
     own_before = _RECORD_EDGE.split(before)[-1]
     own_after = _RECORD_EDGE.split(_flattened(text[end : end + NEIGHBOURHOOD]), maxsplit=1)[0]
-    record = f"{own_before}\n{own_after}"
-    neighbours = [label_of(key) for key in _KEY.findall(record)]
+    keys = {key.strip() for key in _KEY.findall(f"{own_before}\n{own_after}")}
+    neighbours = {label_of(key) for key in keys}
     if label is Label.HALF_NAME:
         return Label.HALF_NAME in neighbours and (
             Label.NAME in map(label_of, _KEY.findall(before)) or is_of_a_person(neighbours)
         )
-    if _OF_A_THING.search(record):
+    if not _OF_A_THING.isdisjoint(map(str.lower, keys)):
         return " " in value and is_of_a_person(neighbours)
     if is_of_a_person(neighbours):
         return " " in value or not text.startswith(" = ", start)

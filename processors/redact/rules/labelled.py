@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from ..rule import lazy
 from .dates import DATE, readings
 from .labels import KINDS, Label
-from .people import may_be_name, reads_as_name
+from .people import has_no_everyday_word, may_be_name, reads_as_name
 from .streets import POSTCODE, has_street
 from .values import is_placeholder
 from .words import FUNCTION_WORDS, HANGUL, IDEOGRAPH, LETTER, PLACEHOLDERS
@@ -26,7 +26,7 @@ SHAPES = {
 
 _OF_A_PERSON = frozenset(Label) - {Label.NAME, Label.HALF_NAME, Label.ROLE, Label.FULL_NAME, Label.POSTCODE}
 _NO_NUMBER_OF_A_PERSON = re.compile(r"\d{4}[-/]\d\d[-/]\d\d|\d+\.\d+|\d{1,3}(?:\.\d{1,3}){3}|0x\w+|v?\d+\.\d\d?\.\d+.*")
-_CODE = re.compile(r"^[(/]|[_=<>{}\[\]$@|\\*%]|://|\w\(|0x|\d\.\d+\.\d|\w:\w")
+_CODE = re.compile(r"^[(/]|[_=<>{}\[\]$@|\\*%]|://|\w\(|0x|\d\.\d+\.\d|\w:\w|\?:|\):")
 _HOUSE_NUMBER = re.compile(r"(?<![\w.])\d{1,6}[A-Za-z]?\b")
 _east_asian_place = lazy(rf"[{IDEOGRAPH}{HANGUL}].*[\d市区町村县路街]")
 
@@ -50,7 +50,8 @@ def _fits(label: Label, value: str, of_a_person: bool) -> bool:
         case Label.ROLE:
             return " " in value and reads_as_name(value)
         case Label.NAME | Label.HALF_NAME:
-            return of_a_person and may_be_name(value) and reads_as_name(value.title() if " " in value else value)
+            is_name = has_no_everyday_word(value) if " " in value else reads_as_name(value)
+            return of_a_person and is_name and may_be_name(value)
         case Label.ADDRESS | Label.STREET:
             return _is_address(value, is_one_line=label is Label.STREET)
         case _:

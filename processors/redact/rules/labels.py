@@ -116,8 +116,8 @@ _ALONE = {
 
 _QUALIFIERS = ("number", "num", "no", "nr", "value", "kana", "kanji")
 _MOST_WORDS = 4
-_EVERYDAY = word_set("address addresses street calle phone mobile")
-_IN_MANY_WORDS = word_set("sin tin nie nif rut cep tel")
+_EVERYDAY = word_set("address addresses addr street phone mobile cell zip born")
+_IN_MANY_WORDS = word_set("sin tin itin nie nif rut cep tel nric calle")
 """As triggers by themselves, they would slow the scan."""
 _WORD = re.compile(r"[^\W\d_]+")
 _HUMP = re.compile(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])")
@@ -165,14 +165,10 @@ def _of_words(words: list[str]) -> Label | None:
 def triggers(labels: Iterable[Label], then: str) -> list[str]:
     """Most labels are rare enough to be a trigger by themselves. `then` must follow the others."""
     phrases = [phrase for label in labels for phrase in _PHRASES[label].split(", ")]
-    rare = [phrase for phrase in phrases if len(phrase) > 4 or not phrase.isascii()]
-    rare = [phrase for phrase in rare if phrase not in _EVERYDAY]
-    common = [phrase for phrase in phrases if phrase not in rare and phrase not in _IN_MANY_WORDS]
-    acronyms = [
-        f'"{phrase}"|{phrase}\\\\"|(?-i:{phrase.upper()}[ :])' for phrase in phrases if phrase in _IN_MANY_WORDS
-    ]
-    joined = (phrase.replace(" s ", "'s ").replace(" ", joint) for phrase in rare for joint in ("", " ", "_", "-"))
-    return [*spellings(*joined), *acronyms, f"(?:{'|'.join(common)}){then}"]
+    rare = (each.replace(" s ", "'s ") for each in phrases if each not in _EVERYDAY and each not in _IN_MANY_WORDS)
+    joined = (phrase.replace(" ", joint) for phrase in rare for joint in ("", " ", "_", "-"))
+    apart = (form.format(each) for each in sorted(_IN_MANY_WORDS) for form in ('"{}"', '"{}\\', "{}:", " {} ", ",{},"))
+    return [*spellings(*joined, *apart), f"(?:{'|'.join(sorted(_EVERYDAY))}){then}"]
 
 
 def role_trigger() -> str:

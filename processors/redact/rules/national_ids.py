@@ -39,24 +39,15 @@ def _is_valid(module: str, match: Match) -> bool:
     return importlib.import_module(f"stdnum.{module}").is_valid(match[0].decode())
 
 
-RULES = (
-    *(
-        Rule(
-            "national_id",
-            (f"(?-i:{_TRIGGERS.get(module, pattern)})",),
-            rf"(?<![0-9A-Za-z_/.-]){pattern}(?![0-9A-Za-z_]|[-./][0-9A-Za-z])",
-            partial(_is_valid, module),
-            reach=24,
-            context=32,
-            name=module.replace("_", ""),
-        )
-        for module, pattern in _FORMATS
-    ),
+RULES = tuple(
     Rule(
         "national_id",
-        (r"(?-i:[A-Z]{2} \d\d \d\d \d\d [A-D])",),  # British National Insurance, which has no check digit.
-        r"(?<![0-9A-Za-z])[A-CEGHJ-PR-TW-Z]{2} \d\d \d\d \d\d [A-D](?![0-9A-Za-z])",
-        reach=16,
-        name="gb.nino",
-    ),
+        (f"(?-i:{_TRIGGERS.get(module, pattern)})",),
+        rf"(?<![0-9A-Za-z_/.-]){pattern}(?![0-9A-Za-z_]|[-./][0-9A-Za-z])",
+        partial(_is_valid, module),
+        reach=24,
+        context=32,
+        name=module.replace("_", ""),
+    )
+    for module, pattern in _FORMATS
 )

@@ -22,10 +22,10 @@ from .words import (
 _MOST_WORDS = 6
 _ALSO_NAMES = word_set("will an do he so can my her page case ho")
 _NO_NAME = (FUNCTION_WORDS | PLACEHOLDERS | THINGS) - _ALSO_NAMES
-_TITLES = "Mrs|Mr|Ms|Mx|Miss|Dr|Prof|Mme|Mlle|Herrn?|Frau|Sra|Señora?"
+_TITLES = "Mrs|Mr|Ms|Mx|Miss|Dr|Prof|Mme|Mlle|Herrn?|Frau|Sra|Sr|Sig|Dott|Ing|Dipl|Señora?"
 
 _next_word = lazy(
-    rf" {{0,2}}(?:(?:{PARTICLES.replace(' ', '|')}) )*(?:(?:{_TITLES}|{CAPITAL})\.(?= ?{CAPITAL})"
+    rf" {{0,2}}(?:(?:{PARTICLES.replace(' ', '|')}) )*(?:(?:{_TITLES}|{CAPITAL}{{1,2}})\.(?= ?{CAPITAL})"
     rf"|(?P<word>(?:[dl]['\u2019]|al-|el-)?{CAPITAL}{LETTER}*+(?:['\u2019-](?!s\b){LETTER}++)*+)(?![\w(\[/@]|\.\w))"
 )
 _without_capitals = lazy(
@@ -68,6 +68,10 @@ def reads_as_name(value: str) -> bool:
     return all(part and name_end(part, 0) == len(part.removesuffix(".")) for part in value.split(", ", 1))
 
 
+def has_no_everyday_word(value: str) -> bool:
+    return not any(len(word) > 1 and (is_everyday(word) or _HUMP.search(word)) for word in re.findall(r"\w+", value))
+
+
 def may_be_name(value: str) -> bool:
     """Under a label that leaves no doubt, all is a name but a type, a placeholder or the label in other words."""
     if not _NAME_CHARACTERS.fullmatch(value) or label_of(value):
@@ -75,15 +79,15 @@ def may_be_name(value: str) -> bool:
     words = re.findall(f"{LETTER}+", value.lower())
     if not words or len(words) > _MOST_WORDS or "name" in value.lower():
         return False
-    if len(words) > 1 and not value.istitle() and not (FUNCTION_WORDS - _ALSO_NAMES).isdisjoint(words):
-        return reads_as_name(value)
+    if len(words) > 1 and not value.istitle() and not value.isupper() and not has_no_everyday_word(value):
+        return False
     return not PLACEHOLDERS.issuperset(words) and (value.isascii() or not is_placeholder(value.encode()))
 
 
 _announced = lazy(
     r"(?<!\w)(?:(?P<own>(?i:my (?:full )?name(?: is|['\u2019]s)))"
     r"|(?i:(?:his|her) name is|je m['\u2019]appelle|me llamo|mi nombre es|mein name ist|ich heiße|mi chiamo"
-    rf"|meu nome é|меня зовут)|(?:{_TITLES})\.?) |我叫|私の名前は|제 이름은 "
+    rf"|meu nome é|меня зовут)|(?:{_TITLES})\.?|mrs?\.) |我叫|私の名前は|제 이름은 "
 )
 _IN_SMALL_LETTERS = re.compile(r"[a-z\u00df-\u017f]{2,20}(?: [a-z\u00df-\u017f]{2,20})?(?=[.,!\n\"\x01-\x03]| and |\Z)")
 
@@ -101,9 +105,9 @@ RULES = (
     Rule(
         "person",
         (
-            r"(?:my|his|her) (?:full )?name(?: is|\W+s|\\u2019s) |appelle |me llamo |mi nombre es |mein name ist "
-            r"|ich hei[^ ]+ |mi chiamo |meu nome ",
-            r"(?-i:(?:Mrs?|Ms|Mx|Miss|Dr|Prof|Mme|Mlle|Herrn?|Frau|Sra)\.? [A-Z\\\xc3-\xd3])",
+            *spellings("my name", "my full name", "his name is", "her name is", "appelle ", "me llamo", "mi nombre es"),
+            *spellings("mein name ist", "ich heiße", "mi chiamo", "meu nome"),
+            r"(?-i:(?:[Mm]rs?|Ms|Mx|Miss|Dr|Prof|Mme|Mlle|Herrn?|Frau|Sra)\.? [A-Z\\\xc3-\xd3])",
             *spellings("зовут", "Señor", "我叫", "私の名前は", "이름은"),
         ),
         read=in_characters(_read_announced, behind=4, ahead=128),

@@ -10,9 +10,11 @@ from .tables import read_tables
 _CLOSERS = r"[\\\"'`\x01-\x03*\]]*"
 _SIGN = rf"{_CLOSERS}(?: *[:=|>]|, ?{_CLOSERS}value)"
 _NEXT_CELL = rf"{_CLOSERS}(?:[,;][^ ]|\t|\\t| *\|)"
-_VALUE_NEXT = r"\.? ?(?:[(#]|(?-i:[A-Z]*[0-9+]))| (?:is|was|on|ist|est|es|am|le)[ :]"
+_VALUE_NEXT = r" \(|\.? ?(?:#|(?-i:[A-Z]*[0-9+]))| (?:is|was|on|ist|est|es|am|le)[ :]"
 _AFTER_A_LABEL = rf"(?:[ _.-]?(?:number|num|no|nr|value|kana|kanji|[0-9]))?(?:{_SIGN}|{_NEXT_CELL}|{_VALUE_NEXT})"
-_CAPITAL_NEXT = rf"{_SIGN}[\\\"'`\x01-\x03*\[> :]*(?-i:[A-Z\xc3-\xed]|\\u)"
+_CAPITAL_NEXT = (
+    rf"{_CLOSERS}(?: *[:|>]| *=>? *[\\\"'\x01-\x03]|, ?{_CLOSERS}value)[\\\"'`\x01-\x03*\[ :]*(?-i:[A-Z\xc3-\xed]|\\u)"
+)
 _DOUBTFUL = (Label.ROLE, Label.NAME, Label.HALF_NAME)
 
 
@@ -32,7 +34,7 @@ RULES = (
             rf"line_?[12]{_SIGN}",
             f"(?:e-?mail|gender|password|secret|api_key){_NEXT_CELL}",
             rf"[,;\t|] ?{_CLOSERS}\w*(?:name|mail|phone|address|dob|birth|ssn|password){_CLOSERS}(?:[\r\n]|\\[rn])",
-            r"name, [\w ]*(?:name|mail|phone|address|dob),",
+            r"name, (?:last.?name|e-?mail|phone|address|dob),",
         ),
         read=_read,
         reach=64,

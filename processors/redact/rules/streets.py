@@ -19,19 +19,21 @@ _ENGLISH_IF_CAPITALIZED = (
 )
 # Before the name, with the number at either end: 12 rue de la Paix, Via Roma 5.
 _LEADING = (
+    "callejón|pasaje|glorieta|rambla|ronda|calzada|rodovia|"
     "rue|avenue|boulevard|chemin|impasse|allée|quai|calle|avenida|avda|paseo|carrera|carretera|camino|rua|rúa|"
     "travessa|alameda|praça|estrada|viale|piazza|piazzale|piazzetta|corso|vicolo|strada|ulica|aleja|ulice|trg|jalan|"
     "улица|проспект|переулок|οδός|đường"
 )
 _LEADING_IF_CAPITALIZED = "Via|Plaza|Place|Largo|Route|Cours|Carrer"
-_LEADING_SHORT = r"(?:ul|al|av|bd|jl|str|ул|пр|пер)\.|c/"
+_LEADING_SHORT = r"(?:ul|al|pl|av|bd|jl|str|ул|пр|пер|бул|наб)\.|c/"
 # The end of the name, with the number last: Hauptstraße 5, Kossuth utca 12.
 _ENDINGS = (
-    "straße|strasse|gasse|platz|allee|weg|damm|ufer|straat|laan|plein|gracht|kade|dijk|gatan|vägen|gränd|gata|gaten|"
+    "straße|strasse|gasse|platz|allee|weg|damm|ufer|straat|laan|dreef|singel|steeg|plein|gracht|kade|dijk|gatan|vägen|gränd|gata|gaten|"
     "veien|vegen|vej|gade|stræde|katu|ntie|kuja|braut|vegur|stræti"
 )
 _TRAILING = r"utca|útja|út|tér|körút|u\.|caddesi|cad\.|sokak|sk\.|ulica|cesta|iela|tänav"
-_UNITS = r"apt|apartment|suite|ste|unit|flat|floor|fl|room|rm|building|bldg|piso|apto|appt|wohnung|lok|кв"
+_HOMES = "apt|apartment|suite|flat"
+_UNITS = f"{_HOMES}|ste|unit|floor|fl|room|rm|building|bldg|piso|apto|appt|wohnung|lok|кв|к|стр"
 _CUES = (
     r"(?:live[sd]?|living|resides?|residing|located|situated|staying|based) (?:at|on|in)"
     r"|(?:meet(?: me| you| us)?|(?:office|house|home|shop|store|restaurant) is|(?:drops?|picks?) \w+ (?:off|up)) at"
@@ -39,12 +41,13 @@ _CUES = (
     r"|address(?:es)?(?: \w+){0,3}(?: is| are| to| with|:|\?)"
 )
 
-_NUMBER = r"\d{1,5}+(?:[A-Za-z]| bis)?(?:[-/]\d{1,4}+[A-Za-z]?)?(?![\w%]|[.:,]\d)"
+_NUMBER = r"(?!(?:19|20)\d\d-\d{4})\d{1,5}+(?:[A-Za-z]| bis)?(?:[-/]\d{1,4}+[A-Za-z]?)?(?![\w%]|[.:,]\d)"
 _CAPITALIZED = rf"(?:[dl]['\u2019])?{CAPITAL}(?:{LETTER}|['\u2019-](?={LETTER}))*+"
 _PARTICLE = f"(?:{PARTICLES.replace(' ', '|')}|y|e|nad|am|an|im|upon|sur)"
-_WORD = rf"(?:{_CAPITALIZED}|(?:{CAPITAL}|St|Dr|Mt|Jr)\.|\d{{1,3}}(?:st|nd|rd|th))"
+_ORDINAL = r"\d{1,3}(?:st|nd|rd|th)"
+_WORD = rf"(?!(?i:{_HOMES})\.? #?\d)(?:{_CAPITALIZED}|(?:{CAPITAL}|St|Dr|Mt|Jr)\.|{_ORDINAL})"
 _NAME = rf"(?:{_PARTICLE} ){{0,2}}{_WORD}(?: (?:{_PARTICLE} ){{0,2}}{_WORD}){{0,4}}"
-_SMALL_WORD = rf"(?:{LETTER}(?:{LETTER}|['\u2019-])*+|\d{{1,3}}(?:st|nd|rd|th))"
+_SMALL_WORD = rf"(?:{LETTER}(?:{LETTER}|['\u2019-])*+|{_ORDINAL})"
 _ANY_NAME = rf"{_SMALL_WORD}(?: {_SMALL_WORD}){{0,3}}"
 _THEN_NUMBER = rf"(?!, \d{{5}}),? (?:(?i:no|nr|nº|n°|д)\.?:? ?|#)?{_NUMBER}"
 _UNIT = rf"(?:(?i:{_UNITS})\b\.? ?#?|#)(?:[A-Z]?\d{{1,5}}[A-Za-z]?|[A-Z])\b|\d\d?(?:st|nd|rd|th) (?i:floor)"
@@ -65,8 +68,8 @@ _street = lazy(
     rf"|{LETTER}(?:{LETTER}|-){{2,40}}?(?:{_ENDINGS}|str\.)"
     rf"|(?:{_NAME}|{LETTER}++)(?: {LETTER}++)? (?i:{_TRAILING})){_THEN_NUMBER}"
     rf"|(?:{_NUMBER} )?(?i:p\.? ?o\.? box|post office box|postbox|postfach|postbus|apartado|caixa postal) \d{{1,6}}\b"
-    rf"|(?P<plain>(?:{_NUMBER} )?(?P<name4>{_NAME}),? {_NUMBER}|{_NUMBER} (?P<name5>{_NAME})"
-    rf"|{_NUMBER} (?P<name6>{_ANY_NAME})(?: {_NUMBER})?(?=,?\s{{1,2}}(?:apt|apartment|suite|flat)\b)))"
+    rf"|(?P<plain>(?:{_NUMBER} |(?![a-z]))(?P<name4>{_NAME}),? {_NUMBER}|(?:{_NUMBER}|(?:{_UNIT}),?) (?P<name5>{_NAME})"
+    rf"|{_NUMBER} (?P<name6>{_ANY_NAME})(?: {_NUMBER})?(?=,?\s{{1,2}}(?:{_HOMES})\b)))"
 )
 _SEPARATOR = r"(?:\.?[ ]?(?:,|\r?\n[>?#*/|]{0,4})[\s,]{0,8}+|\.? (?:- )?)"
 _POSTCODE = (
@@ -79,10 +82,15 @@ _next_part = lazy(
     rf"(?P<separator>{_SEPARATOR})(?:(?P<postcode>{_POSTCODE})|(?P<unit>{_UNIT})"
     rf"|(?P<word>\(?{_SMALL_WORD}\)?)(?![\w@/=]|[.:]\w| ?:))"
 )
-_SURE_POSTCODE = r"[A-Z]{2,3},? \d{4,5}\b|[A-Z]{1,2}\d[A-Z\d]? \d[A-Z]{2}\b|[A-Z]\d[A-Z] \d[A-Z]\d\b"
+_TOWN = rf"{CAPITAL}{LETTER}[a-z\u00df-\u017f\u0430-\u044f]"
+_LONG_POSTCODE = (
+    r"\d{5,6}(?:-\d{3,4})?|\d{3} \d\d|\d\d-\d{3}|\d{4}-\d{3}|[A-Z]{1,2}\d[A-Z\d]? \d[A-Z]{2}|[A-Z]\d[A-Z] ?\d[A-Z]\d"
+    r"|(?:NSW|VIC|QLD|WA|SA|TAS|ACT|NT),? \d{4}"
+)
+"""Four digits alone are as often a year or a flight."""
 _town_and_postcode = lazy(
-    rf"(?s)[,\n] ?\d{{4,5}} {CAPITAL}[a-z]|[,\n] ?{CAPITAL}\w{{2}}.*[,\n].*\b\d{{5}}\Z"
-    rf"|[,\n] ?{CAPITAL}[a-z]{{2}}.*\b(?!RFC|ISO|PEP|CVE)(?:{_SURE_POSTCODE})"
+    rf"(?s)[,\n] ?(?:(?:{_LONG_POSTCODE}|(?!19|20)\d{{4}}|\d{{4}} ?[A-Z]{{2}}),? (?:{_PARTICLE} )?{_TOWN}"
+    rf"|{_TOWN}.*\b(?:{_LONG_POSTCODE})\b)"
 )
 _cross_street = lazy(rf"\.? (?:and|&) {_NAME}")
 _cue = lazy(rf"(?i:\b(?:{_CUES}))\s{{1,3}}(?:it is |it's )?\Z")
@@ -130,13 +138,15 @@ def _is_address(match: re.Match[str], end: int) -> bool:
     name = next(filter(None, match.group(*(f"name{n}" for n in range(7)))), "")
     words = name.lower().split()
     is_everyday = not _IN_NO_STREET.isdisjoint(words) or not _MEASURES.isdisjoint(words)
+    if re.search(r"(?i:copyright|\(c\)|©)\W*\Z", text[max(0, match.start() - 16) : match.start()]):
+        return False
     has_town = bool(_town_and_postcode().search(text, match.end(), end))
     if not match["plain"]:
         is_sure = match["name0"] and not match["doubtful"]
         return bool(is_sure or not is_everyday or has_town)
     if is_everyday or len(name) < 4:
         return False
-    if (unit := _unit().match(text, match.end())) and re.search("(?i)apt|apartment|suite|flat", unit[0]):
+    if (unit := _unit().match(text, match.end())) and re.search(f"(?i){_HOMES}", unit[0]):
         return True
     return not name.isupper() and (has_town or bool(_cue().search(text[max(0, match.start() - 64) : match.start()])))
 
@@ -154,7 +164,7 @@ def _read_streets(text: str, start: int, stop: int) -> Iterator[Candidate]:
                 start = end
 
 
-_could_begin = lazy(rf"(?<!\w)(?=[^\n]{{0,64}}?\d)(?!(?i:{'|'.join(sorted(FUNCTION_WORDS - {'a', 'an', 'am'}))}) )\w")
+_could_begin = lazy(rf"(?<!\w)(?=\D{{0,64}}+\d)(?!(?i:{'|'.join(sorted(FUNCTION_WORDS - {'a', 'an', 'am'}))}) )\w")
 
 
 def has_street(value: str) -> bool:
@@ -203,16 +213,19 @@ RULES = (
             rf" (?-i:{_ENGLISH_IF_CAPITALIZED}|{_CAPITALS})[^a-z_]",
             r"[0-9] [a-z]+ (?:[a-z]+ )?(?:lane|drive)[^a-z]",
             *_triggers(r"(?:[^a-z]|\\n)", _LEADING, r"\.? "),
-            *_triggers(r"(?:[^a-z]|\\n)", "ul.|al.|av.|bd.|jl.|str.|c/|ул.|пр.|пер.", r"(?: |(?-i:[A-Z][a-z]+ ))"),
+            *_triggers(
+                r"(?:[^a-z]|\\n)", "ul.|al.|pl.|av.|bd.|jl.|str.|c/|ул.|пр.|пер.|бул.|наб.", r"(?: |(?-i:[A-Z][a-z]+ ))"
+            ),
             f"(?-i:{_LEADING_IF_CAPITALIZED}) ",
             *_triggers("", f"{_ENDINGS}|str.|{_TRAILING.replace('|', '| ')}", ",? (?:n[or].? ?)?[0-9]"),
             r"(?:box|postfach|postbus|apartado|postal|po,? a[aep]) [0-9]",
-            r"(?:apt|apartment|suite|flat)\.? #?[0-9]",
+            rf"(?:{_HOMES})\.? #?[0-9]",
             r"(?-i:, [A-Z]{2,3},? [0-9]{4})",
             r"(?-i:[A-Z][0-9][0-9A-Z]? [0-9][A-Z][0-9A-Z])",
-            r"(?-i:[0-9], [0-9]{4,5} [A-Z][a-z])",
+            r"(?-i:[a-z\x80-\xbf],? [0-9]+[a-z]?, (?:[0-9][0-9 -]{3}|[A-Z][a-z]{2}))",
             r" (?:at|on|to|is|with) (?-i:[0-9]+[A-Za-z]? (?:[0-9]+ )?[A-Z\xc3-\xd3][a-z\x80-\xd3])",
-            r"(?:live|lives|lived|living|resides?|residing|located) (?:at|on|in) (?-i:[A-Z\xc3-\xd3])|corner of ",
+            *spellings(*(f"{verb} {word} " for verb in ("live", "lives", "lived", "living") for word in ("at", "on"))),
+            *spellings("reside at", "resides at", "residing at", "located at", "corner of"),
         ),
         read=in_characters(_read_streets, behind=72, ahead=256),
         reach=96,
@@ -225,7 +238,7 @@ RULES = (
         (
             *spellings("〒", "丁目", "番地"),
             f"[0-9](?:{'|'.join(spellings('号', '號'))})",
-            r"(?:[\xe3-\xe9][\x80-\xbf]{2}|\\u[3-9][0-9a-f]{3}) ?[0-9]+-[0-9]",
+            rf"(?:{'|'.join(spellings('市', '区', '町', '村'))})[\x80-\xff\\u0-9a-f]* ?[0-9]+-[0-9]",
             f"(?:{'|'.join(spellings('로', '길', '동'))}) ?[0-9]",
         ),
         read=in_characters(_read_east_asian, behind=0, ahead=128),

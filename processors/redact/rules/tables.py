@@ -20,6 +20,8 @@ _QUOTE = rb'["\x01-\x03]'
 _LINE_NUMBER = re.compile(rb"(?: *\d+(?:\t|\xe2\x86\x92|: ?))?")
 """As an agent's tool for reading files writes it."""
 _HEADING = re.compile(rb"[\w\x80-\xff#*](?:[\w\x80-\xff #./*?%-]|'s|\([^()]*\)){0,47}")
+_HEADER_END = re.compile(rb"(?:[,;\t|][^,;\t|=]*[^,;\t|=:({\[]|\|\r?)\Z")
+"""Spares most lines of code a closer look."""
 _STRING_OPENS = re.compile(rb'.*(?:[:=(\[] ?|\A)(%b)(?![^"\x01-\x03]*\1[,\t;|\r\n])' % _QUOTE, re.DOTALL)
 
 Column = Label | str | None
@@ -59,7 +61,11 @@ def _columns(headings: Sequence[bytes]) -> list[Column]:
     columns: list[Column] = []
     for heading in headings:
         kind, certainty = judge_name(heading)
-        label = label_of(heading.decode(errors="replace")) if heading.count(b" ") < 5 else None
+        label = (
+            label_of(heading.decode(errors="replace"))
+            if heading.count(b" ") < (3 if heading.islower() else 5)
+            else None
+        )
         columns.append(kind if certainty is Certainty.SURE else label)
     return columns if any(isinstance(column, str) or column in KINDS for column in columns) else []
 
@@ -115,7 +121,7 @@ def read_tables(text: bytes, start: int, stop: int) -> Iterator[Candidate]:
         earliest = max(0, end - _LONGEST_HEADER)
         first = max(text.rfind(b"\n", earliest, end) + 1, earliest)
         position = end + 1
-        if any(delimiter in text[first:end] for delimiter in _DELIMITERS):
+        if _HEADER_END.search(text, max(first, end - 56), end):
             for candidate in _read_table(text, first, end):
                 position = max(position, candidate[1] + 1)
                 yield candidate

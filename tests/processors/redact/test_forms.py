@@ -34,6 +34,24 @@ def test_redacting_twice_changes_nothing():
     assert [once for case in CORPUS if redact(once := redact(case.text)) != once] == []
 
 
+def test_nor_does_it_where_values_run_into_each_other():
+    r = planted.Chance(4)
+    personal = [
+        "Name: Al Bo",
+        '"dob":"1990-01-02"',
+        "5 Elm St",
+        "Al",
+        "call 555 0132",
+        "id,surname\n",
+        "Mr. Li",
+        "Apt 4",
+    ]
+    pieces = [*(case.plain for case in CORPUS[:200]), *personal * 10]
+    texts = ["".join(r.choice(pieces) + r.choice(["", " ", ",", "\n", "-"]) for _ in range(4)) for _ in range(600)]
+
+    assert [text for text in texts if redact(once := redact(text)) != once] == []
+
+
 def test_no_trigger_is_narrower_than_its_pattern():
     finder = Finder(BUILT_IN)
     for case in VALUES[::2]:

@@ -142,3 +142,12 @@ def test_threads_share_one_processor():
         replies = set().union(*pool.map(converse, range(8)))
 
     assert {re.sub(r"\d+", "N", untagged(reply)) for reply in replies} == {"[person] N [email]"}
+
+
+def test_a_tools_result_that_is_not_stored_is_still_learned_from():
+    processor = build("redact", "{store: {tools: false}}")
+    reply = span({names.OUTPUT_MESSAGES: "Thank you, Mia."})
+
+    run(processor, span({names.TOOL_RESULT: RECORD}), reply)
+
+    assert reply.attributes.get(names.OUTPUT_MESSAGES) == f"Thank you, {MIA}."
