@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterable
-from importlib.util import find_spec
 from typing import Annotated, Literal, TypeAlias
 
 from ...collector.agents import names
@@ -137,8 +136,6 @@ class RedactConfig(Settings, frozen=True, kw_only=True):
     def __post_init__(self) -> None:
         from .rules.own import check_pattern
 
-        if self.ner and not all(map(find_spec, ("ctranslate2", "huggingface_hub", "safetensors"))):
-            raise ValueError("`ner` needs an extra: install it with `pip install 'agentcol[ner]'`")
         for kind in (*self.patterns, *self.words):
             if not re.fullmatch(r"[a-z][a-z0-9_]{0,31}", kind):
                 raise ValueError(f"`{kind}` cannot name a kind: use up to 32 small letters, digits and underscores")

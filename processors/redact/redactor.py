@@ -5,6 +5,7 @@ from functools import cache
 from typing import NamedTuple
 
 from ...collector.agents.hashing import Hasher
+from ...collector.plugins.components import StartError
 from .config import Ner, RedactConfig, wildcards
 from .finder import Finder, Finding
 from .memo import Memo
@@ -196,8 +197,10 @@ class Redactor:
 
 
 def _recognizer(ner: Ner) -> Recognizer:
-    from .ner.model import load
-
+    try:
+        from .ner.model import load
+    except ImportError as error:
+        raise StartError(f"`redact.ner` needs an extra ({error}): pip install 'agentcol[ner]'") from None
     return Recognizer(load(ner.chosen_model))
 
 

@@ -1,12 +1,14 @@
 """What `ner` reads, and how it fails. The real model is tried in `make interop`."""
 
 import json
+import sys
 
 import pytest
 
 from agentcol.collector.agents import names
 from agentcol.collector.config.problems import ConfigError
-from agentcol.processors.redact import config, redactor
+from agentcol.collector.plugins.components import StartError
+from agentcol.processors.redact import redactor
 from agentcol.processors.redact.ner.recognizer import Recognizer, Scores
 from support.redacting import build, event, run, span, untagged
 
@@ -34,7 +36,6 @@ class ListOfNames:
 @pytest.fixture
 def model(monkeypatch):
     model = ListOfNames()
-    monkeypatch.setattr(config, "find_spec", bool)
     monkeypatch.setattr(redactor, "_recognizer", lambda _: Recognizer(model))
     return model
 
@@ -76,11 +77,13 @@ def test_text_on_which_the_model_fails_is_withheld_and_no_other(model):
     assert untagged(good.attributes.get(names.OUTPUT_MESSAGES)) == "Ask [person]."
 
 
-@pytest.mark.parametrize(
-    ("settings", "message"), [("true", r"pip install 'agentcol\[ner\]'"), ("{languages: [ja]}", "or set `model`")]
-)
-def test_the_configuration_says_what_is_lacking(settings, message, monkeypatch):
-    monkeypatch.setattr(config, "find_spec", lambda _: None)
+def test_without_the_extra_it_says_what_to_install(monkeypatch):
+    monkeypatch.setitem(sys.modules, "ctranslate2", None)
 
-    with pytest.raises(ConfigError, match=message):
-        build("redact", f"{{ner: {settings}}}")
+    with pytest.raises(StartError, match=r"pip install 'agentcol\[ner\]'"):
+        build("redact", "{ner: true}")
+
+
+def test_a_language_that_no_default_model_reads_is_refused():
+    with pytest.raises(ConfigError, match="or set `model`"):
+        build("redact", "{ner: {languages: [ja]}}")
