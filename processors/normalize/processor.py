@@ -19,6 +19,7 @@ from .unknown import Unknown, may_be_an_agents
 
 # What another agentcol wrote stands under the runtime's resource, and is not the runtime's.
 _OWN_SCOPES = ("agentcol.health", "agentcol.metrics")
+_LONGEST_SCOPE = 256  # Names are cached.
 _UNKNOWN_FORMAT = "neither OTLP nor an event that agentcol knows; a plain event is an object with `type` and `agent`"
 
 
@@ -63,7 +64,7 @@ class Normalize(Processor[NormalizeConfig]):
         original: bytes | None = None
         adapter = self._adapters[0]
         try:
-            for adapter in self._adapters_of(record.scope.name):
+            for adapter in self._adapters_of(record.scope.name[:_LONGEST_SCOPE]):
                 if adapter.recognizes(record):
                     original = record.message.SerializeToString()
                     wait = take_interrupt(record)

@@ -153,9 +153,7 @@ def conform(span: SpanRecord) -> None:
     operation = attributes.text(names.OPERATION)
     if operation not in names.MODEL_OPERATIONS:
         _move_usage(attributes)
-    if operation == Operation.EXECUTE_TOOL and (error_type := reported_failure(attributes)):
-        mark_failed(span, _exception_type(span) or error_type)
-    elif operation and has_failed(span):
+    if operation and has_failed(span):
         mark_failed(span, _exception_type(span))
     name_span(span)
 
@@ -188,6 +186,8 @@ def describe(span: SpanRecord, key: Callable[..., Key]) -> Fact:
     """Attach the fact that a conventional span states by itself, and return it for the adapter to refine."""
     attributes = span.attributes
     kind = _KINDS.get(attributes.text(names.OPERATION), Kind.CONTACT)
+    if kind is Kind.TOOL and (error_type := reported_failure(attributes)):
+        mark_failed(span, error_type)
     fact = Fact(kind, span.time, start=span.message.start_time_unix_nano, failed=has_failed(span))
     if call_id := attributes.text(names.RESPONSE_ID if kind is Kind.MODEL else names.TOOL_CALL_ID):
         fact.keys = (key(call_id),)

@@ -9,14 +9,14 @@ rules:
   - match: {$name: "*._execute_core"}
     operation: invoke_agent
     fields:
-      agent: {from: [graph.node.id, input.value.agent.role, $name], pattern: '^\s*(.+?)\s*(?:\._execute_core)?$'}
+      agent: {from: [graph.node.id, input.value.agent.role, $name], pattern: '^\s*(\S.{0,200}?)\s*(?:\._execute_core)?$'}
       instructions: input.value.agent.backstory
       input: output.value.description
       output: output.value.raw
   - match: {$name: "*.kickoff", openinference.span.kind: CHAIN}
     operation: invoke_workflow
     fields:
-      workflow: {from: $name, pattern: '(.+)\.kickoff'}
+      workflow: {from: $name, pattern: '^(.+)\.kickoff'}
       request: input.value
       output: output.value.raw
   # The model knows a tool by another name than its span does.

@@ -16,6 +16,7 @@ rules:
   # The older format has the content on this span, around the conventional one, and names ADK as the provider.
   - match: {$name: call_llm}
     operation: generate_content
+    awaits: parent  # It names no agent. So the span within it waits as long as it does.
     fields:
       conversation: gcp.vertex.agent.session_id
       request: gcp.vertex.agent.llm_request
@@ -29,6 +30,9 @@ rules:
   - match: {$name: execute_tool *}
     fields: {arguments: gcp.vertex.agent.tool_call_args, result: gcp.vertex.agent.tool_response}
     remove: [gcp.vertex.agent.llm_*]
+  # A subagent runs in a session of its own, with an id that is made up (google-adk/basic).
+  - match: {gen_ai.workflow.nested: "true"}
+    remove: [gen_ai.conversation.id]
   - match: {$name: [invocation, send_data, "*cach*", compact_events *]}
     operation: step
   - match: {$name: "*"}

@@ -22,4 +22,4 @@ class Mastra(Mapped):
             reply = read_response("chat", self.take(record, "mastra.model_step.output", Payload.MESSAGES))
             attributes.update({names.OUTPUT_MESSAGES: reply[names.OUTPUT_MESSAGES]})
             keys = (record.message.span_id,)
-            record.facts[0] = Fact(Kind.MODEL, fact.time, role=Role.ADDS, keys=keys, brings=Part.OUTPUT)
+            record.facts.append(Fact(Kind.MODEL, fact.time, role=Role.ADDS, keys=keys, brings=Part.OUTPUT))

@@ -1,6 +1,7 @@
-# Real Python frameworks and instrumentations, each in its own environment, with only loopback for a network.
+# Real frameworks and instrumentations, each in its own environment, with only loopback for a network.
 FRAMEWORKS := openinference openllmetry official pydantic strands \
-	adk litellm langfuse langsmith logfire microsoft crewai llamaindex agno smolagents mlflow openlit autogen kernel mcp
+	adk litellm langfuse langsmith logfire microsoft crewai llamaindex agno smolagents mlflow openlit autogen kernel mcp \
+	mastra genkit
 INSTRUMENTED := openai==3.76.1 openai-agents==0.28.0 langchain==1.7.1 langchain-openai
 
 PACKAGES_openinference := $(INSTRUMENTED) openinference-instrumentation-openai==0.1.81 'opentelemetry-instrumentation>=0.60b0' \
@@ -22,10 +23,11 @@ PACKAGES_smolagents := smolagents==1.26.0 openai openinference-instrumentation-s
 PACKAGES_mlflow := mlflow-tracing==3.19.0 mlflow-skinny==3.19.0 openai==3.76.1
 PACKAGES_openlit := openlit==1.45.0 openai==2.54.0
 PACKAGES_autogen := autogen-agentchat==0.7.5 'autogen-ext[openai]==0.7.5' opentelemetry-instrumentation-openai==0.62.4
-PACKAGES_kernel := semantic-kernel==1.45.0
+PACKAGES_kernel := semantic-kernel==1.45.0 opentelemetry-sdk==1.45.2
 PACKAGES_mcp := fastmcp==4.2.11 'pydantic-ai-slim[openai,mcp]==2.84.0'
-PACKAGES_node := @mastra/core@1.85.0 @mastra/observability@1.23.1 @mastra/otel-exporter@1.5.1 @ai-sdk/openai@3.0.141 zod \
-	genkit@1.42.0 @genkit-ai/compat-oai@1.42.0 @opentelemetry/exporter-trace-otlp-proto
+PACKAGES_mastra := @mastra/core@1.85.0 @mastra/observability@1.23.1 @mastra/otel-exporter@1.5.1 @ai-sdk/openai@3.0.141 zod \
+	@opentelemetry/exporter-trace-otlp-proto
+PACKAGES_genkit := genkit@1.42.0 @genkit-ai/compat-oai@1.42.0 @opentelemetry/exporter-trace-otlp-http@0.52.1
 
 .PHONY: interop-frameworks
 
@@ -34,8 +36,8 @@ interop: interop-frameworks
 interop-frameworks: .venv/.test $(FRAMEWORKS:%=.tools/frameworks/%/.installed)
 	unshare --map-root-user --net sh -c 'ip link set lo up && exec $(BIN)/pytest -q tests/interop/frameworks $(ARGS)'
 
-.tools/frameworks/node/.installed:
-	mkdir -p $(@D) && cd $(@D) && npm init --yes >/dev/null && npm install --silent --ignore-scripts $(PACKAGES_node)
+.tools/frameworks/mastra/.installed .tools/frameworks/genkit/.installed:
+	mkdir -p $(@D) && cd $(@D) && npm init --yes >/dev/null && npm install --silent --ignore-scripts $(PACKAGES_$(notdir $(@D)))
 	touch $@
 
 # pip takes many minutes to resolve these.

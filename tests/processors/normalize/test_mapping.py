@@ -219,3 +219,54 @@ def test_a_mistake_in_a_mapping_is_found_before_the_start(rule, mapping, message
     with pytest.raises(ConfigError) as raised:
         loads(complete(config(rule, **mapping)))
     assert message in str(raised.value)
+
+
+def mapped(attributes, *rules, **mapping):
+    return replay([span("work", attributes, resource={"app": "mine"})], config=config(*rules, **mapping)).spans[0]
+
+
+def test_a_whole_request_and_response_give_the_fields_within_them():
+    asked = {"model": "gpt-4o", "temperature": 0.5, "messages": [{"role": "user", "content": "Hi"}]}
+    usage = {"prompt_tokens": 9, "completion_tokens": 2, "prompt_tokens_details": {"cached_tokens": 4}}
+    reply = {"id": "r1", "choices": [{"message": {"content": "Ho"}, "finish_reason": "length"}], "usage": usage}
+    call = mapped({"sent": json.dumps(asked), "got": json.dumps(reply)}, chat(request="sent", response="got"))
+    keys = (names.RESPONSE_ID, names.INPUT_TOKENS, names.CACHE_READ_TOKENS, names.FINISH_REASONS)
+    assert [call.name, *map(call.get, keys)] == ["chat gpt-4o", "r1", 9, 4, ["length"]]
+    assert json.loads(call[names.OUTPUT_MESSAGES])[0]["parts"] == [{"type": "text", "content": "Ho"}]
+    assert ("sent" in call, "got" in call, call["gen_ai.request.temperature"]) == (False, False, 0.5)
+
+
+def test_a_rule_without_an_operation_amends_what_an_adapter_reads():
+    attributes = {"openinference.span.kind": "AGENT", "input.value": "Hi", "who": "role=clerk;", "debug.a": 1}
+    rule = {"fields": {"agent": {"from": "who", "pattern": "role=(.+);"}}, "remove": ["debug.*"]}
+    turn = mapped(attributes, rule, extends="openinference")
+    assert (turn.name, turn[names.SOURCE], "debug.a" in turn) == ("invoke_agent clerk", "mine/1", False)
+    assert "Hi" in turn[names.INPUT_MESSAGES]
+
+
+def test_a_step_is_no_call_whatever_it_says():
+    step = mapped({names.OPERATION: "chat", names.INPUT_TOKENS: 5}, {"operation": "step"})
+    assert (step.name, step.operation, step[names.TOTAL_INPUT_TOKENS]) == ("work", None, 5)
+
+
+def test_a_users_mapping_comes_before_a_description_and_only_it_refuses_a_bad_value():
+    given = span("work", {"genkit:metadata:subtype": "tool", "genkit:name": True})
+    given["resourceSpans"][0]["scopeSpans"][0]["scope"]["name"] = "genkit-tracer"
+    assert [each[names.SOURCE] for each in replay([given]).of("execute_tool")] == ["genkit/1"]
+    rule = {"operation": "execute_tool", "fields": {"tool": "genkit:name"}}
+    (rejection,) = replay([given], config=config(rule, match={"$scope": "genkit-*"})).rejections
+    assert "`tool` (from genkit:name)" in rejection.reason
+
+
+@pytest.mark.parametrize(
+    ("rule", "mapping", "message"),
+    [
+        (chat(model={"from": "m", "pattern": "("}), {}, "`pattern`: missing"),
+        (chat(model={"from": "m", "pattern": "gpt.*"}), {}, "exactly one group"),
+        (chat(), {"extends": "nothing"}, "`extends` must be one of"),
+        ({"operation": "execute_tool", "stage": "details"}, {}, "only model calls"),
+    ],
+)
+def test_a_fault_in_the_newer_keys_is_named(rule, mapping, message):
+    with pytest.raises(ConfigError, match=message):
+        loads(complete(config(rule, **mapping)))

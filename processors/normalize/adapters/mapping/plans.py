@@ -8,7 +8,8 @@ from functools import lru_cache
 
 from .....collector.model.records import EventRecord, Payload, RawRecord, Record, SpanRecord
 from .config import COMMON, FIELDS_OF, Form, Rule, RuntimeMapping, Source, as_source
-from .subject import BODY, Conditions, Subject, name_of
+from .paths import first_keys
+from .subject import BODY, Condition, fits, name_of
 
 _LONGEST_CACHED_NAME = 256
 
@@ -30,7 +31,7 @@ class Plan:
     """A rule, with all that it takes over from its mapping."""
 
     rule: Rule
-    conditions: Conditions
+    conditions: list[Condition]
     """Those on anything but the scope and the name."""
     fields: dict[str, Source]
     attributes: dict[str, Source]
@@ -76,9 +77,11 @@ class Plans:
             scope, name = record.scope.name, name_of(record)
             is_short = len(scope) + len(name) <= _LONGEST_CACHED_NAME
             candidates = (self._cached if is_short else self._candidates)(scope, name or None)
-        if not candidates or not (subject := Subject(record)).fits(self._conditions):
-            return None
-        return next((plan for plan in candidates if subject.fits(plan.conditions)), None)
+        if candidates and fits(record, self._conditions):
+            for plan in candidates:
+                if fits(record, plan.conditions):
+                    return plan
+        return None
 
     def _candidates(self, scope: str | None, name: str | None) -> list[Plan]:
         def allows(match: Mapping[str, tuple[str, ...]]) -> bool:
@@ -94,8 +97,9 @@ def _allows(match: Mapping[str, tuple[str, ...]], path: str, value: str | None) 
     return path not in match or (value is not None and _pattern(match[path]).match(value) is not None)
 
 
-def _conditions(match: Mapping[str, tuple[str, ...]]) -> Conditions:
-    return tuple((path, _pattern(globs)) for path, globs in match.items() if path not in ("$scope", "$name"))
+def _conditions(match: Mapping[str, tuple[str, ...]]) -> list[Condition]:
+    others = match.keys() - {"$scope", "$name"}
+    return [Condition(path, _pattern(match[path]), first_keys(path)) for path in match if path in others]
 
 
 @lru_cache(maxsize=1024)

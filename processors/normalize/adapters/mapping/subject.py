@@ -1,7 +1,7 @@
 """A span, log event or JSON line, as a mapping's paths see it."""
 
 import re
-from typing import TypeAlias
+from typing import NamedTuple
 
 from .....collector.model.attributes import Attributes, Value, read_value, stringify
 from .....collector.model.records import EventRecord, RawRecord, Record, SpanRecord
@@ -10,20 +10,18 @@ from .paths import Found, Walker, steps_of
 
 BODY = ""
 """The holder of what was found in a log's body."""
-Conditions: TypeAlias = tuple[tuple[str, re.Pattern[str]], ...]
+
+
+class Condition(NamedTuple):
+    path: str
+    pattern: re.Pattern[str]
+    keys: tuple[str, ...]
 
 
 class Subject:
     def __init__(self, record: Record | RawRecord) -> None:
         self._record = record
         self._walker = Walker()
-
-    def fits(self, conditions: Conditions) -> bool:
-        for path, pattern in conditions:
-            found = self.find(path)
-            if found is None or not pattern.match(stringify(found.value)):
-                return False
-        return True
 
     def find(self, path: str) -> Found | None:
         record, steps = self._record, steps_of(path)
@@ -54,6 +52,23 @@ class Subject:
                 return read_value(log.body)
             case _:
                 return None
+
+
+def fits(record: Record | RawRecord, conditions: list[Condition]) -> bool:
+    """This runs on every record, so the usual cases take no walk: the key is absent, or holds a text."""
+    for path, pattern, keys in conditions:
+        text = ""
+        if keys and isinstance(record, Record):
+            holder = record.resource.attributes if record.attributes.keys().isdisjoint(keys) else record.attributes
+            if not (text := holder.text(path)) and holder.keys().isdisjoint(keys):
+                return False
+        if not text:
+            if (found := Subject(record).find(path)) is None:
+                return False
+            text = stringify(found.value)
+        if not pattern.match(text):
+            return False
+    return True
 
 
 def name_of(record: Record) -> str:

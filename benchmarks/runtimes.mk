@@ -1,0 +1,4 @@
+.PHONY: bench-runtimes
+
+bench-runtimes: .venv/.test
+	$(BIN)/python benchmarks/runtimes.py
