@@ -34,9 +34,9 @@ TRAFFIC = (
 )
 
 
-def normalizer(described):
-    with patch.object(adapter, "descriptions", lambda: described):
-        return Normalize(NormalizeConfig(), Context("normalize", Stats(), Hasher(b"key")))
+def normalizer(mappings):
+    """A user's mappings are asked before all adapters, so they cost the most."""
+    return Normalize(NormalizeConfig(mappings=tuple(mappings)), Context("normalize", Stats(), Hasher(b"key")))
 
 
 def seconds(normalize, signal, data):
@@ -59,8 +59,11 @@ def added_cost():
         "the built-in runtimes": [],
         f"{MORE} more, each known by its scope": [replace(each, match={"$scope": (each.name,)}) for each in copies],
         f"{MORE} more, each known by an attribute": [replace(each, match={each.name: ("*",)}) for each in copies],
+        f"{MORE} more, each known by its service": [
+            replace(each, match={"service.name": (each.name,)}) for each in copies
+        ],
     }
-    processors = {label: normalizer([*built_in, *((each, None) for each in more)]) for label, more in settings.items()}
+    processors = {label: normalizer(more) for label, more in settings.items()}
     gc.disable()
     times = {(label, request): [] for label in processors for request in requests}
     for _ in range(ROUNDS):
@@ -70,7 +73,7 @@ def added_cost():
     least = [sum(min(times[label, request]) for request in requests) for label in processors]
     for label, taken in zip(settings, least, strict=True):
         print(f"{label}: {taken * 1000:.2f} ms of CPU, {taken / least[0] - 1:+.1%}")
-    return least[1] / least[0] - 1
+    return max(least) / least[0] - 1
 
 
 def general_path():

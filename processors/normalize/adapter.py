@@ -13,6 +13,8 @@ from ...collector.model.records import EventRecord, Payload, RawRecord, Record, 
 from .config import NormalizeConfig
 
 T = TypeVar("T")
+Texts = tuple[tuple[str, str], ...]
+NAME = "$name"
 
 
 class BadRecordError(Exception):
@@ -26,6 +28,8 @@ class Arrival:
         self.batch = batch
         self.not_understood: list[Record] = []
         """Records that an adapter took for an agent's, but could not tell the meaning of."""
+        self.resource_texts: dict[Resource, Texts] = {}
+        """The cache of `Dispatch`."""
         self._origins: dict[tuple[str, str], tuple[Resource, Scope]] = {}
 
     def parent_of(self, span: SpanRecord) -> SpanRecord | None:
@@ -51,6 +55,8 @@ class Adapter:
     """Raise it when the same input gives other facts than before."""
     priority: int = 0
     """Adapters are asked in order of falling priority. One that knows only a general style comes late."""
+    known_by: frozenset[str] = frozenset()
+    """The attributes that `may_know` looks at. `$name` is the name of the span or event."""
     reads_lines: bool = True
     """Whether `read` should be asked about JSON values."""
     content_advice: ClassVar[str] = ""
@@ -71,8 +77,11 @@ class Adapter:
         """The `content_advice` of each of them, by name."""
         return {cls.name: cls.content_advice}
 
-    def knows_scope(self, name: str) -> bool:
-        """Whether `recognizes` should be asked about this instrumentation scope's records. The answer is cached."""
+    def may_know(self, scope: str, texts: Mapping[str, str]) -> bool:
+        """Whether `recognizes` should be asked about such a record. The answer is cached.
+
+        `texts` has those of `known_by` that the record or its resource has. One that is long or no text is empty.
+        """
         return True
 
     def recognizes(self, record: Record) -> bool:

@@ -1,7 +1,6 @@
 """Hands each record to the adapter that knows it."""
 
 from collections import Counter
-from functools import lru_cache
 
 from ...collector.agents import names
 from ...collector.agents.facts import Fact, Kind
@@ -15,11 +14,11 @@ from .adapter import Adapter, Arrival, BadRecordError
 from .adapters.langchain import take_interrupt
 from .config import NormalizeConfig
 from .cost.pricing import Pricing
+from .dispatch import Dispatch
 from .unknown import Unknown, may_be_an_agents
 
 # What another agentcol wrote stands under the runtime's resource, and is not the runtime's.
 _OWN_SCOPES = ("agentcol.health", "agentcol.metrics")
-_LONGEST_SCOPE = 256  # Names are cached.
 _UNKNOWN_FORMAT = "neither OTLP nor an event that agentcol knows; a plain event is an object with `type` and `agent`"
 
 
@@ -35,7 +34,7 @@ class Normalize(Processor[NormalizeConfig]):
         classes: list[type[Adapter]] = [point.load() for _, point in sorted(available(Group.ADAPTERS).items())]
         adapters = [adapter for each in classes for adapter in each.instances(config, context.hasher)]
         self._adapters = sorted(adapters, key=lambda adapter: -adapter.priority)
-        self._adapters_of = lru_cache(maxsize=256)(self._knowing_scope)
+        self._dispatch = Dispatch(self._adapters)
         self._readers = [adapter for adapter in self._adapters if adapter.reads_lines]
         self._unknown = Unknown(context.id, context.stats)
         self._pricing = Pricing(config.prices)
@@ -57,14 +56,11 @@ class Normalize(Processor[NormalizeConfig]):
         for source, count in Counter(record.source for record in batch.records() if record.source).items():
             self.context.stats.count(Stat.RECOGNIZED, count, source=source.partition("/")[0])
 
-    def _knowing_scope(self, scope: str) -> list[Adapter]:
-        return [adapter for adapter in self._adapters if adapter.knows_scope(scope)]
-
     def _normalize(self, record: Record, arrival: Arrival) -> None:
         original: bytes | None = None
         adapter = self._adapters[0]
         try:
-            for adapter in self._adapters_of(record.scope.name[:_LONGEST_SCOPE]):
+            for adapter in self._dispatch.adapters_for(record, arrival):
                 if adapter.recognizes(record):
                     original = record.message.SerializeToString()
                     wait = take_interrupt(record)

@@ -270,3 +270,22 @@ def test_a_users_mapping_comes_before_a_description_and_only_it_refuses_a_bad_va
 def test_a_fault_in_the_newer_keys_is_named(rule, mapping, message):
     with pytest.raises(ConfigError, match=message):
         loads(complete(config(rule, **mapping)))
+
+
+@pytest.mark.parametrize(
+    ("match", "attributes", "resource", "fits"),
+    [
+        ({"app": "mine"}, {}, {"app": "MINE"}, True),
+        ({"app": "mine"}, {"app": "mine"}, {"app": "other"}, True),
+        ({"app": "mine"}, {"app": "other"}, {"app": "mine"}, False),
+        ({"app": "7"}, {"app": 7}, {}, True),
+        ({"app": "x*"}, {"app": "x" * 300}, {}, True),
+        ({"app.name": "mine"}, {"app": '{"name": "mine"}'}, {"app.name": "other"}, True),
+        ({"app[0]": "mine"}, {"app": ["mine"]}, {}, True),
+        ({"$name": "wor?"}, {}, {}, True),
+        ({"$name": "play"}, {}, {}, False),
+    ],
+)
+def test_the_choice_of_mappings_is_cached_without_changing_it(match, attributes, resource, fits):
+    spans = [span("other", id=1), *(span("work", attributes, id=n, resource=resource) for n in (2, 3))]
+    assert len(replay(spans, config=config(chat(), match=match)).of("chat")) == 2 * fits

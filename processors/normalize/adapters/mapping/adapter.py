@@ -1,7 +1,6 @@
 """Applies one mapping: a user's, or the description of a built-in runtime."""
 
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import suppress
 from functools import cached_property
 from types import ModuleType
 from typing import Any
@@ -60,6 +59,7 @@ class Mapped(Adapter):
         self._hasher = hasher
         self._extends = mapping.extends
         self._plans = Plans(mapping)
+        self.known_by = self._plans.known_by
         self.reads_lines = self._plans.reads_lines
         self.general = GenAI(config, hasher)
 
@@ -80,8 +80,8 @@ class Mapped(Adapter):
     def advice(cls) -> Mapping[str, str]:
         return {mapping.name: mapping.content_advice for mapping, _ in descriptions()}
 
-    def knows_scope(self, name: str) -> bool:
-        return self._plans.knows_scope(name)
+    def may_know(self, scope: str, texts: Mapping[str, str]) -> bool:
+        return self._plans.may_fit(scope, texts)
 
     def recognizes(self, record: Record) -> bool:
         return self._plans.find(record) is not None
@@ -136,9 +136,12 @@ class Mapped(Adapter):
         """A user can mend a mapping, so is told of a value that does not fit. A built-in runtime's span goes on."""
         values: dict[str, Any] = {}
         for name, source in sources.items():
-            with suppress(*(() if self._is_users else (BadRecordError,))):
+            try:
                 if (value := fields.read(name, source, reader(name, source), subject)) is not None:
                     values[name] = value
+            except BadRecordError:
+                if self._is_users:
+                    raise
         return values
 
     def _span(self, span: SpanRecord, rule: Rule, values: dict[str, Any], arrival: Arrival) -> None:

@@ -34,6 +34,7 @@ def _splits(steps: Steps) -> tuple[tuple[str, Steps], ...]:
     return tuple((".".join(map(str, steps[:taken])), steps[taken:]) for taken in range(length, 0, -1))
 
 
+@cache
 def first_keys(path: str) -> tuple[str, ...]:
     """The attributes of which one must be there for a path to lead anywhere. None for a path that begins with `$`."""
     return () if path.startswith("$") else tuple(key for key, _ in _splits(steps_of(path)))

@@ -1,15 +1,16 @@
 """A mapping, compiled once, so that most records are turned away by their scope or name alone."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from fnmatch import translate
 from functools import lru_cache
 
 from .....collector.model.records import EventRecord, Payload, RawRecord, Record, SpanRecord
+from ...adapter import NAME
 from .config import COMMON, FIELDS_OF, Form, Rule, RuntimeMapping, Source, as_source
 from .paths import first_keys
-from .subject import BODY, Condition, fits, name_of
+from .subject import BODY, Condition, Subject, name_of
 
 _LONGEST_CACHED_NAME = 256
 
@@ -60,12 +61,20 @@ class Plans:
         self._plans = [Plan.of(mapping, rule) for rule in mapping.rules]
         self._cached = lru_cache(maxsize=1024)(self._candidates)
         self._kinds = {_RECORDS[form] for form in mapping.records}
+        self.known_by = frozenset(_deciding_keys(mapping))
         self.reads_lines = RawRecord in self._kinds and bool(self._candidates(None, None))
 
-    def knows_scope(self, scope: str) -> bool:
-        if self._kinds == {RawRecord} or not _allows(self._mapping.match, "$scope", scope):
-            return False
-        return any(_allows(plan.rule.match, "$scope", scope) for plan in self._plans)
+    def may_fit(self, scope: str, texts: Mapping[str, str]) -> bool:
+        """See `Adapter.may_know`."""
+
+        def allows(match: Mapping[str, tuple[str, ...]]) -> bool:
+            known = (path for path in match if self.known_by.issuperset(first_keys(path) or (path,)))
+            return _allows(match, "$scope", scope) and all(_may_hold(path, match[path], texts) for path in known)
+
+        mapping = self._mapping
+        return (
+            self._kinds != {RawRecord} and allows(mapping.match) and any(allows(each.match) for each in mapping.rules)
+        )
 
     def find(self, record: Record | RawRecord) -> Plan | None:
         """That of the first rule that fits."""
@@ -77,11 +86,9 @@ class Plans:
             scope, name = record.scope.name, name_of(record)
             is_short = len(scope) + len(name) <= _LONGEST_CACHED_NAME
             candidates = (self._cached if is_short else self._candidates)(scope, name or None)
-        if candidates and fits(record, self._conditions):
-            for plan in candidates:
-                if fits(record, plan.conditions):
-                    return plan
-        return None
+        if not candidates or not (subject := Subject(record)).fits(self._conditions):
+            return None
+        return next((plan for plan in candidates if subject.fits(plan.conditions)), None)
 
     def _candidates(self, scope: str | None, name: str | None) -> list[Plan]:
         def allows(match: Mapping[str, tuple[str, ...]]) -> bool:
@@ -93,13 +100,28 @@ class Plans:
 _RECORDS = {Form.SPANS: SpanRecord, Form.LOGS: EventRecord, Form.LINES: RawRecord}
 
 
+def _deciding_keys(mapping: RuntimeMapping) -> Iterator[str]:
+    """Its scope is enough to turn most records away. Else its own conditions are, else those of its rules."""
+    matches = [mapping.match] if mapping.match else [rule.match for rule in mapping.rules]
+    for match in matches if mapping.records != (Form.LINES,) else ():
+        for path in match if "$scope" not in match else ():
+            yield from (path,) if path == NAME else first_keys(path)
+
+
+def _may_hold(path: str, globs: tuple[str, ...], texts: Mapping[str, str]) -> bool:
+    if text := texts.get(path):
+        # A shorter key may lead to a value too, and the record's own comes before its resource's.
+        return _pattern(globs).match(text) is not None or len(texts.keys() & first_keys(path)) > 1
+    return path == NAME or not texts.keys().isdisjoint(first_keys(path))
+
+
 def _allows(match: Mapping[str, tuple[str, ...]], path: str, value: str | None) -> bool:
     return path not in match or (value is not None and _pattern(match[path]).match(value) is not None)
 
 
 def _conditions(match: Mapping[str, tuple[str, ...]]) -> list[Condition]:
     others = match.keys() - {"$scope", "$name"}
-    return [Condition(path, _pattern(match[path]), first_keys(path)) for path in match if path in others]
+    return [(path, _pattern(match[path])) for path in match if path in others]
 
 
 @lru_cache(maxsize=1024)

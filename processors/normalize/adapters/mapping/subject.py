@@ -1,21 +1,16 @@
 """A span, log event or JSON line, as a mapping's paths see it."""
 
 import re
-from typing import NamedTuple
+from typing import TypeAlias
 
 from .....collector.model.attributes import Attributes, Value, read_value, stringify
 from .....collector.model.records import EventRecord, RawRecord, Record, SpanRecord
 from ...values import as_object
-from .paths import Found, Walker, steps_of
+from .paths import Found, Walker, first_keys, steps_of
 
 BODY = ""
 """The holder of what was found in a log's body."""
-
-
-class Condition(NamedTuple):
-    path: str
-    pattern: re.Pattern[str]
-    keys: tuple[str, ...]
+Condition: TypeAlias = tuple[str, re.Pattern[str]]
 
 
 class Subject:
@@ -23,8 +18,21 @@ class Subject:
         self._record = record
         self._walker = Walker()
 
+    def fits(self, conditions: list[Condition]) -> bool:
+        for path, pattern in conditions:
+            if (found := self.find(path)) is None or not pattern.match(stringify(found.value)):
+                return False
+        return True
+
     def find(self, path: str) -> Found | None:
-        record, steps = self._record, steps_of(path)
+        record = self._record
+        if isinstance(record, Record) and (keys := first_keys(path)):
+            # The usual cases take no walk: the path is a key with a text, or leads nowhere.
+            if text := record.attributes.text(path):
+                return Found(text, path)
+            if record.attributes.keys().isdisjoint(keys) and record.resource.attributes.keys().isdisjoint(keys):
+                return None
+        steps = steps_of(path)
         if steps[0] == "$events" and isinstance(record, SpanRecord):
             events = {event.name: dict(Attributes(event.attributes).items()) for event in record.message.events}
             for name, attributes in events.items():
@@ -52,23 +60,6 @@ class Subject:
                 return read_value(log.body)
             case _:
                 return None
-
-
-def fits(record: Record | RawRecord, conditions: list[Condition]) -> bool:
-    """This runs on every record, so the usual cases take no walk: the key is absent, or holds a text."""
-    for path, pattern, keys in conditions:
-        text = ""
-        if keys and isinstance(record, Record):
-            holder = record.resource.attributes if record.attributes.keys().isdisjoint(keys) else record.attributes
-            if not (text := holder.text(path)) and holder.keys().isdisjoint(keys):
-                return False
-        if not text:
-            if (found := Subject(record).find(path)) is None:
-                return False
-            text = stringify(found.value)
-        if not pattern.match(text):
-            return False
-    return True
 
 
 def name_of(record: Record) -> str:
