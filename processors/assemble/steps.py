@@ -106,7 +106,7 @@ class Steps:
         is_held = False
         for message in messages:
             if isinstance(message, Fragment):
-                owns_record = message is owner and not isinstance(meaning, TurnSpan)
+                owns_record = message is owner and not isinstance(meaning, TurnSpan | OtherSpan)
                 is_held |= self._add_fragment(message, record, owns_record=owns_record) and owns_record
             else:
                 self._handle(message, record)

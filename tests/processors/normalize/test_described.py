@@ -29,10 +29,7 @@ def texts(span, key):
     return [part.get("content") or part.get("name") for each in json.loads(span[key]) for part in each["parts"]]
 
 
-STEP = pytest.mark.xfail(reason="A step that adds to a call keeps a subagent's own conversation", strict=True)
-
-
-@pytest.mark.parametrize("name", [pytest.param(name, marks=[STEP] * (name == "mastra/basic")) for name in FRAMEWORKS])
+@pytest.mark.parametrize("name", FRAMEWORKS)
 def test_a_recording_gives_its_truth(name):
     output = recorded(name)
     assert (shortfalls(name, output), output.rejections, output.stats.problems()) == ([], [], [])
