@@ -126,6 +126,8 @@ def paths(collector):
         for page in ("/", "/runs", "/agents", "/sessions", "/traces")
         for query in ("", "?agent=agent-1&since=24h", "?state=stuck", "?state=uncertain", "?state=ended")
     ]
+    lists += (f"/usage?by={key}&since={since}" for key in ("model", "tool") for since in ("24h", "30d"))
+    lists.append("/search?q=rounded")
     return [*lists, "/sessions?page=30", run, session, f"{session}&page=20", latest, f"{latest}&page=15", "/pipeline"]
 
 

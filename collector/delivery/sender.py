@@ -19,6 +19,8 @@ from .retry import LONGEST_HINT, gives_up, pauses
 
 log = logging.getLogger("agentcol")
 
+WAITS_ON_DISK = "the data waits on disk"
+
 _SMALLEST_LEARNED_SIZE = 2**15
 # Over gRPC a spent quota can look like a request that is too large, and must not slow delivery for good.
 _LEARNED_SIZE_SECONDS = 600
@@ -160,7 +162,7 @@ class Sender:
                     raise
                 failures += 1
                 self._stats.count(Stat.RETRIES, exporter=self.queue.exporter, signal=self.queue.signal)
-                self._stats.problem(self.queue.exporter, f"{error}; the data waits on disk", backend_words(error))
+                self._stats.problem(self.queue.exporter, f"{error}; {WAITS_ON_DISK}", backend_words(error))
                 await self._pause(pause, hint)
                 # Waiting has not helped, so the size may be at fault. A single record is never dropped on a guess.
                 suspect = isinstance(error, ExhaustedError) and failures == _TRIES_BEFORE_HALVING

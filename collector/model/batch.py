@@ -17,6 +17,8 @@ class Rejection:
     reason: str
     line: int = 0
     count: int = 1
+    signal: Signal | None = None
+    """Of a record that a processor rejected, and that was therefore counted on its way in."""
 
     def __str__(self) -> str:
         return f"line {self.line}: {self.reason}" if self.line else self.reason
@@ -93,9 +95,9 @@ class Batch(msgspec.Struct):
     def reject(self, record: Record | RawRecord, reason: str) -> None:
         """Drop a record as bad input, and tell its sender why."""
         if isinstance(record, RawRecord):
-            self.rejections.append(Rejection(reason, record.line))
+            self.rejections.append(Rejection(reason, record.line, signal=Signal.LOGS))
         else:
-            self.rejections.append(Rejection(reason, count=record.count))
+            self.rejections.append(Rejection(reason, count=record.count, signal=record.signal))
             self.drop(record, "rejected")
 
     def sweep(self) -> list[tuple[Record, str]]:

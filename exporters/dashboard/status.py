@@ -19,14 +19,19 @@ class Status(StrEnum):
     UNCERTAIN = "uncertain"
     ENDED = "ended"
     COMPLETED = "completed"
+    DISMISSED = "dismissed"
     EXPIRED = "expired"
 
     @classmethod
     def of(cls, record: HealthRecord) -> "Status":
         if record.incident_resolution is Resolution.EXPIRED and not record.replaces_run:
             return cls.EXPIRED
-        if record.cost_over_limit and record.state not in _ALERTING:
-            return cls.OVERSPENDING
+        if record.alert:
+            return cls(record.state.value) if record.state in _ALERTING else cls.OVERSPENDING
+        if record.has_open_incident and record.incident_cause:
+            return cls(record.incident_cause.value) if record.incident_cause in _ALERTING else cls.OVERSPENDING
+        if record.state in _ALERTING:
+            return cls.DISMISSED
         if record.reason is Reason.UNVERIFIED_CLAIM:
             return cls.ENDED
         return cls(record.state.value)

@@ -142,7 +142,7 @@ class Webhook(Exporter[WebhookConfig]):
                         await self._send(wait)
                 waits, pause = pauses(self.config.retry_on_failure), _TICK
             except (RetryableError, sqlite3.Error) as error:
-                self.context.stats.problem(self.context.id, f"{error}; the notice waits on disk")
+                self.context.stats.problem(self.context.id, f"{error}; the notice is kept for another try")
                 pause = max(next(waits), min(error.after, LONGEST_HINT) if isinstance(error, RetryableError) else 0)
 
     async def _send(self, notice: Notice) -> bool:

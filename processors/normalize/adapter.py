@@ -61,6 +61,8 @@ class Adapter:
     """Whether `read` should be asked about JSON values."""
     content_advice: ClassVar[str] = ""
     """How to make the runtime send messages and tool content: a sentence, with settings in `backticks`."""
+    missing_parts: ClassVar[Mapping[str, str]] = {}
+    """Other advice for a `reply`, a call's `arguments`, `result` or `failure`, or a pending `request` for approval."""
 
     def __init__(self, config: NormalizeConfig, hasher: Hasher) -> None:
         self.config = config
@@ -74,8 +76,11 @@ class Adapter:
 
     @classmethod
     def advice(cls) -> Mapping[str, str]:
-        """The `content_advice` of each of them, by name."""
-        return {cls.name: cls.content_advice}
+        """The `content_advice` of each of them by name, and their `missing_parts` by name and part."""
+        return {
+            cls.name: cls.content_advice,
+            **{f"{cls.name} {part}": text for part, text in cls.missing_parts.items()},
+        }
 
     def may_know(self, scope: str, texts: Mapping[str, str]) -> bool:
         """Whether `recognizes` should be asked about such a record. The answer is cached.

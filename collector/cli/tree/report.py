@@ -66,7 +66,7 @@ class Report:
         calls = [call for trace in self._traces.values() for call in trace]
         usage = Usage.total(calls)
         tools = [call for call in calls if call.operation == Operation.EXECUTE_TOOL]
-        tool_ids = {tool.id for tool in tools}
+        tool_ids = {tool.span for tool in tools}
         turns = [call for call in calls if call.operation == Operation.INVOKE_AGENT and not call.aside]
         counts = [
             _count([turn for turn in turns if turn.parent not in tool_ids], "turn"),

@@ -77,7 +77,7 @@ class EngineIntake:
             lambda prepared: self._work.accept(prepared, checkpoint, time.time_ns()),
             urgent=lane is self._lanes.tiny,
         )
-        return rejections + self._count_accepted(counts)
+        return rejections + self._count_accepted(counts, rejections)
 
     async def _store_slices(self, lane: Lane, slices: Iterator[Batch], checkpoint: Checkpoint) -> list[Rejection]:
         parcels = Parcels(self._receiver, self._backlog.new_name())
@@ -104,7 +104,8 @@ class EngineIntake:
             raise
         finally:
             self._backlog.release(parcels.request)
-        return parcels.rejections + rejections + self._count_accepted(counts)
+        rejections = parcels.rejections + rejections
+        return rejections + self._count_accepted(counts, rejections)
 
     @contextmanager
     def _counting_refusals(self) -> Generator[None]:
@@ -115,12 +116,13 @@ class EngineIntake:
             self._stats.count(Stat.REFUSED, receiver=self._receiver, reason=reason)
             raise
 
-    def _count_accepted(self, counts: Mapping[Signal, int]) -> list[Rejection]:
+    def _count_accepted(self, counts: Mapping[Signal, int], rejections: list[Rejection]) -> list[Rejection]:
         """Returns the signals that no pipeline takes."""
         unwanted: list[Rejection] = []
         for signal, count in counts.items():
             if signal in self._signals:
-                self._stats.count(Stat.ACCEPTED, count, receiver=self._receiver, signal=signal)
+                rejected = sum(each.count for each in rejections if each.signal is signal)
+                self._stats.count(Stat.ACCEPTED, max(count - rejected, 0), receiver=self._receiver, signal=signal)
             else:
                 unwanted.append(Rejection(f"no pipeline takes in {signal} from this receiver", count=count))
         return unwanted

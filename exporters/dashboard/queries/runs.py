@@ -34,6 +34,11 @@ class Run(NamedTuple):
 
 
 class Change(NamedTuple):
+    id: bytes
+    """As long as a span's, so that a link can name either."""
+    agent: str
+    run: str
+    """As the run is named now, which its record of the time may not know."""
     time: int
     trace: bytes
     status: Status
@@ -94,11 +99,14 @@ def of_session(db: sqlite3.Connection, agent: str, session: str, most: int) -> l
 def history(db: sqlite3.Connection, run: Run) -> list[Change]:
     """The latest changes, oldest first. Never empty."""
     query = f"""
-        SELECT time, trace, status, record FROM history WHERE agent = ? AND run = ?
+        SELECT id, time, trace, status, record FROM history WHERE agent = ? AND run = ?
         ORDER BY time DESC, id DESC LIMIT {CHANGES_SHOWN}
     """
     rows = db.execute(query, (run.agent, run.id)).fetchall()
-    changes = [Change(time, trace, Status(status), _RECORD.decode(record)) for time, trace, status, record in rows]
+    changes = [
+        Change(id.to_bytes(8), run.agent, run.id, time, trace, Status(status), _RECORD.decode(record))
+        for id, time, trace, status, record in rows
+    ]
     # A run that merged into this one brings its own beginning along.
     distinct = [next(same) for _, same in groupby(changes[::-1], lambda each: (each.status, each.record.reason))]
-    return distinct or [Change(run.since, run.trace, run.status, run.record)]
+    return distinct or [Change(bytes(8), run.agent, run.id, run.since, run.trace, run.status, run.record)]

@@ -2,6 +2,7 @@
 
 import json
 import sqlite3
+from collections.abc import Iterable
 from dataclasses import asdict, dataclass, replace
 from typing import Generic, TypeVar
 
@@ -9,6 +10,7 @@ from ..status import Status
 from .calls import Selection
 
 T = TypeVar("T")
+U = TypeVar("U")
 
 STATUS_OF_TRACE = "(SELECT status FROM runs WHERE runs.agent = traces.agent AND runs.run = traces.run)"
 
@@ -102,3 +104,6 @@ class Page(Generic[T]):
     items: list[T]
     number: int
     has_more: bool
+
+    def of(self, items: Iterable[U]) -> "Page[U]":
+        return Page(list(items), self.number, self.has_more)

@@ -1,19 +1,25 @@
-"""Spans."""
+"""Spans. A trace's outline is cheap to read whole, so a span's content is read only when a page shows it."""
 
 import sqlite3
-from dataclasses import dataclass, fields
-from functools import cached_property
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property, partial
 
 from opentelemetry.proto.resource.v1.resource_pb2 import Resource
 from opentelemetry.proto.trace.v1 import trace_pb2
 
+from ....collector.agents import messages
 from ....collector.model.attributes import Attributes
+from ....collector.model.times import SECOND
 
-_IN_ORDER = "ORDER BY started, ended DESC, role, id"
+_COLUMNS = "trace, span, parent, started, ended, name, role, failed, aside, agent, source, model"
+_REQUEST_MARGIN = 2 * SECOND
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False)
 class Span:
+    read: Callable[["Span"], bytes]
+    """Gives it as protobuf."""
     trace: bytes
     span: bytes
     parent: bytes
@@ -26,16 +32,14 @@ class Span:
     agent: str = ""
     source: str = ""
     model: str = ""
-    input: int = 0
-    output: int = 0
-    cost: float | None = None
-    scope: str = ""
-    resource: bytes = b""
-    message: bytes = b""
+
+    @property
+    def duration(self) -> int:
+        return self.ended - self.started
 
     @cached_property
     def otlp(self) -> trace_pb2.Span:
-        return trace_pb2.Span.FromString(self.message)
+        return trace_pb2.Span.FromString(self.read(self))
 
     @cached_property
     def attributes(self) -> Attributes:
@@ -46,40 +50,58 @@ class Span:
         return [(event.name, Attributes(event.attributes)) for event in self.otlp.events]
 
     @property
-    def resource_attributes(self) -> Attributes:
-        return Attributes(Resource.FromString(self.resource).attributes)
+    def error(self) -> str:
+        return messages.cause(self.attributes, self.otlp.status.message) if self.failed else ""
 
 
-_COLUMNS = ", ".join(field.name for field in fields(Span))
+def _select(db: sqlite3.Connection, clauses: str, *values: object) -> list[Span]:
+    read = partial(_message, db)
+    return [Span(read, *row) for row in db.execute(f"SELECT {_COLUMNS} FROM spans WHERE {clauses}", values)]
+
+
+def _message(db: sqlite3.Connection, span: Span) -> bytes:
+    return db.execute("SELECT message FROM spans WHERE trace = ? AND span = ?", (span.trace, span.span)).fetchone()[0]
 
 
 def find(db: sqlite3.Connection, trace: bytes, span: bytes) -> Span | None:
-    row = db.execute(f"SELECT {_COLUMNS} FROM spans WHERE trace = ? AND span = ?", (trace, span)).fetchone()
-    return row and Span(*row)
+    return next(iter(_select(db, "trace = ? AND span = ?", trace, span)), None)
 
 
-def of_trace(db: sqlite3.Connection, trace: bytes, offset: int, most: int) -> list[Span]:
-    query = f"SELECT {_COLUMNS} FROM spans WHERE trace = ? {_IN_ORDER} LIMIT ? OFFSET ?"
-    return [Span(*row) for row in db.execute(query, (trace, most, offset))]
+def of_trace(db: sqlite3.Connection, trace: bytes) -> list[Span]:
+    return _select(db, "trace = ? ORDER BY started, ended DESC, role, id", trace)
 
 
-def position(db: sqlite3.Connection, span: Span) -> int:
-    """How many spans of its trace come before it."""
-    query = f"""
-        SELECT before FROM (SELECT id, row_number() OVER ({_IN_ORDER}) - 1 AS before FROM spans WHERE trace = :trace)
-        WHERE id = (SELECT id FROM spans WHERE trace = :trace AND span = :span)
-    """
-    return db.execute(query, {"trace": span.trace, "span": span.span}).fetchone()[0]
+def last_steps(db: sqlite3.Connection, trace: bytes, until: int, most: int) -> list[Span]:
+    """The last few that began by then, in order."""
+    clauses = "trace = ? AND started <= ? AND role != 'internal' ORDER BY started DESC, ended, role DESC LIMIT ?"
+    return _select(db, clauses, trace, until, most)[::-1]
+
+
+def origin(db: sqlite3.Connection, span: Span) -> tuple[Attributes, str]:
+    """Its resource, and the name of its scope."""
+    query = "SELECT resource, scope FROM spans WHERE trace = ? AND span = ?"
+    resource, scope = db.execute(query, (span.trace, span.span)).fetchone() or (b"", "")
+    return Attributes(Resource.FromString(resource).attributes), scope
 
 
 def opening(db: sqlite3.Connection, trace: bytes) -> Span | None:
     """What best says what a trace is about: its first span with a prompt, else `prompt`, else its first span."""
-    query = f"SELECT {_COLUMNS} FROM spans WHERE trace = ? AND has_prompt ORDER BY started, ended DESC LIMIT 1"
-    row = db.execute(query, (trace,)).fetchone()
-    return Span(*row) if row else prompt(db, trace) or next(iter(of_trace(db, trace, 0, 1)), None)
+    if found := _select(db, "trace = ? AND has_prompt ORDER BY started, ended DESC LIMIT 1", trace):
+        return found[0]
+    return prompt(db, trace) or next(iter(_select(db, "trace = ? ORDER BY started, ended DESC LIMIT 1", trace)), None)
 
 
 def prompt(db: sqlite3.Connection, trace: bytes) -> Span | None:
-    """A stand-in for a turn's own span, with only the prompt that a log event told of."""
+    """A stand-in for a turn's own span, with only the prompt that a log event reported."""
     row = db.execute("SELECT time, message FROM prompts WHERE trace = ?", (trace,)).fetchone()
-    return row and Span(trace, b"", b"", row[0], row[0], message=row[1])
+    return row and Span(lambda _: row[1], trace, b"", b"", row[0], row[0])
+
+
+def request(db: sqlite3.Connection, session: str, time: int) -> Span | None:
+    """A stand-in for the call that a permission prompt of this time is about. Of two reports, the fuller one."""
+    query = """
+        SELECT message, source FROM requests WHERE session = ? AND time BETWEEN ? AND ?
+        ORDER BY length(message) DESC, time DESC LIMIT 1
+    """
+    row = db.execute(query, (session, time - _REQUEST_MARGIN, time + _REQUEST_MARGIN)).fetchone()
+    return row and Span(lambda _: row[0], b"", b"", b"", time, time, source=row[1])

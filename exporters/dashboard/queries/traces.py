@@ -1,6 +1,7 @@
 """Traces, and the sessions that they make up."""
 
 import sqlite3
+from collections import defaultdict
 from typing import Any, NamedTuple
 
 from ..status import Status
@@ -21,10 +22,9 @@ class Trace(NamedTuple):
     """Its spans that are an agent's turns, calls and approvals. Without any, it is other telemetry."""
     model_calls: int
     tool_calls: int
-    errors: int
-    input: int
-    output: int
-    cost: float | None
+    user: str
+    team: str
+    repo: str
     status: Status | None
     """Of its run."""
 
@@ -36,17 +36,11 @@ class Session(NamedTuple):
     started: int
     ended: int
     turns: int
-    spans: int
-    model_calls: int
-    tool_calls: int
-    errors: int
-    input: int
-    output: int
-    cost: float | None
 
 
 _COLUMNS = f"{', '.join(Trace._fields[:-1])}, {STATUS_OF_TRACE}"
 _OF_SESSION = "agent = :agent AND session = :session AND steps > 0"
+_MAY_HAVE_SEVERAL_TURNS = "steps - model_calls - tool_calls > 1"
 
 
 def _trace(row: Any) -> Trace:
@@ -103,24 +97,39 @@ def last_turn(db: sqlite3.Connection, run: Run) -> Trace | None:
 def session(db: sqlite3.Connection, agent: str, id: str) -> Session | None:
     # Beside a lone `min`, SQLite takes a bare column from the row that has the minimum.
     query = f"""
-        SELECT id, min(started), (SELECT max(ended) FROM traces WHERE {_OF_SESSION}), count(*), sum(spans),
-            sum(model_calls), sum(tool_calls), sum(errors), sum(input), sum(output), sum(cost)
+        SELECT id, min(started), (SELECT max(ended) FROM traces WHERE {_OF_SESSION}), count(*)
         FROM traces WHERE {_OF_SESSION}
     """
-    row = db.execute(query, {"agent": agent, "session": id}).fetchone()
-    return None if row[0] is None else Session(agent, id, *row)
+    first, started, ended, traces = db.execute(query, {"agent": agent, "session": id}).fetchone()
+    further = sum(len(turns) - 1 for turns in shared_by_turns(db, agent, id).values())
+    return None if first is None else Session(agent, id, first, started, ended, traces + further)
 
 
-def of_session(db: sqlite3.Connection, session: Session, window: Window) -> list[tuple[int, int, Trace]]:
-    """The turns that reach into this window of the session's spans: each with its number, and the spans before it."""
-    query = f"""
-        SELECT number, before, {_COLUMNS} FROM (
-            SELECT id, row_number() OVER earlier AS number, sum(spans) OVER earlier - spans AS before
-            FROM traces WHERE {_OF_SESSION} WINDOW earlier AS (ORDER BY started, id)
-        ) JOIN traces USING (id) WHERE before + spans > :first AND before < :first + :size ORDER BY number
+def of_session(db: sqlite3.Connection, session: Session) -> list[Trace]:
+    query = f"SELECT {_COLUMNS} FROM traces WHERE {_OF_SESSION} ORDER BY started, id"
+    return list(map(_trace, db.execute(query, {"agent": session.agent, "session": session.id})))
+
+
+def shared_by_turns(db: sqlite3.Connection, agent: str, session: str) -> dict[bytes, list[bytes]]:
+    """The session's traces that hold several turns, each with the ids of those turns' spans.
+
+    A turn is a span of the session's own agent with no step above it. Cloudflare Agents puts all the turns of one
+    WebSocket in one trace (`think-approval.otlp`).
     """
-    values = {"agent": session.agent, "session": session.id, "first": window.offset, "size": window.size}
-    return [(row[0], row[1], _trace(row[2:])) for row in db.execute(query, values)]
+    query = f"""
+        WITH RECURSIVE above (trace, turn, started, role, parent) AS (
+            SELECT trace, span, started, 'internal', parent FROM spans
+            WHERE trace IN (SELECT id FROM traces WHERE {_OF_SESSION} AND {_MAY_HAVE_SEVERAL_TURNS})
+            AND role = 'agent' AND agent IN ('', :agent) AND NOT aside
+            UNION SELECT above.trace, turn, above.started, spans.role, spans.parent
+            FROM above CROSS JOIN spans ON spans.trace = above.trace AND span = above.parent
+            WHERE above.role = 'internal'
+        ) SELECT trace, turn FROM above GROUP BY trace, turn HAVING sum(role != 'internal') = 0 ORDER BY min(started)
+    """
+    found: dict[bytes, list[bytes]] = defaultdict(list)
+    for trace, turn in db.execute(query, {"agent": agent, "session": session}):
+        found[trace].append(turn)
+    return {trace: turns for trace, turns in found.items() if len(turns) > 1}
 
 
 def agent_names(db: sqlite3.Connection, most: int) -> list[str]:

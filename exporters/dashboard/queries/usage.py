@@ -1,9 +1,37 @@
-"""Who has been active, and what the file holds."""
+"""What runs, sessions, traces and agents have used, and what the file holds. Every figure is a sum over calls."""
 
 import sqlite3
-from typing import NamedTuple
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from typing import Literal, NamedTuple
 
+from ..store.calls import SUMS
+from .calls import Selection
+from .report import Totals, report
 from .selection import Filter
+
+_CALLS_OF_SPANS = "texts CROSS JOIN call_rows AS c USING (key, copy)"
+
+
+def of_each(
+    db: sqlite3.Connection, kind: Literal["run", "session"], ids: Iterable[str], since: int = 0
+) -> dict[tuple[str, ...], Totals]:
+    """By agent and id."""
+    return defaultdict(Totals, report(db, ("agent", kind), Selection(since, names={kind: list(ids)})))
+
+
+def of_traces(db: sqlite3.Connection, traces: Sequence[bytes], since: int = 0) -> dict[bytes, Totals]:
+    query = f"""
+        SELECT texts.trace, {", ".join(f"sum({each})" for each in SUMS.values())} FROM {_CALLS_OF_SPANS}
+        WHERE texts.trace IN ({", ".join("?" * len(traces))}) AND c.time >= ? GROUP BY 1
+    """
+    return defaultdict(Totals, {row[0]: Totals._make(row[1:]) for row in db.execute(query, (*traces, since))})
+
+
+def of_spans(db: sqlite3.Connection, trace: bytes) -> dict[bytes, Totals]:
+    """Of those that are calls."""
+    query = f"SELECT texts.span, {', '.join(SUMS.values())} FROM {_CALLS_OF_SPANS} WHERE texts.trace = ?"
+    return {row[0]: Totals._make(row[1:]) for row in db.execute(query, (trace,))}
 
 
 class Activity(NamedTuple):

@@ -17,14 +17,14 @@ from .backlog import work_off_backlog
 from .calls import CREATE_INCOMING
 from .forgetting import Marks
 from .health import add_health
-from .prompts import add_prompts
+from .prompts import add_prompts, add_requests
 from .retention import Bounds, shrink, trim
 from .rows import Step
 from .schema import FORMAT, MIGRATIONS
 from .spans import add_spans
 from .statements import transaction
 
-_LOGS_OF_INTEREST = (names.HEALTH_EVENT.encode(), names.INPUT_MESSAGES.encode())
+_LOGS_OF_INTEREST = (names.HEALTH_EVENT.encode(), names.INPUT_MESSAGES.encode(), names.APPROVAL_DECISION.encode())
 _CACHE_KIB = 8 * 1024
 _LARGEST_JOURNAL = 8 * 2**20
 
@@ -51,6 +51,7 @@ def open_for_writing(path: Path | None) -> sqlite3.Connection:
 
 def add_events(connection: sqlite3.Connection, batch: Batch, now: int) -> None:
     add_prompts(connection, batch.events, now)
+    add_requests(connection, batch.events, now)
     for event, record in health_records(batch):
         add_health(connection, event, record, now)
 

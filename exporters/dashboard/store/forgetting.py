@@ -79,6 +79,7 @@ def forget(connection: sqlite3.Connection, whom: Whom, now: int) -> Removed:
         traces = connection.execute(f"DELETE FROM traces WHERE lower(hex(id)) IN {_SESSIONS}", values).rowcount
         for table in ("spans", "texts", "prompts", "backlog"):
             connection.execute(f"DELETE FROM {table} WHERE lower(hex(trace)) IN {_SESSIONS}", values)
+        connection.execute(f"DELETE FROM requests WHERE session IN {_SESSIONS} OR user IN {_USERS}", values)
         theirs = f"run IN {_SESSIONS} OR lower(hex(trace)) IN {_SESSIONS} OR is_named(record)"
         connection.execute(f"DELETE FROM history WHERE {theirs}", values)
         runs = connection.execute(f"DELETE FROM runs WHERE {theirs}", values).rowcount

@@ -15,7 +15,7 @@ _USAGE_SHARE = 0.9
 
 _ARRIVALS = f"""
     SELECT received FROM traces UNION ALL SELECT received FROM history UNION ALL SELECT received FROM prompts
-    UNION ALL SELECT received FROM runs WHERE NOT {NEEDS_ATTENTION_SQL}
+    UNION ALL SELECT received FROM requests UNION ALL SELECT received FROM runs WHERE NOT {NEEDS_ATTENTION_SQL}
     ORDER BY received LIMIT 1 OFFSET (SELECT count(*) FROM traces) / {_SHARE_A_ROUND}
 """
 # Not every build of SQLite can give a table's size. These rows vary little, and are counted with their indexes.
@@ -102,6 +102,7 @@ def _delete_until(connection: sqlite3.Connection, received: int) -> None:
         f"DELETE FROM spans WHERE trace IN ({traces})",
         "DELETE FROM traces WHERE received <= :time",
         "DELETE FROM prompts WHERE received <= :time",
+        "DELETE FROM requests WHERE received <= :time",
         "DELETE FROM history WHERE received <= :time",
         f"DELETE FROM runs WHERE received <= :time AND NOT {NEEDS_ATTENTION_SQL}",
     ):

@@ -9,7 +9,7 @@ from ....collector.agents import names
 from ....collector.agents.conventions import UNKNOWN_ERROR, has_failed
 from ....collector.agents.names import Operation
 from ....collector.model.attributes import stringify
-from ....collector.model.records import SpanRecord
+from ....collector.model.records import Record, SpanRecord
 from ....collector.model.times import SECOND
 from .schema import stored_key, stored_name, stored_time
 
@@ -57,7 +57,7 @@ class Who(NamedTuple):
     repo: str
 
     @classmethod
-    def of(cls, record: SpanRecord) -> "Who":
+    def of(cls, record: Record) -> "Who":
         return cls(*(stored_name(stringify(record.lookup(key))) for key in names.WHO))
 
 

@@ -4,6 +4,7 @@ Content is kept for days:
 - `spans` has each span whole, and `traces` sums them up. Since version 2, `spans.owner` is empty.
 - `runs` holds the latest health record of each run, whose changes are in `history`.
 - `prompts` holds what log events said of a turn whose own span, which has the prompt, comes only at its end.
+- `requests` holds the calls that permission prompts were about. A call's span comes only after the answer.
 - `texts` has the words of each step, and `words` is their full-text index.
 
 Usage is kept for months:
@@ -146,6 +147,13 @@ MIGRATIONS = (
     CREATE TRIGGER text_removed AFTER DELETE ON texts BEGIN
         INSERT INTO words (words, rowid, text) VALUES ('delete', old.id, old.text);
     END;
+
+    CREATE TABLE requests (
+        session TEXT NOT NULL, time INTEGER NOT NULL, received INTEGER NOT NULL, user TEXT NOT NULL,
+        source TEXT NOT NULL, message BLOB NOT NULL,
+        UNIQUE (session, time)
+    );
+    CREATE INDEX requests_by_arrival ON requests (received);
 
     CREATE TABLE forgotten (key INTEGER PRIMARY KEY, time INTEGER NOT NULL);
     CREATE TABLE bounds (

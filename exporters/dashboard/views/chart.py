@@ -24,6 +24,12 @@ class Axis(NamedTuple):
     bars: int
 
     @classmethod
+    def over(cls, extent: tuple[int, int] | None, since: int, now: int) -> "Axis":
+        """Up to now, unless all the data is from long ago, as a replayed file's may be."""
+        first, last = extent or (now, now)
+        return cls.covering(since or first, max(last, now) if since or now - last < DAY else last)
+
+    @classmethod
     def covering(cls, first: int, last: int) -> "Axis":
         """Steps of a round length, which begin at round local times."""
         needed = (last - first) / _MOST_BARS
@@ -34,6 +40,9 @@ class Axis(NamedTuple):
         count = max(-((first - end) // step), _FEWEST_BARS)
         return cls(end - count * step, step, count)
 
+    def edges(self, index: int) -> tuple[int, int]:
+        return self.start + index * self.step, self.start + (index + 1) * self.step
+
     def label(self, index: int) -> str:
         moment = local(self.start + index * self.step)
         if self.step * self.bars <= DAY:
@@ -41,31 +50,39 @@ class Axis(NamedTuple):
         return f"{moment.day} {moment:%b}" + (f" {moment:%H:%M}" if self.step < DAY else "")
 
 
-class Column(NamedTuple):
+class Block(NamedTuple):
+    """One series' share of a bar. Its place and size are in percent of the plot."""
+
+    series: int
     label: str
     value: float
     left: float
+    top: float
     width: float
     height: float
-    """In percent of the plot, as are `left` and `width`."""
 
 
 class Chart(NamedTuple):
     axis: Axis
     top: float
-    columns: list[Column]
+    blocks: list[Block]
     format: Callable[[float], str]
 
 
-def chart(axis: Axis, values: Sequence[float], format: Callable[[float], str]) -> Chart:
-    top = _round_up(max(values))
-    pitch = 100 / axis.bars
-    columns = [
-        Column(axis.label(index), value, (index + 0.12) * pitch, pitch * 0.76, max(100 * value / top, _LOWEST_BAR))
-        for index, value in enumerate(values)
-        if value
-    ]
-    return Chart(axis, top, columns, format)
+def chart(axis: Axis, series: Sequence[tuple[str, Sequence[float]]], format: Callable[[float], str]) -> Chart:
+    """The series are stacked, each with its name and a value for each bar."""
+    sums = [sum(values[index] for _, values in series) for index in range(axis.bars)]
+    top, pitch = _round_up(max(sums)), 100 / axis.bars
+    blocks: list[Block] = []
+    for index, whole in enumerate(sums):
+        level = 100.0
+        for number, (name, values) in enumerate(series):
+            if value := values[index]:
+                height = max(100 * whole / top, _LOWEST_BAR) * value / whole
+                level -= height
+                label = ", ".join(filter(None, (axis.label(index), name)))
+                blocks.append(Block(number, label, value, (index + 0.12) * pitch, level, pitch * 0.76, height))
+    return Chart(axis, top, blocks, format)
 
 
 def _round_up(value: float) -> float:

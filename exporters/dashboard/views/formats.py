@@ -3,8 +3,7 @@
 from datetime import datetime
 
 from ....collector.model.times import DAY, HOUR, MILLISECOND, MINUTE, SECOND
-
-NOTHING = "\N{EN DASH}"
+from ..queries.report import Totals
 
 
 def number(amount: float) -> str:
@@ -20,10 +19,14 @@ def compact(amount: float) -> str:
     return f"{rounded:g}"
 
 
-def dollars(amount: float | None) -> str:
-    """An unknown cost is not zero."""
-    if amount is None:
-        return NOTHING
+def cost(totals: Totals) -> str:
+    """Every page spells a cost this way. One that is not known is not zero, and one that is partly known says so."""
+    if totals.cost is None:
+        return "no price"
+    return ("≥ " if totals.unpriced else "") + dollars(totals.cost)
+
+
+def dollars(amount: float) -> str:
     if 0 < amount < 0.00005:
         return "<$0.0001"
     return f"${amount:.4f}" if 0 < amount < 0.00995 else f"${amount:,.2f}"
@@ -78,6 +81,11 @@ def plural(count: int, noun: str) -> str:
 
 
 def short_id(id: str) -> str:
-    """A generated id is known by its start. A name that someone chose stays."""
+    """A generated id is known by its ends: its start alone may be a time. A name that someone chose stays."""
     is_generated = len(id) >= 24 and not id.lower().strip("0123456789abcdef-")
-    return id[:8] if is_generated else id
+    return f"{id[:8]}…{id[-4:]}" if is_generated else id
+
+
+def short_name(name: str, width: int = 48) -> str:
+    """Cut in the middle, since long names often differ only at the end."""
+    return name if len(name) <= width else f"{name[: width // 2]}…{name[1 - width // 2 :]}"

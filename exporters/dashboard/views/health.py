@@ -5,14 +5,22 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
+from ....collector.agents.facts import Dependency
 from ....collector.agents.health.record import HealthRecord, Outcome, Reason
 from ....collector.agents.health.words import EXPLANATIONS, OVER_COST_LIMIT, Explanation, details
 from ....collector.model.times import SECOND, parse_time
+from ..queries.report import Totals
 from ..queries.runs import Change, Run
 from ..status import NEEDS_ATTENTION, Status
-from .formats import ago, compact, dollars, number, period, plural
+from .formats import ago, compact, cost, dollars, number, period, plural
 
 _EXPIRED = Explanation("incident expired", "It stayed silent until it was forgotten, with its incident still open.", "")
+_EARLIER = {
+    Status.FALSE_SUCCESS: "Its check failed earlier",
+    Status.STUCK: "It was stuck earlier",
+    Status.UNREACHABLE: "It was unreachable earlier",
+    Status.OVERSPENDING: "It spent too much earlier",
+}
 _OUTCOMES = {Outcome.PASSED: "Check passed", Outcome.FAILED: "Check failed"}
 _CLAIMS = (Reason.OUTCOME_PASSED, Reason.OUTCOME_FAILED, Reason.UNVERIFIED_CLAIM)
 _STALLS = (Reason.REPEATING, Reason.NO_PROGRESS, Reason.PROVIDER_ERRORS, Reason.PROGRESS_REGRESSED)
@@ -29,8 +37,41 @@ class Signal(NamedTuple):
 
 
 def explain(status: Status, record: HealthRecord) -> Explanation:
-    special = {Status.OVERSPENDING: OVER_COST_LIMIT, Status.EXPIRED: _EXPIRED}
-    return special.get(status) or EXPLANATIONS[record.reason]
+    now = EXPLANATIONS[record.reason]
+    if status is Status.DISMISSED:
+        return Explanation(now.label, f"{now.meaning} Its incident was dismissed.", "")
+    if status in NEEDS_ATTENTION and record.has_open_incident and not record.alert:
+        return Explanation(
+            f"incident still open; now {now.label}",
+            f"{_EARLIER[status]}, and that incident is still open. {now.meaning}",
+            f"Look at what happened. If nothing is left to do, run `agentcol dismiss {record.incident_id}`.",
+        )
+    return {Status.OVERSPENDING: OVER_COST_LIMIT, Status.EXPIRED: _EXPIRED}.get(status, now)
+
+
+def as_of(run: Run, change: Change) -> Run:
+    """The run as it was when it came into an earlier state."""
+    contact = change.time - round(change.record.contact_age * SECOND)
+    return run._replace(
+        time=change.time,
+        since=change.time,
+        contact=contact,
+        trace=change.trace,
+        status=change.status,
+        record=change.record,
+    )
+
+
+def awaits_approval(record: HealthRecord) -> bool:
+    return record.dependency_reason in (Dependency.APPROVAL, Dependency.QUESTION)
+
+
+def wait_began(reported: Run | Change) -> int:
+    """By the sender's clock, as its spans are."""
+    try:
+        return parse_time(reported.record.dependency_since)
+    except ValueError:
+        return reported.time
 
 
 def evidence(record: HealthRecord) -> list[str]:
@@ -51,7 +92,8 @@ def is_dated(run: Run, now: int) -> bool:
     return now - run.time > run.record.window * SECOND > 0
 
 
-def signals(run: Run, now: int) -> list[Signal]:
+def signals(run: Run, recent: Totals, now: int) -> list[Signal]:
+    """`recent` is of the calls in its window."""
     record = run.record
     window = period(record.window * SECOND)
     return [
@@ -59,7 +101,7 @@ def signals(run: Run, now: int) -> list[Signal]:
         _progress(run, now, window),
         _dependency(record, now),
         _outcome(record),
-        _cost(record, window),
+        _cost(record, recent, window),
     ]
 
 
@@ -99,16 +141,14 @@ def _outcome(record: HealthRecord) -> Signal:
     if record.reason not in _CLAIMS:
         return Signal("Outcome", _OUTCOMES.get(record.outcome, "No claim"), "", False)
     reading = _OUTCOMES.get(record.outcome, "Not verified")
-    return Signal("Outcome", reading, "said it was done", record.outcome is Outcome.FAILED)
+    return Signal("Outcome", reading, "ended", record.outcome is Outcome.FAILED)
 
 
-def _cost(record: HealthRecord, window: str) -> Signal:
-    used = f"{compact(record.cost_tokens)} tokens, {plural(record.cost_calls, 'call')}"
+def _cost(record: HealthRecord, recent: Totals, window: str) -> Signal:
+    used = f"{compact(recent.input + recent.output)} tokens, {plural(recent.model_calls, 'model call')}"
     if record.cost_over_limit:
-        return Signal("Cost", f"{dollars(record.cost_since_progress)} without progress", used, True)
-    if not record.cost_calls:
-        return Signal("Cost", f"None in {window}", "", False)
-    return Signal("Cost", f"{dollars(record.cost_usd)} in {window}" if record.cost_usd else "No price", used, False)
+        return Signal("Cost", f"{dollars(record.cost_since_progress or 0)} without progress", used, True)
+    return Signal("Cost", f"{cost(recent)} in {window}", used, False)
 
 
 class Stretch(NamedTuple):

@@ -3,14 +3,23 @@
 from collections.abc import Mapping
 from typing import NamedTuple
 
+from ....collector.delivery.sender import WAITS_ON_DISK
 from ....collector.model.times import SECOND
-from ....collector.plugins.stats import Problem, Stat, Stats
+from ....collector.plugins.stats import Stat, Stats
 
 
 class Tally(NamedTuple):
     labels: tuple[str, ...]
     value: float
     changed: int
+
+
+class Trouble(NamedTuple):
+    time: int
+    component: str
+    message: str
+    times: int
+    is_over: bool
 
 
 class Source(NamedTuple):
@@ -41,9 +50,20 @@ def tallies(stats: Stats, stat: Stat, *labels: str) -> list[Tally]:
     return sorted((tally for tally in found.values() if tally.value), key=lambda tally: -tally.value)
 
 
-def problems(stats: Stats) -> list[tuple[int, Problem]]:
-    """The latest first, each with its time."""
-    return sorted(((int(each.time * SECOND), each) for each in stats.problems()), key=lambda pair: -pair[0])
+def problems(stats: Stats) -> list[Trouble]:
+    """The latest first. A message says what was so when it was logged, and the queue may have emptied since."""
+    found: list[Trouble] = []
+    for each in stats.problems():
+        is_over = WAITS_ON_DISK in each.message and not stats.total(Stat.QUEUE_SIZE, exporter=each.component)
+        message = each.message.replace(WAITS_ON_DISK, "its queue has emptied since") if is_over else each.message
+        found.append(Trouble(int(each.time * SECOND), each.component, message, each.count, is_over))
+    return sorted(found, key=lambda trouble: -trouble.time)
+
+
+def lag(stats: Stats, exporter: str) -> float:
+    """How long the oldest record has been in its queue."""
+    ages = (age.value for age in stats.readings(Stat.QUEUE_AGE) if age.labels["exporter"] == exporter)
+    return max(ages, default=0) * SECOND
 
 
 def sources(stats: Stats, kept: Mapping[str, tuple[int, int]]) -> list[Source]:
@@ -59,14 +79,13 @@ def sources(stats: Stats, kept: Mapping[str, tuple[int, int]]) -> list[Source]:
 
 def deliveries(stats: Stats) -> list[Delivery]:
     exporters = {reading.labels["exporter"] for reading in stats.readings() if "exporter" in reading.labels}
-    ages = stats.readings(Stat.QUEUE_AGE)
     return [
         Delivery(
             name,
             stats.total(Stat.SENT, exporter=name),
             stats.total(Stat.QUEUE_SIZE, exporter=name),
             stats.total(Stat.QUEUE_BYTES, exporter=name),
-            max((age.value for age in ages if age.labels["exporter"] == name), default=0) * SECOND,
+            lag(stats, name),
             stats.total(Stat.RETRIES, exporter=name),
             stats.total(Stat.DROPPED, component=name),
         )

@@ -13,12 +13,12 @@ class Access:
     def __init__(self, config: DashboardConfig) -> None:
         self._is_local = config.endpoint.is_loopback
         own = () if config.endpoint.is_loopback else (config.endpoint.host, socket.gethostname())
-        self._names = {_host(name) for name in ("localhost", *own, *config.allowed_hosts)} - {""}
+        self._names = {host_of(name) for name in ("localhost", *own, *config.allowed_hosts)} - {""}
         self._token = config.token.reveal().strip() if config.token else ""
 
     def knows(self, host_header: str) -> bool:
         """A foreign name that points here is how a web page would read ours. The port may be a tunnel's."""
-        host = _host(host_header)
+        host = host_of(host_header)
         try:
             return host in self._names or ip_address(host).is_loopback or not self._is_local
         except ValueError:
@@ -41,7 +41,7 @@ def _same(offered: str, expected: str) -> bool:
     return hmac.compare_digest(offered.encode(errors="replace"), expected.encode())
 
 
-def _host(authority: str) -> str:
+def host_of(authority: str) -> str:
     try:
         url = URL(f"//{authority}")
         return "" if url.user or url.raw_path_qs.strip("/") else (url.host or "").rstrip(".")

@@ -17,9 +17,20 @@ def run(agent: str, id: str) -> str:
     return link("/run", {"agent": agent, "id": id})
 
 
+def state(agent: str, id: str, change: bytes) -> str:
+    """A run as it was."""
+    return link("/run", {"agent": agent, "id": id, "at": change.hex()})
+
+
 def session(agent: str, id: str) -> str:
     return link("/session", {"agent": agent, "id": id})
 
 
-def trace(id: bytes, span: bytes = b"") -> str:
-    return link("/trace", {"id": id.hex(), "span": span.hex()})
+def replay(agent: str, session: str, trace: bytes, span: bytes = b"", sought: str = "") -> str:
+    """A session at one of its turns, or at one step or change of health. `sought` is what a search found there."""
+    place = {"trace": trace.hex(), "span": span.hex(), "q": sought}
+    return link("/session", {"agent": agent, "id": session} | place) + "#chosen"
+
+
+def trace(id: bytes, span: bytes = b"", show: str = "") -> str:
+    return link("/trace", {"id": id.hex(), "span": span.hex(), "show": show}) + ("#chosen" if span else "")

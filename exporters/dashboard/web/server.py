@@ -14,7 +14,7 @@ from ....collector.network.endpoint import Endpoint
 from ....collector.network.page import SILENT_LOG
 from ....collector.plugins.components import Context
 from ..config import DashboardConfig
-from .access import Access
+from .access import Access, host_of
 
 if TYPE_CHECKING:
     from .site import Reply, Site
@@ -56,6 +56,7 @@ class Server:
         application.router.add_route("*", "/api/{route:.*}", self._answer)
         application.router.add_get("/{page:.*}", self._show)
         application.router.add_post("/v1/{signal}", self._turn_away)
+        application.router.add_post("/sign-out", self._sign_out)
         application.router.add_post("/{page:.*}", self._sign_in)
         self._runner = web.AppRunner(application, logger=SILENT_LOG, access_log=None, shutdown_timeout=1)
         await self._runner.setup()
@@ -102,7 +103,7 @@ class Server:
     async def _show(self, request: web.Request) -> web.Response:
         if not self._admits(request):
             return await self._render(lambda: self._site.sign_in(was_wrong=False))
-        return await self._render(lambda: self._site.answer(request.path, dict(request.query)))
+        return await self._render(lambda: self._site.answer(host_of(request.host), request.path, dict(request.query)))
 
     async def _sign_in(self, request: web.Request) -> web.Response:
         """The form posts to the page that was asked for."""
@@ -112,9 +113,16 @@ class Server:
         if not self._access.is_token(form.get("token", "")):
             return await self._render(lambda: self._site.sign_in(was_wrong=True))
         response = web.Response(status=303, headers={"Location": "/" + request.rel_url.raw_path_qs.lstrip("/")})
-        response.set_cookie(
-            self._cookie_name, self._access.cookie, httponly=True, samesite="Lax", secure=request.secure
-        )
+        # Anyone may send this header, but all that it can do is to make their own cookie stricter.
+        secure = request.secure or request.headers.get("X-Forwarded-Proto", "").lower().startswith("https")
+        response.set_cookie(self._cookie_name, self._access.cookie, httponly=True, samesite="Lax", secure=secure)
+        return response
+
+    async def _sign_out(self, request: web.Request) -> web.Response:
+        """A form on another site comes without the cookie, and so signs nobody out."""
+        response = web.Response(status=303, headers={"Location": "/"})
+        if self._cookie_name in request.cookies:
+            response.del_cookie(self._cookie_name)
         return response
 
     async def _turn_away(self, _: web.Request) -> web.Response:

@@ -5,16 +5,22 @@ import sqlite3
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TypeVar
+from typing import TypeAlias, TypeVar
 
-from ....collector.model.times import parse_duration
+from ....collector.network.senders import real_names
 from ....collector.plugins.components import Context
+from .. import questions
 from ..config import DashboardConfig
+from ..queries.calls import NAMES, Selection
 from ..queries.selection import Filter, Window
 from ..status import Status
 from .links import link
 
 T = TypeVar("T")
+Values: TypeAlias = dict[str, object]
+"""What a template is given."""
+
+_WITHOUT_A_NAME = "not known"
 
 
 class PageError(Exception):
@@ -32,6 +38,8 @@ def found(thing: T | None, noun: str) -> T:
 
 @dataclass(frozen=True)
 class Visit:
+    host: str
+    """The name under which the visitor reached this machine."""
     path: str
     query: Mapping[str, str]
     now: int
@@ -46,33 +54,55 @@ class Visit:
         try:
             return bytes.fromhex(self.text(name))
         except ValueError:
-            raise _bad(name, "expected hexadecimal digits") from None
+            raise bad_parameter(name, "expected hexadecimal digits") from None
 
     @cached_property
     def filter(self) -> Filter:
         state, since = self.text("state").strip().lower(), self.text("since")
         if state and state not in list(Status):
-            raise _bad("state", f"expected one of {', '.join(Status)}")
-        try:
-            start = max(self.now - parse_duration(since), 0) if since else 0
-        except ValueError as error:
-            raise _bad("since", str(error)) from None
+            raise bad_parameter("state", f"expected one of {', '.join(Status)}")
+        start = questions.selection({}, since, "", failed=False, people=questions.People(), now=self.now).since
         return Filter(self.text("agent"), Status(state) if state else None, start)
 
-    def window(self, size: int) -> Window:
-        number = self.text("page") or "1"
+    @cached_property
+    def people(self) -> questions.People:
+        return questions.People(real_names(self.context.extensions), lambda: self.context.hasher)
+
+    @property
+    def names(self) -> dict[str, str]:
+        """The filters on calls, which are those of `report` and of the API."""
+        return {name: self.text(name) for name in NAMES if self.text(name)}
+
+    def calls(self, since: str) -> Selection:
+        """Raises `QuestionError`."""
+        names, failed = {name: [value] for name, value in self.names.items()}, self.text("failed") in ("true", "1")
+        return questions.selection(names, since, self.text("until"), failed=failed, people=self.people, now=self.now)
+
+    def name(self, key: str, value: str) -> str:
+        """What a person calls this value of one of `NAMES`."""
+        return (self.people.name(value) if key == "user" else value) or _WITHOUT_A_NAME
+
+    def number(self, name: str) -> int:
+        number = self.text(name) or "1"
         if not re.fullmatch("[1-9][0-9]{0,8}", number):
-            raise _bad("page", "expected a number from 1 up")
-        return Window(int(number), size)
+            raise bad_parameter(name, "expected a number from 1 up")
+        return int(number)
+
+    def window(self, size: int) -> Window:
+        return Window(self.number("page"), size)
 
     def but(self, **changes: object) -> str:
         """A link to this page, with some parameters changed."""
         return link(self.path, {name: self.text(name) for name in self.query} | changes)
+
+    def failures(self, **names: object) -> str:
+        """A link to the failed calls that a count of errors stands for."""
+        return link("/search", {"failed": "true", "since": self.text("since")} | names)
 
     def filtered(self, path: str, **changes: object) -> str:
         """A link to another list, under the same filters."""
         return link(path, {name: self.text(name) for name in ("agent", "state", "since")} | changes)
 
 
-def _bad(name: str, expected: str) -> PageError:
+def bad_parameter(name: str, expected: str) -> PageError:
     return PageError(400, "This address cannot be read", f"`{name}`: {expected}.")

@@ -49,6 +49,7 @@ _PAYLOADS = {
 class Events(Adapter):
     name = "events"
     priority = -50
+    content_advice = "Send `input` and `output` with turns and model calls, and `arguments` and `result` with tools."
 
     def read(self, raw: RawRecord, arrival: Arrival) -> list[Record] | None:
         fields = {

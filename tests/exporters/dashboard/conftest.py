@@ -1,5 +1,6 @@
 import pytest
 
+from support.browser import page, tab  # noqa: F401
 from support.dashboard import Visitor, configuration
 from support.history import history  # noqa: F401
 

@@ -1,4 +1,5 @@
 # Real agent clients, each from its own install. They run with only loopback, and with an /etc of their own.
+# The tests of the dashboard also need `chromium` and `nginx` (Debian: apt install chromium nginx-light).
 CLIENTS := $(patsubst %,.tools/%/.installed,claude-code codex gemini-cli copilot-cli qwen-code opencode claude-agent-sdk)
 
 .PHONY: interop-clients

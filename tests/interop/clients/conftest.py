@@ -4,6 +4,8 @@ from pathlib import Path
 
 import pytest
 
+from support.browser import page, tab  # noqa: F401
+
 
 @pytest.fixture(autouse=True)
 def isolated():

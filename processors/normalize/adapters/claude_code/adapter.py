@@ -1,8 +1,12 @@
+from typing import ClassVar
+
 from .....collector.model.records import EventRecord, RawRecord, Record, SpanRecord
 from ...adapter import Adapter, Arrival
 from .events import Event
 from .hooks import read_hook
 from .spans import NativeSpan
+
+_IN_HOOKS = "only in its hooks: set `claude_code.hook_content` to `true` under `normalize`."
 
 
 class ClaudeCode(Adapter):
@@ -11,6 +15,13 @@ class ClaudeCode(Adapter):
         "Start Claude Code with `OTEL_LOG_USER_PROMPTS=1`, `OTEL_LOG_ASSISTANT_RESPONSES=1`,"
         " `OTEL_LOG_TOOL_DETAILS=1` and `OTEL_LOG_TOOL_CONTENT=1`."
     )
+    missing_parts: ClassVar = {
+        "reply": "Start Claude Code with `OTEL_LOG_ASSISTANT_RESPONSES=1`.",
+        "arguments": "Start Claude Code with `OTEL_LOG_TOOL_DETAILS=1`.",
+        "result": f"Claude Code sends some tools' results with `OTEL_LOG_TOOL_CONTENT=1`, and the others {_IN_HOOKS}",
+        "failure": f"Claude Code sends what a failed command printed {_IN_HOOKS}",
+        "request": f"Until a call is decided, Claude Code sends them {_IN_HOOKS}",
+    }
 
     def recognizes(self, record: Record) -> bool:
         return record.scope.name.startswith("com.anthropic.claude_code")

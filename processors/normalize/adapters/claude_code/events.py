@@ -15,7 +15,7 @@ from ...adapter import Adapter, declare_payloads
 from ...content import tool_definitions
 from ...spans import hash_payloads
 from ...values import as_object, as_payload, as_text
-from .session import SUBAGENT_TOOLS, WITHHELD, Session, was_asked
+from .session import SUBAGENT_TOOLS, WITHHELD, Session, denied_arguments, was_asked
 
 _PAYLOADS = {
     "body": Payload.MESSAGES,
@@ -124,6 +124,8 @@ class Event:
         approval.keys = (*keys, self.adapter.key(self.record.message.span_id)) if self.traced else keys
         if denied:
             # No result follows a rejection, so this event is the only record of the call (`claude-code/denied`).
+            details = as_object(self.attributes.json("tool_parameters"))
+            self.attributes.fill({names.TOOL_ARGUMENTS: denied_arguments(details.get)})
             tool = self.call(Kind.TOOL, failed=True)
             tool.keys, tool.decision = keys, decision
             tool.likeness = self.adapter.key(decision, self.attributes.text("tool_parameters"))

@@ -84,11 +84,12 @@ class _Hook:
         self.session.add_in_turn(Kind.TURN_START, role=Role.ADDS)
 
     def permission_request(self) -> None:
+        self.add_content({names.TOOL_ARGUMENTS: as_payload(self.payload.get("tool_input"))})
         self.session.wait(self.text("tool_name"))
 
     def tool_used(self) -> None:
         failed = self.text("hook_event_name") == "PostToolUseFailure"
-        arguments, result = self.payload.get("tool_input"), self.payload.get("tool_response")
+        arguments, result = self.payload.get("tool_input"), self.payload.get("error" if failed else "tool_response")
         self.session.resume(self.text("tool_name"))
         if self.text("tool_name").startswith("mcp__"):
             self.elicitation_result()
@@ -101,8 +102,7 @@ class _Hook:
             # Telemetry leaves every few seconds, by when a fast loop may have run its course.
             fact.tell_at_once = True
             fact.arguments = self.key(arguments)
-            outcome = self.payload.get("error") if failed else result
-            fact.result = None if outcome is None else self.key(comparable(outcome))
+            fact.result = None if result is None else self.key(comparable(result))
 
     def stop(self) -> None:
         failed = self.text("hook_event_name") == "StopFailure"

@@ -4,9 +4,9 @@ from collections.abc import Callable
 from typing import Any
 
 from .....collector.agents import names
-from .....collector.agents.facts import Dependency, Fact, Kind, Unanswered
+from .....collector.agents.facts import Decision, Dependency, Fact, Kind, Unanswered
 from .....collector.agents.hashing import Key
-from .....collector.model.attributes import Attributes
+from .....collector.model.attributes import Attributes, Value, to_json
 from .....collector.model.records import Record
 from .....collector.model.times import MILLISECOND
 
@@ -52,6 +52,7 @@ class Session:
 
         The answer finds the wait by the session, and the end of the tool call finds it by the tool's name.
         """
+        self._record.attributes.update({names.TOOL_NAME: tool, names.APPROVAL_DECISION: Decision.PENDING})
         dependency = Dependency.QUESTION if tool == QUESTION_TOOL else Dependency.APPROVAL
         self.add(Kind.WAIT, dependency=dependency, keys=(self.thread, self.key(self.thread, tool)))
 
@@ -89,6 +90,12 @@ class Session:
             # It is `agent:builtin:NAME` on events and `agent.builtin.NAME` on spans (`claude-code/subagent`).
             named = source.replace(":", ".").split(".", 2)[2:]
             attributes.update({names.AGENT_NAME: attributes.text("agent.name") or "".join(named)})
+
+
+def denied_arguments(detail: Callable[[str], Value]) -> str | None:
+    """A denied call has no `tool_result` event with its input. Only its command or its file is told (`denied`)."""
+    known = {"command": detail("full_command"), "file_path": detail("file_path")}
+    return to_json(found) if (found := {key: value for key, value in known.items() if value}) else None
 
 
 def was_asked(source: str) -> bool:

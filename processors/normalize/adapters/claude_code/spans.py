@@ -13,7 +13,7 @@ from ... import messages
 from ...adapter import Adapter, Arrival, declare_payloads
 from ...spans import conform, hash_payloads
 from ...values import as_list, as_payload, as_text
-from .session import SUBAGENT_TOOLS, WITHHELD, Session, was_asked
+from .session import SUBAGENT_TOOLS, WITHHELD, Session, denied_arguments, was_asked
 
 _OUTPUTS = ("content", "output", "diff")
 _PAYLOADS = {
@@ -112,6 +112,8 @@ class NativeSpan:
         )
         if denied:
             self._fail_tool(decision)
+        if denied and tool:
+            tool.attributes.fill({names.TOOL_ARGUMENTS: denied_arguments(tool.attributes.get)})
 
     def _fail_tool(self, decision: Decision | None = None) -> None:
         keys = (self.adapter.key(self.record.message.parent_span_id),)

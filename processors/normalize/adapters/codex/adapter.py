@@ -1,3 +1,5 @@
+from typing import ClassVar
+
 from .....collector.agents.facts import Kind, Role
 from .....collector.model.records import EventRecord, Record, SpanRecord
 from ...adapter import Adapter, Arrival
@@ -11,6 +13,7 @@ _USAGE_PREFIXES = ("gen_ai.usage.", "codex.usage.", "codex.turn.token_usage.")
 class Codex(Adapter):
     name = "codex"
     content_advice = "Codex sends prompts with `log_user_prompt = true` under `[otel]`, and never the model's replies."
+    missing_parts: ClassVar = {"reply": "Codex never sends the model's replies in its telemetry."}
 
     def recognizes(self, record: Record) -> bool:
         # The scope of spans is the front end's name: `codex_exec`, `codex-tui`, `Codex Desktop`.
