@@ -249,7 +249,7 @@ class Tree:
         for node in line:
             if (node.turn and left_its_turn) or node.tool:
                 conversation = node.identity.conversation or conversation
-            left_its_turn |= node.turn or node.tool
+            left_its_turn |= node.turn
             if node.turn:
                 nested, caller = True, None
                 if node.identity.name:

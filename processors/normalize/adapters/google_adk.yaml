@@ -30,6 +30,9 @@ rules:
   - match: {$name: execute_tool *}
     fields: {arguments: gcp.vertex.agent.tool_call_args, result: gcp.vertex.agent.tool_response}
     remove: [gcp.vertex.agent.llm_*]
+  # A subagent runs in a session of its own, with an id that is made up (google-adk/basic).
+  - match: {gen_ai.workflow.nested: "true"}
+    remove: [gen_ai.conversation.id]
   - match: {$name: [invocation, send_data, "*cach*", compact_events *]}
     operation: step
   - match: {$name: "*"}
