@@ -6,6 +6,7 @@ own statements, which is many times quicker. Then it imports transcripts. Exits 
 """
 
 import json
+import math
 import os
 import random
 import re
@@ -43,6 +44,7 @@ from support.dashboard import configuration
 
 SAMPLES = Path(__file__).parents[1] / "tests" / "transcripts" / "claude-code"
 TARGET_MS = 1000
+TARGET_SECONDS_A_MEGABYTE = 0.6
 ROUNDS = 5
 USERS = 200
 CALLS_A_SESSION = 100
@@ -150,21 +152,20 @@ def keep_sending(collector, over):
     return latencies
 
 
-def measure_import(directory, megabytes):
-    """The recorded session over and over with new ids, and without its bulky lines, which cost little to pass over."""
+def measure_import(directory, megabytes, is_dense):
+    """The recorded session over and over, with new ids. A dense one lacks the bulky lines that are only passed over."""
     recorded = next(SAMPLES.glob("projects/*/*.jsonl")).read_text().splitlines(keepends=True)
-    session = "".join(line for line in recorded if json.loads(line)["type"] in ("user", "assistant"))
+    session = "".join(line for line in recorded if not is_dense or json.loads(line)["type"] in ("user", "assistant"))
     session = re.sub(r'"timestamp":\s*"[\d-]+', f'"timestamp":"{date.today()}', session)
-    (folder := directory / "transcripts").mkdir()
-    for number in range(megabytes * 10**6 // len(session) // 10):
+    (folder := directory / "transcripts").mkdir(parents=True)
+    for number in range(math.ceil(megabytes * 10**6 / len(session) / 10)):
         copies = (re.sub(r'"(msg_|req_|toolu_|(?=\w{8}-\w{4}-))', rf'"\g<1>{number}x{n}x', session) for n in range(10))
         (folder / f"{number}.jsonl").write_text("".join(copies))
     seconds = []
     for options in ([], ["--content"]):
-        data = directory / f"imported{len(options)}"
-        seconds.append(command(data, "import", folder, *options)[1] / 1000)
-        print(f"{seconds[-1]:6.1f} s of CPU  agentcol import {' '.join(options)}, {megabytes} MB")
-    return max(seconds) <= 0.6 * megabytes
+        seconds.append(command(directory / f"data{len(options)}", "import", folder, *options)[1] / 1000)
+        print(f"{seconds[-1]:6.1f} s of CPU  {' '.join(['import', *options])}: {megabytes} MB{', dense' * is_dense}")
+    return max(seconds) <= TARGET_SECONDS_A_MEGABYTE * megabytes
 
 
 def command(data, *arguments):
@@ -223,7 +224,9 @@ def main(calls, with_content, keep, megabytes):
             print(f"{calls:,} calls of {USERS} users take {path.stat().st_size / 2**20:,.0f} MiB.")
             add_content(path, with_content, now)
             print(f"With the content of {with_content:,} spans, {path.stat().st_size / 2**20:,.0f} MiB.")
-        held = [measure(directory), not megabytes or measure_import(Path(temporary), megabytes)]
+        held = [measure(directory)]
+        for is_dense in (False, True) if megabytes else ():
+            held.append(measure_import(Path(temporary) / f"import-{is_dense:d}", megabytes, is_dense))
     sys.exit(not all(held))
 
 

@@ -3,7 +3,7 @@
 import json
 import sqlite3
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from enum import Enum, auto
 
@@ -54,12 +54,10 @@ class Importer:
         """Within a transaction. Returns of each turn the steps that only the transcript has, new or not."""
         marks, own, pending = Marks(self.connection), list[list[Step]](), list[Step]()
         for turn in turns:
-            steps = [
-                self._numbered(step) for step in sorted(turn, key=lambda each: (each.started, not _is_model(each)))
-            ]
-            fates = self._fates(steps, marks, now)
-            self.fates.update(filter(None, fates))
-            kept = [step for step, fate in zip(steps, fates, strict=True) if fate in (None, *_OWN)]
+            judged = list(self._judged(turn, marks, now))
+            fates = Counter(fate for _, fate in judged if fate)
+            self.fates += fates
+            kept = [step for step, fate in judged if fate is None or fate in _OWN]
             own.append(kept if any(step.call for step in kept) else [])
             if own[-1] and (self.with_content or Fate.NEW in fates or Fate.CHANGED in fates):
                 if Fate.SAME in fates or Fate.CHANGED in fates:
@@ -69,23 +67,20 @@ class Importer:
             add_spans(self.connection, pending, now)
         return own
 
-    def _numbered(self, step: Step) -> Step:
-        if not step.call:
-            return step
-        self._copies[step.call.key] += 1
-        return step._replace(call=step.call._replace(copy=-self._copies[step.call.key]))
-
-    def _fates(self, steps: Sequence[Step], marks: Marks, now: int) -> list[Fate | None]:
-        """None for a step that is no call. A tool call is a fork's copy if the model call before it is."""
-        is_barred = bool(marks) and any(marks.bars(step.record, step.started) for step in steps)
-        fates: list[Fate | None] = []
+    def _judged(self, turn: Sequence[Step], marks: Marks, now: int) -> Iterator[tuple[Step, Fate | None]]:
+        """Each step, and if it is a call, its fate. A tool call is a fork's copy if the model call before it is."""
+        is_barred = bool(marks) and any(marks.bars(step.record, step.started) for step in turn)
         is_copy = False
-        for step in steps:
-            is_copy = self._was_anothers(step, now) if _is_model(step) else is_copy
-            fates.append(
-                step.call and (Fate.FORGOTTEN if is_barred else Fate.FORKED if is_copy else self._compare(step.call))
-            )
-        return fates
+        for step in sorted(turn, key=lambda each: (each.started, each.role is not Role.MODEL)):
+            is_copy = self._was_anothers(step, now) if step.role is Role.MODEL else is_copy
+            if step.call is None:
+                yield step, None
+            elif is_copy:
+                yield step, Fate.FORKED
+            else:
+                self._copies[step.call.key] += 1
+                call = step.call._replace(copy=-self._copies[step.call.key])
+                yield step._replace(call=call), Fate.FORGOTTEN if is_barred else self._compare(call)
 
     def _was_anothers(self, step: Step, now: int) -> bool:
         """A fork repeats its parent's calls, with their ids and times, under its own session."""
@@ -122,7 +117,3 @@ def is_noted(connection: sqlite3.Connection, *what: object) -> bool:
 
 def note(connection: sqlite3.Connection, done: Iterable[Sequence[object]], now: int) -> None:
     connection.executemany("REPLACE INTO imported VALUES (?, ?)", ((stored_key(*what), now) for what in done))
-
-
-def _is_model(step: Step) -> bool:
-    return step.role is Role.MODEL

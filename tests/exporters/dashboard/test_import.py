@@ -5,6 +5,8 @@ They ran against scripted model APIs. Codex's were resumed, forked, and gave one
 
 import json
 import shutil
+import time
+from contextlib import closing
 from pathlib import Path
 
 import pytest
@@ -14,7 +16,7 @@ from agentcol.collector.model.times import DAY, parse_time
 from support.backend import Reply, eventually
 from support.collector import InProcess
 from support.dashboard import Visitor, configuration
-from support.history import agentcol, answer
+from support.history import History, agentcol, answer, step
 from support.stored import clock_at
 
 SAMPLES = Path(__file__).parents[2] / "transcripts"
@@ -119,6 +121,18 @@ def test_a_fork_counts_only_its_own_calls_and_brings_back_nothing_forgotten(data
     assert "calls: forgotten" in imports(data, transcript.parent, "--content")
     assert totals(data, "session") == {"fork": [1, 0, 3, 4]}
     assert SESSION.encode() not in stored(data)
+
+
+def test_a_forks_own_call_that_came_as_otlp_is_not_taken_for_new(data, transcript):
+    """Its input has the size of a copied call's."""
+    lines = [line for line in lines_of(transcript) if line["type"] in ("user", "assistant")]
+    reply = {"id": "msg_own", "model": "m", "usage": lines[1]["message"]["usage"]}
+    own = [{"type": "user", "uuid": "u", "message": {"content": "More"}}, {"type": "assistant", "message": reply}]
+    write(transcript.with_stem("fork"), [line | {"sessionId": "fork"} for line in (*lines, *own)])
+    data.mkdir()
+    with closing(History(data / "dashboard.db")) as history:
+        history.add(step(session="fork", input=10258, at=time.time_ns()), now=time.time_ns())
+    assert imports(data, transcript.parent).startswith("Added 16 calls")
 
 
 def test_a_forgotten_user_is_not_imported_again(data):
