@@ -3,7 +3,7 @@
 bench-dashboard: bench-history bench-pages
 
 bench-history: .venv/.test
-	$(BIN)/python benchmarks/history.py $(ARGS)
+	$(BIN)/python benchmarks/history.py $(HISTORY_ARGS)
 
 bench-pages: .venv/.test
 	$(BIN)/python benchmarks/dashboard.py $(ARGS)
