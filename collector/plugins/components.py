@@ -258,6 +258,10 @@ class Processor(Component[C], ABC):
     def placed_before(self, later: "Sequence[Processor[Any]]") -> None:
         """Learn which processors follow it in its pipeline. Called once, before any batch."""
 
+    def configured_keys(self) -> Sequence[str]:
+        """The attributes that the user has told it to read. An earlier `redact` does not take them for content."""
+        return ()
+
     def leave_plain(self, key: str) -> None:
         """Of a processor that `redacts`: an earlier one was told to write this attribute in plain text."""
 

@@ -39,6 +39,9 @@ class Health(Processor[HealthConfig]):
     def key_of(self, item: Record | Observation) -> str | None:
         return inputs.bounded(item.run).key if isinstance(item, Observation) else None
 
+    def configured_keys(self) -> list[str]:
+        return [key for contract in self.config.contracts for key in contract.match]
+
     def process(self, batch: Batch, step: Step) -> None:
         judge = self._judge(batch, step)
         for update in inputs.read_updates(batch.observations, self._contracts):

@@ -40,6 +40,9 @@ class Metrics(Processor[MetricsConfig]):
     def key_of(self, item: Record | Observation) -> str | None:
         return service_of(item) if isinstance(item, MetricRecord) and self._source_metrics.includes(item) else None
 
+    def configured_keys(self) -> list[str]:
+        return [key for each in self._dimensions for key in each.sources or (each.name,)]
+
     def process(self, batch: Batch, step: Step) -> None:
         # `assemble` has left each call one span with an operation.
         calls: dict[tuple[str, Labels], list[tuple[str, float]]] = {}

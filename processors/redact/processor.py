@@ -55,6 +55,7 @@ class Redact(Processor[RedactConfig]):
         # Any other processor between the two may need whole values.
         reached = takewhile(lambda each: _type_of(each) in ("assemble", "truncate"), later)
         self._cut_early = next((each.cut_early for each in reached if _type_of(each) == "truncate"), None)
+        self._content.unknown.keep(key for each in later for key in each.configured_keys())
 
     def leave_plain(self, key: str) -> None:
         keys = replace(self.config.keys, ignore=(*self.config.keys.ignore, key))
@@ -72,7 +73,7 @@ class Redact(Processor[RedactConfig]):
             batch.reject(raw, "this is not OTLP, and no `normalize` processor before `redact` has read it")
         batch.raw.clear()
         records = list(batch.records())
-        self._content.note_agents(records)
+        self._content.unknown.note_agents(records)
         owners = [*records, *{record.resource for record in records}, *{record.scope for record in records}]
         totals = Counter[str]()
         try:

@@ -1,12 +1,11 @@
-"""What is known to hold no content. With `store.messages` or `store.tools` off, an agent's records keep only this."""
+"""Which attributes and names are known to hold no content."""
 
 import re
-from collections.abc import Iterable
 from enum import Enum
 from functools import lru_cache
 
 from ...collector.agents import names
-from ...collector.model.attributes import Value
+from ...collector.model.attributes import Attributes
 from .config import is_essential
 from .reasoning import NOT_STORED
 
@@ -16,14 +15,14 @@ _KNOWN_PREFIXES = ("agent.health.", "vcs.")
 
 # The rest is judged by the words of the key, so that it holds for keys that no adapter has seen.
 _NAMED_THINGS = (
-    "agent|app|client|collection|command|environment|event|function|hook|host|method|model|module|node|operation"
-    "|plugin|protocol|provider|scope|sdk|server|service|skill|subagent|system|thread|tool|workflow"
+    "agent|app|client|collection|command|environment|evaluation|event|function|hook|host|method|model|module|node|operation"
+    "|plugin|prompt|protocol|provider|scope|sdk|server|service|skill|subagent|system|thread|tool|workflow"
 )
 _LABEL_KEY = re.compile(
     r"(?:^|_)(?:ids?|uuid|hash|fingerprint|type|kind|class|category|role|version|model|provider|system|tier|speed|effort"
     r"|status|state|outcome|decision|level|mode|policy|phase|stage|source|origin|initiator|trigger|channel|op|operation"
     r"|method|route|scheme|transport|protocol|api|modality|language|timestamp|time|namespace|team|tenant|env|environment"
-    r"|region|entrypoint|hook_event|(?:finish|stop)_reasons?|(?:server|peer)_address"
+    r"|region|entrypoint|hook_event|score_label|(?:finish|stop)_reasons?|(?:server|peer)_address"
     rf"|(?:{_NAMED_THINGS})_name)$"
 )
 _MEASURE_KEY = re.compile(
@@ -52,11 +51,12 @@ class _Holds(Enum):
     CONTENT = 5
 
 
-def is_safe(key: str, value: Value) -> bool:
+def is_safe(key: str, attributes: Attributes) -> bool:
     """Numbers and flags are safe outside content. Text is safe only as one word, under a key that names a label."""
     holds = _holds(key) if len(key) <= _LONGEST_KEY else _Holds.CONTENT
     if holds is _Holds.ANYTHING_SAFE or holds is _Holds.CONTENT:
         return holds is _Holds.ANYTHING_SAFE
+    value = attributes.get(key)
     if isinstance(value, str):
         form = {_Holds.LABEL: _LABEL, _Holds.MEASURE: _NUMBER}.get(holds, _NO_CONTENT)
         return bool(form.fullmatch(value) or _NO_CONTENT.fullmatch(value))
@@ -65,11 +65,11 @@ def is_safe(key: str, value: Value) -> bool:
     return value is None or isinstance(value, int | float)
 
 
-def safe_name(name: str, kept: Iterable[Value]) -> str:
-    """A span's or an event's name, up to its first word that could be content. `kept` are the record's safe values."""
+def safe_name(name: str, attributes: Attributes) -> str:
+    """A span's or an event's name, up to its first word that could be content. Safe attributes' values are none."""
     if _LABEL.fullmatch(name):
         return name
-    known = {word for value in kept if isinstance(value, str) for word in value.split()}
+    known = {word for key in attributes if is_safe(key, attributes) for word in attributes.text(key).split()}
     words = name.split()
     for position, word in enumerate(words):
         is_code = position == 0 and _LABEL.fullmatch(word) and _CODE.fullmatch(word)

@@ -1,21 +1,18 @@
 """Removes the classes of content that the user does not want stored."""
 
 import re
-from collections.abc import Iterable
 from typing import Any, cast
 
 from opentelemetry.proto.common.v1.common_pb2 import AnyValue
-from opentelemetry.proto.logs.v1.logs_pb2 import SEVERITY_NUMBER_ERROR
 
 from ...collector.agents import names
 from ...collector.agents.hashing import Hasher
-from ...collector.model.attributes import Attributes, from_json, read_value, stringify, to_json, write_value
+from ...collector.model.attributes import Attributes, from_json, read_value, to_json, write_value
 from ...collector.model.records import EventRecord, Payload, Record, SpanRecord
 from . import reasoning
-from .config import RedactConfig, is_essential, wildcards
-from .places import inner_attributes
+from .config import RedactConfig, is_essential
 from .reasoning import NOT_STORED
-from .safe import is_safe, safe_name
+from .unknown import UnknownContent
 
 _MESSAGE_LISTS = (names.INPUT_MESSAGES, names.OUTPUT_MESSAGES, names.SYSTEM_INSTRUCTIONS)
 _TOOL_KEYS = (
@@ -28,29 +25,14 @@ _TOOL_KEYS = (
 )
 _ERROR_KEYS = (names.ERROR_MESSAGE, "exception.message", "exception.stacktrace", "otel.status_description")
 _ABOUT_AN_ERROR = re.compile("error|exception|failure|stack|traceback", re.IGNORECASE)
-_IS_AN_ERROR = re.compile(
-    r"(?:error|exception|status)[._]?(?:message|description)$|(?:error|stack.?trace)$", re.IGNORECASE
-)
 _OLDER_COPIES = {"gen_ai.prompt": Payload.MESSAGES, "gen_ai.completion": Payload.MESSAGES}
 _PART_LABELS = ("type", "id", "name")
-_COMMAND_LINE = ("process.command_args", "process.command_line")
-# For the records of a runtime that no adapter knows. It is looked for in the scope's name and in the keys.
-_SIGN_OF_AN_AGENT = re.compile(
-    r"(?<![a-z])(?:gen_?ai|llm|ai|mcp|(?<!user[_.-])agents?|tool|prompt|completion|session.id)(?![a-z])|(?:in|out)put\.value"
-    "|openai|anthropic|lang(?:chain|graph|fuse|smith)|openinference|traceloop|mlflow|genkit",
-    re.IGNORECASE,
-)
-_MOST_SERVICES = 10_000
 
 
 class ContentFilter:
     def __init__(self, config: RedactConfig, hasher: Hasher) -> None:
         self._store = store = config.store
-        self._hasher = hasher
-        keys = config.keys
-        self._is_chosen = wildcards((*store.keep, *keys.pseudonymize, *keys.ignore, *(keys.allow or ()))).fullmatch
-        self._keeps_only_safe = not (store.messages and store.tools)
-        self._agent_services: set[bytes] = set()
+        self.unknown = UnknownContent(config, hasher, known=(*_MESSAGE_LISTS, *_TOOL_KEYS))
         self._unwanted_keys = [
             *(() if store.messages else _MESSAGE_LISTS),
             *(() if store.tools else _TOOL_KEYS),
@@ -65,14 +47,6 @@ class ContentFilter:
         """Whether it may hold unwanted content that no trigger would show."""
         return not self._store.reasoning and Payload.REASONING in (record.payloads or {}).values()
 
-    def note_agents(self, records: Iterable[Record]) -> None:
-        """Call it with each batch first. Once a service has shown an agent's record, all its records count as such."""
-        for record in records if self._keeps_only_safe else ():
-            if not self._is_an_agent_s(record) and (
-                record.source or _SIGN_OF_AN_AGENT.search(" ".join((record.scope.name, *record.attributes)))
-            ):
-                self._agent_services.add(self._service(record))
-
     def apply(self, record: Record) -> None:
         copies = _OLDER_COPIES | record.payloads if record.payloads else _OLDER_COPIES
         self._filter(record.attributes, copies)
@@ -85,50 +59,7 @@ class ContentFilter:
             not self._store.bodies or ("" in copies and self._is_unwanted(copies[""], record.message.body))
         ):
             record.message.ClearField("body")
-        if self._keeps_only_safe and self._is_an_agent_s(record):
-            self._keep_only_safe(record, copies)
-
-    def _service(self, record: Record) -> bytes:
-        return self._hasher.key(record.resource.attributes.text(names.SERVICE_NAME))
-
-    def _is_an_agent_s(self, record: Record) -> bool:
-        """With too many services to remember, every record is taken for one."""
-        return len(self._agent_services) >= _MOST_SERVICES or self._service(record) in self._agent_services
-
-    def _keep_only_safe(self, record: Record, copies: dict[str, Payload]) -> None:
-        """What is of no known class could be of either, so it goes unless it is known to be safe."""
-        record.resource.attributes.remove(_COMMAND_LINE)  # A prompt is often an argument.
-        record.attributes.remove(self._unknown(record.attributes, copies))
-        for pairs, tells_series_apart in inner_attributes(record):
-            attributes = Attributes(pairs)
-            unknown = self._unknown(attributes, copies)
-            if tells_series_apart:
-                attributes.update(
-                    {key: self._hasher.pseudonym("id", stringify(attributes.get(key))) for key in unknown}
-                )
-            else:
-                attributes.remove(unknown)
-        safe = [value for key, value in record.attributes.items() if is_safe(key, value)]
-        if isinstance(record, SpanRecord):
-            for named in (record.message, *record.message.events):
-                named.name = safe_name(named.name, safe)
-        elif isinstance(record, EventRecord):
-            log = record.message
-            log.event_name = safe_name(log.event_name, ())
-            name, body = log.event_name or record.attributes.text("event.name"), log.body.string_value
-            is_its_name = bool(name) and name in (body, body.partition(".")[2])
-            is_an_error = self._store.errors and log.severity_number >= SEVERITY_NUMBER_ERROR
-            if not (is_its_name or is_an_error or "" in copies or name == names.HEALTH_EVENT):
-                log.ClearField("body")
-
-    def _unknown(self, attributes: Attributes, copies: dict[str, Payload]) -> list[str]:
-        """The keys that are neither safe, nor chosen by the user, nor of a class that is stored."""
-        return [
-            key
-            for key, value in attributes.items()
-            if not (is_safe(key, value) or key in copies or key in _MESSAGE_LISTS or key in _TOOL_KEYS)
-            and not (self._is_chosen(key) or (self._store.errors and _IS_AN_ERROR.search(key)))
-        ]
+        self.unknown.apply(record, copies.keys())
 
     def _filter(self, attributes: Attributes, copies: dict[str, Payload]) -> None:
         unwanted = [key for key in self._unwanted_keys if key in attributes]

@@ -114,6 +114,16 @@ def test_labels_numbers_and_the_user_s_own_keys_stay():
     assert (step.name, step.attributes) == ("GET /orders/{id}", safe)
 
 
+def test_what_a_later_processor_is_told_to_read_stays():
+    later = {"assemble": {}, "health": {"contracts": [{"name": "night", "match": {"app.shift": "late"}}]}}
+    later["metrics"] = {"dimensions": ["app.squad"]}
+    config = {"normalize": {}, "identity": {}, "redact": {"store": NOTHING}, **later}
+    call = chat(1, {"app.squad": "billing", "app.shift": "late"})
+    output = replay([request(call)], config=f"processors: {json.dumps(config)}")
+    assert output.health[0]["agent.health.contract"] == "night"
+    assert {point["app.squad"] for point in output.metrics if point.name == "agentcol.calls"} == {"billing"}
+
+
 def test_a_runtime_that_no_adapter_knows_is_an_agent_by_its_keys():
     assert "PLANTED" not in stored([request(span(1, {"acme.llm.asked": "PLANTED", "note": "PLANTED"}))]).text
 
