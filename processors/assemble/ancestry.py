@@ -209,8 +209,12 @@ class Tree:
         orphans, state.orphans = state.orphans, []
         surplus = len(orphans) - MOST_HELD
         woken: list[Finished] = []
+        # Two spans of one call are merged only if they leave together (`google-adk/basic-schema1`, in a long turn).
+        due = (state.nodes.get(each.span.span_id) for each in orphans if group.is_over(each.span.deadline))
+        outer_spans = {node.parent for node in due if node and node.expects_duplicate}
         for position, orphan in enumerate(orphans):
-            held = replace(orphan.span, deadline=group.now) if position < surplus else orphan.span
+            is_due = position < surplus or orphan.span.span_id in outer_spans
+            held = replace(orphan.span, deadline=group.now) if is_due else orphan.span
             if group.is_over(held.deadline) or orphan.missing in arrived:
                 woken.append(group.held.take_finished(held))
             else:

@@ -16,7 +16,7 @@ from ...collector.model.records import SpanRecord
 from .content import conform_content
 from .messages import finish_reason
 from .token_counts import left_out
-from .tool_results import reported_failure
+from .tool_results import is_withheld, reported_failure
 from .values import as_count, as_list
 
 _RENAMED = {
@@ -202,9 +202,9 @@ def describe(span: SpanRecord, key: Callable[..., Key]) -> Fact:
 
 def hash_payloads(fact: Fact, attributes: Attributes, key: Callable[..., Key]) -> None:
     """Hash a tool call's content before it is redacted, cut or dropped."""
-    if names.TOOL_ARGUMENTS in attributes:
+    if names.TOOL_ARGUMENTS in attributes and not is_withheld(attributes.text(names.TOOL_ARGUMENTS)):
         fact.arguments = key(attributes.json(names.TOOL_ARGUMENTS))
-    if names.TOOL_RESULT in attributes:
+    if names.TOOL_RESULT in attributes and not is_withheld(attributes.text(names.TOOL_RESULT)):
         fact.result = key(comparable(attributes.text(names.TOOL_RESULT)))
 
 

@@ -1,4 +1,4 @@
-"""A tool's failure that its span's status does not show."""
+"""What a tool call's content says of the call: that it failed, or that the real content was withheld."""
 
 import re
 
@@ -9,6 +9,12 @@ from .values import as_object, first
 _EXIT_CODES = ("exit_code", "exitCode", "returncode")
 _ERROR_FLAGS = ("isError", "is_error")
 _MENTION = re.compile("|".join((*_EXIT_CODES, *_ERROR_FLAGS)))
+_PLACEHOLDER = re.compile(r"[\W_]{1,3}(redacted|elided|hidden|masked|omitted|scrubbed)(\b|_).{0,40}", re.IGNORECASE)
+
+
+def is_withheld(content: str) -> bool:
+    """Such as `<redacted>`. It is the same for every call, so it must not make them look like a loop."""
+    return not content.startswith("{") and _PLACEHOLDER.fullmatch(content) is not None
 
 
 def reported_failure(attributes: Attributes) -> str:

@@ -15,11 +15,16 @@ rules:
       usage: langsmith.metadata.usage_metadata
   - match: {langsmith.span.kind: embedding}
     operation: embeddings
+  # What is hidden is `{}`, which would make different calls look like a loop.
+  - match: {langsmith.span.kind: tool, gen_ai.prompt: "{}", gen_ai.completion: "{}"}
+    operation: execute_tool
+    fields: {tool: $name, request: &nothing {from: gen_ai.prompt, values: {"{}": null}}, response: *nothing}
+    remove: [gen_ai.system, gen_ai.completion]
   - match: {langsmith.span.kind: tool}
     operation: execute_tool
     fields:
       tool: $name
-      response: [gen_ai.completion.output, gen_ai.completion]
+      response: {from: [gen_ai.completion.output, gen_ai.completion], values: {"{}": null}}
       error: {from: gen_ai.completion.output.status, pattern: ^(error)$}
     remove: [gen_ai.system]
   # langsmith.py has set the operation of chains.

@@ -47,7 +47,13 @@ async function genkit() {
   let streams;
   const clerk = ai.defineFlow("clerk", async (prompt) => {
     const request = { system: INSTRUCTIONS, prompt, tools, maxTurns: 10 };
-    return (await (streams ? ai.generateStream(request).response : ai.generate(request))).text;
+    for (;;) {
+      try {
+        return (await (streams ? ai.generateStream(request).response : ai.generate(request))).text;
+      } catch (error) {
+        if (!error.message.includes("declined")) throw error; // A tool's error ends `generate`.
+      }
+    }
   });
   const turn = (_, prompt, stream) => {
     streams = stream;

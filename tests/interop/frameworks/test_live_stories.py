@@ -42,6 +42,7 @@ class Runtime:
     conversation: bool = True
     cache: tuple = tuple(STORIES)
     """The stories in which it shows cached tokens."""
+    named_without_content: bool = True
     failed_turn: bool = True
     hides_content: bool = True
     loop_limit: int = 6
@@ -55,7 +56,7 @@ RUNTIMES = {
     "kernel": Runtime("kernel", conversation=False, cache=("loop",)),
     "autogen": Runtime("autogen", conversation=False),
     "crewai": Runtime("crewai", loop_limit=5),
-    "llamaindex": Runtime("llamaindex"),
+    "llamaindex": Runtime("llamaindex", named_without_content=False),
     "agno": Runtime("agno"),
     "smolagents": Runtime("smolagents", cache=("loop",), failed_turn=False),
     "litellm": Runtime("litellm", agent=False, conversation=False),
@@ -228,7 +229,7 @@ def expected(runtime, story):
         "tool errors": tools.count("charge"),
         "turns": len(STORIES[story]) * has_turn,
         "failed turns": replies.count(REFUSAL) * has_turn,
-        "agents": {"clerk" if has_turn else "shop"},
+        "agents": {"clerk" if has_turn and (story != "private" or runtime.named_without_content) else "shop"},
         "conversations": {story if runtime.conversation else None},
         "stuck": "charge" in tools,
         "faults": set(),

@@ -9,6 +9,7 @@ import pytest
 from agentcol.collector.agents import names
 from agentcol.collector.model.attributes import from_json
 from agentcol.collector.plugins.stats import Stat
+from support.agent_spans import request, span
 from support.collector import InProcess
 from support.frameworks import FRAMEWORKS, path_of, shortfalls
 from support.otlp_values import value
@@ -106,8 +107,8 @@ def test_values_of_the_wrong_shape_cost_no_span(name):
     scopes = (
         scope for each in requests for resource in each.get("resourceSpans", ()) for scope in resource["scopeSpans"]
     )
-    spans = [span for scope in scopes for span in scope["spans"]]
-    for pair in (pair for span in spans for pair in span.get("attributes", ()) if rng.random() < 0.4):
+    spans = [each for scope in scopes for each in scope["spans"]]
+    for pair in (pair for each in spans for pair in each.get("attributes", ()) if rng.random() < 0.4):
         text = pair["value"].get("stringValue", "")
         if text.startswith(("{", "[")):
             pair["value"] = {"stringValue": json.dumps(damaged(from_json(text), rng))}
@@ -116,3 +117,26 @@ def test_values_of_the_wrong_shape_cost_no_span(name):
     output = replay(requests, config="processors: {normalize: }")
     assert (output.rejections, output.stats.problems()) == ([], [])
     assert len(output.spans) >= len(spans)
+
+
+def test_langsmiths_hidden_content_is_no_loop_and_its_interrupt_no_error():
+    hidden = {"langsmith.span.kind": "tool", "gen_ai.prompt": "{}", "gen_ai.completion": "{}"}
+    paused = [("exception", {"exception.type": "Exception", "exception.message": "GraphInterrupt((Interrupt(),))"})]
+    calls = [span(n, hidden, start=n, end=n + 1) for n in range(1, 8)]
+    output = replay([request(*calls, span(8, hidden, start=8, end=9, failed=True, events=paused), scope="langsmith")])
+    assert [(call.failed, names.TOOL_ARGUMENTS in call) for call in output.of("execute_tool")] == [(False, False)] * 8
+    states = [record["agent.health.state"] for record in output.health]
+    assert ("stuck" in states, states[-1]) == (False, "waiting")
+
+
+def test_adks_two_spans_of_a_call_are_merged_also_in_a_turn_that_outlasts_the_hold():
+    model = {names.REQUEST_MODEL: "gemini-2.5-flash", names.INPUT_TOKENS: 9, names.OUTPUT_TOKENS: 2}
+    inner = model | {names.OPERATION: "generate_content", "gen_ai.system": "gemini"}
+    outer = model | {"gcp.vertex.agent.llm_request": '{"contents": [{"role": "user", "parts": [{"text": "Hi"}]}]}'}
+    spans = [
+        span(3, inner, name="generate_content gemini-2.5-flash", parent=2),
+        span(2, outer, name="call_llm", parent=1, end=5),
+        span(1, {names.OPERATION: "invoke_agent", names.AGENT_NAME: "clerk"}, end=100),
+    ]
+    [call] = replay([request(each, scope="gcp.vertex.agent") for each in spans]).of("generate_content")
+    assert texts(call, names.INPUT_MESSAGES) == ["Hi"]

@@ -212,3 +212,10 @@ def test_the_scopes_that_are_told_apart_are_bounded():
     scopes = [f"{a}.{b}" for a in "abcdefghij" for b in "abcdefghij"]
     counts = not_understood(replay([request(span(1, {}), scope=scope) for scope in scopes], config=CHAIN))
     assert (len(counts), sum(counts.values())) == (51, 100)
+
+
+@pytest.mark.parametrize(("content", "is_stuck"), [("<redacted>", False), ("__HIDDEN__", False), ("hidden", True)])
+def test_calls_whose_content_is_withheld_are_no_loop(content, is_stuck):
+    same = TOOL | {names.TOOL_ARGUMENTS: content, names.TOOL_RESULT: content}
+    calls = [span(n, same, start=n, end=n + 1) for n in range(1, 8)]
+    assert ("stuck" in [record["agent.health.state"] for record in replay([request(*calls)]).health]) == is_stuck
