@@ -340,8 +340,10 @@ def _make_span(parts: list[tuple[HeldFragment, SpanOrEvent]]) -> SpanRecord:
             spans.fill(span, record, move_content=each.owns_record)
             if each.owns_record and isinstance(record, SpanRecord):
                 spans.mark_as_part(record)
-                if each.fragment.call.by_order:  # Logfire reports a streamed reply in a later span (`logfire/other`).
-                    span.message.end_time_unix_nano = max(span.message.end_time_unix_nano, record.time)
+            if each.fragment.announces and isinstance(record, SpanRecord):
+                # Logfire reports a streamed call's request in a span of its own (`logfire/other`).
+                message = span.message
+                message.start_time_unix_nano = min(message.start_time_unix_nano, record.message.start_time_unix_nano)
     return span
 
 

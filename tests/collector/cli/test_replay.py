@@ -37,6 +37,14 @@ def bare(tmp_path):
     return "replay", "--config", tmp_path / "bare.yaml", "--pipeline", "two"
 
 
+def test_the_summary_says_what_was_not_understood():
+    result = agentcol("replay", "-", input=lines(span("think", id=1), span("act", id=2)))
+    assert result.exit_code == 0
+    [said] = result.stderr.splitlines()
+    assert said.startswith("Not understood: 2 spans of library.")
+    assert "mapping" in said
+
+
 def test_the_tree_tells_of_an_incident_that_the_last_state_hides():
     result = agentcol("replay", LOOP, "--format", "tree")
     assert (result.exit_code, result.stderr) == (0, "")

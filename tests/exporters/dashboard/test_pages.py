@@ -4,6 +4,7 @@ import time
 import pytest
 
 from support.dashboard import Visitor, configuration, finished, looping, story
+from support.otlp_values import span
 from support.replay import RECORDINGS
 
 
@@ -16,6 +17,13 @@ def test_an_empty_dashboard_says_how_to_connect_and_why_nothing_arrives(dashboar
     assert visitor.request("/v1/traces", body=b"{}").status == 404
     assert "sent to the dashboard's port" in visitor.text("/")
     assert "otlp undecodable 1" in visitor.text("/pipeline")
+
+
+def test_the_pipeline_page_says_what_was_not_understood(dashboard):
+    visitor = dashboard()
+    visitor.collector.post("/v1/traces", json.dumps(span("think")))
+    text = visitor.awaits("/pipeline", "Not understood")
+    assert ("library traces 1" in text, "a mapping can read them" in text) == (True, True)
 
 
 def test_runs_that_need_attention_come_first_and_an_unverified_end_is_no_fault(dashboard):

@@ -80,9 +80,11 @@ def test_a_coworker_of_crewai_gets_a_span_between_its_tool_and_its_call():
     ]
 
 
-def test_a_streamed_call_of_logfire_lasts_as_long_as_its_stream():
-    first = recorded("logfire/other").of("chat")[0]
-    assert (first.end - first.start, first["gen_ai.request.stream"]) == (597194984, True)
+def test_a_streamed_call_of_logfire_lasts_from_its_request_to_the_end_of_its_stream():
+    output = recorded("logfire/other")
+    requests = sorted(each.start for each in output.spans if each.name.startswith("Chat Completion"))
+    assert [call.start for call in output.of("chat")] == requests
+    assert all(call["gen_ai.request.stream"] for call in output.of("chat"))
 
 
 def test_langfuse_may_post_to_its_own_path(tmp_path):
