@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from functools import cached_property
-from typing import Any
+from typing import Any, cast
 
 from opentelemetry.proto.common.v1.common_pb2 import AnyValue
 from opentelemetry.proto.trace.v1.trace_pb2 import Status
@@ -26,6 +26,7 @@ class Cuttable:
     def __init__(self, key: str, holder: AnyValue | Status, prefix: str = "") -> None:
         self.name = prefix + key
         self._make_note = _NOTES.get(key, like_its_neighbours)
+        self._has_schemas = key == names.TOOL_DEFINITIONS
         self.is_cut = False
         self._holder = holder
         self._whole: Any = holder.message if isinstance(holder, Status) else read_value(holder)
@@ -57,7 +58,8 @@ class Cuttable:
             return note(len(whole))
         if self._tree is None:
             return cut_text(whole, limit) or ""
-        fitted = fit(self._tree, limit, self._make_note)
+        tree = _without_schemas(self._tree, limit) if self._has_schemas else self._tree
+        fitted = fit(tree, limit, self._make_note)
         value = fitted.value if fitted else type(self._tree.value)()
         return encode(value).decode() if isinstance(whole, str) else value
 
@@ -79,6 +81,28 @@ class Cuttable:
         if isinstance(value, str):
             return byte_length(value)
         return len(value) if isinstance(value, bytes) else self._holder.ByteSize()
+
+
+def _without_schemas(tools: Fitted, limit: int) -> Fitted:
+    """A part of a JSON Schema is no valid schema, so tools' parameters go whole, the largest first."""
+    value: object = tools.value
+    if not isinstance(value, list):
+        return tools
+    kept: list[Any] = list(cast("list[Any]", value))
+    sizes = {
+        place: measured(tool["parameters"]).size
+        for place, tool in enumerate(kept)
+        if isinstance(tool, dict) and "parameters" in tool
+    }
+    excess = tools.size - limit
+    for place in sorted(sizes, key=sizes.__getitem__, reverse=True):
+        if excess > 0:
+            remark = note(sizes[place])
+            kept[place] = {key: each for key, each in kept[place].items() if key != "parameters"} | {
+                "truncated": remark
+            }
+            excess -= sizes[place] - len(remark) - 2
+    return measured(kept)
 
 
 def is_kept_whole(key: str, size: int) -> bool:

@@ -50,7 +50,7 @@ _name_before_birth = lazy(
 _KEY = re.compile(
     rf"(?<![\w-])(?<!\w )(\w[\w -]{{0,40}}+)[{QUOTE}*]{{0,2}} ?[:=|>](?! ?[{QUOTE}]?(?:\d+\.\d+\.|0x|\w+://))"
 )
-_RECORD_EDGE = re.compile(r"\{|\}|\n *- (?=[a-z])|\n---")
+_RECORD_EDGE = re.compile(r"\{|\}|\n *- (?=[a-z])|\n---|\n[ *]*[Nn]ame\**:")
 _PARENT = re.compile(rf"\b(\w{{1,40}}+)[{QUOTE}]?:\s*+(?:\[\s*+)?[{{-]?\s*\Z")
 _OF_A_THING = word_set(
     "version namespace sku price category description summary type kind path url size labels license homepage"

@@ -164,9 +164,7 @@ def test_its_spans_have_the_conventional_shape(name):
     ] == []
 
 
-def test_its_attributes_have_the_conventional_types_and_schemas(name, request):
-    if name == "qwen-code/subagent":
-        request.applymarker(pytest.mark.xfail(reason="`truncate` puts its note in place of a list in a tool's schema"))
+def test_its_attributes_have_the_conventional_types_and_schemas(name):
     assert [(span.name, fault) for span in recorded(name).spans for fault in semconv.faults(span)] == []
 
 

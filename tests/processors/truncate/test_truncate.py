@@ -183,3 +183,12 @@ def test_the_shipped_configuration_fits_a_backend_that_cuts_at_2048_bytes(name, 
     assert max(len(value.encode()) for value in values if isinstance(value, str)) <= 2048
     assert any(names.TRUNCATED in each for each in output.spans)
     assert [fault for each in output.spans for fault in semconv.faults(each)] == []
+
+
+def test_a_tools_schema_stays_whole_or_goes_whole():
+    small, large = {"type": "object"}, {"oneOf": [{"const": f"choice {number}"} for number in range(200)]}
+    tools = [{"type": "function", "name": name, "parameters": each} for name, each in (("a", large), ("b", small))]
+
+    first, second = json.loads(cut(dumps(tools), key=names.TOOL_DEFINITIONS))
+
+    assert (list(first), second) == (["type", "name", "truncated"], tools[1])
