@@ -27,6 +27,8 @@ def opening(collector: Collector) -> list[str]:
         rows += [("Content", f"{content} (pipeline {name})") for name, content in contents.items()]
     others = (*collector.extensions.values(), collector.own_metrics)
     rows += [("Also", line) for service in others for line in service.describe()]
+    if collector.member:
+        rows.append(("Cluster", collector.member.describe()))
     rows.append(("State", str(collector.configuration.data_dir)))
     rows += [("Queued", f"{items} items for {id}, from before") for id, items in collector.undelivered().queued.items()]
     return [f"{label + ':':<11}{text}" for label, text in rows]

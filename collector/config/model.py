@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Annotated, Any, Generic, TypeVar
 
 from ..agents.hashing import Hasher
+from ..cluster.config import ClusterConfig
 from ..model.records import Signal
 from ..plugins.components import Component, Context, Exporter, Extension, Processor, Receiver
 from ..runtime.telemetry.config import TelemetryConfig
@@ -34,6 +35,7 @@ class ServiceConfig(Settings, frozen=True, kw_only=True):
         Secret | None,
         doc("The key of pseudonyms and fingerprints; give a fleet the same one. Unset, one is made at first start."),
     ] = None
+    cluster: Annotated[ClusterConfig | None, doc("Act as one with other collectors, through Kafka.")] = None
     telemetry: Annotated[TelemetryConfig, doc("The collector's own logs and metrics.")] = TelemetryConfig()
 
     def __post_init__(self) -> None:
@@ -41,6 +43,8 @@ class ServiceConfig(Settings, frozen=True, kw_only=True):
             raise ValueError("`pipelines` must hold at least one pipeline")
         if self.pseudonym_key and not self.pseudonym_key.reveal():
             raise ValueError("`pseudonym_key` is empty; leave it out to have one made")
+        if self.cluster and not self.pseudonym_key:
+            raise ValueError("a `cluster` needs `pseudonym_key`, so that all members make the same ids")
 
     def hasher(self, make_key: Callable[[], str]) -> Hasher:
         """`make_key` is asked only if no key is configured."""

@@ -121,11 +121,14 @@ class Queue:
         self._find_oldest(connection)
         return load
 
-    def settle_oldest(self, connection: sqlite3.Connection) -> Load:
+    def first_waiting(self, connection: sqlite3.Connection) -> int | None:
         first = connection.execute(f"SELECT id {_RANGE} ORDER BY id LIMIT 1", self._range(_LAST_ID)).fetchone()
-        if first is None:
+        return first and first[0]
+
+    def settle_oldest(self, connection: sqlite3.Connection) -> Load:
+        if (first := self.first_waiting(connection)) is None:
             raise DamagedError
-        return self.settle(connection, first[0])
+        return self.settle(connection, first)
 
     def trim(self, connection: sqlite3.Connection) -> None:
         """Outside a transaction. It goes in small steps, since even deleting needs some room on the disk."""

@@ -25,6 +25,19 @@ Excerpt: TypeAlias = Callable[[str, int, int], str]
 """Gives `text[start:end]` redacted, also of the values that lie across either end."""
 
 
+class Cluster(Protocol):
+    """What a component may ask of the cluster that this collector is a member of."""
+
+    @property
+    def trouble(self) -> str:
+        """Why this member refuses requests. Empty if it takes them."""
+        ...
+
+    async def claim(self, key: str) -> bool:
+        """True for one caller alone in the whole cluster. Raises `RetryableError`."""
+        ...
+
+
 @dataclass(frozen=True, slots=True)
 class Context:
     id: str
@@ -38,6 +51,7 @@ class Context:
     """Only to say where they listen. They start last."""
     exporters: Mapping[str, "Exporter[Any]"] = field(default_factory=dict[str, Any])
     """Only to ask how they are."""
+    cluster: Cluster | None = None
 
 
 class Component(Generic[C]):

@@ -33,6 +33,8 @@ class Stat(StrEnum):
     QUEUE_CAPACITY = "queue_capacity"  # exporter; a gauge of bytes
     QUEUE_AGE = "queue_age"  # exporter, signal; a gauge of the oldest item's seconds
     STORAGE_DELETED = "storage_deleted"  # a gauge: 1 once the database was deleted under the collector
+    CLUSTER_PARTITIONS = "cluster_partitions"  # a gauge
+    CLUSTER_LAG = "cluster_lag"  # topic; a gauge of offsets
 
 
 @dataclass(slots=True)

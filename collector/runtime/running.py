@@ -6,11 +6,12 @@ from collections.abc import Awaitable
 from contextlib import AsyncExitStack, suppress
 from dataclasses import replace
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from ..config.model import Configuration
 from ..delivery.dispatch import Dispatch, Undelivered
 from ..delivery.queue import Queue
+from ..network.kafka import needing_the_extra
 from ..plugins.components import Context, Exporter, Extension, OverloadedError, Receiver, Service, StartError
 from ..plugins.stats import Stats
 from . import isolation
@@ -25,6 +26,9 @@ from .forget import answer_requests
 from .storage.directory import claim, pseudonym_key
 from .storage.store import Store
 from .telemetry.metrics import OwnMetrics
+
+if TYPE_CHECKING:
+    from ..cluster.member import Member
 
 DRAIN_SECONDS = 5
 EPHEMERAL_DRAIN_SECONDS = 25
@@ -43,6 +47,7 @@ class Collector:
         self.exporters: dict[str, Exporter[Any]] = {}
         self.receivers: dict[str, Receiver[Any]] = {}
         self.routes: list[Route] = []
+        self.member: Member | None = None
         self._cleanup = AsyncExitStack()
         self._hurry = asyncio.Event()
         self._still_held = False
@@ -71,9 +76,14 @@ class Collector:
                 await _start(service)
             self._backlog.wake()
             machinery = Machinery(self._lanes, self._engine, self._backlog, self._work, self._store)
+            if self.member:
+                self.member.attach(self.routes, self._local_routes, machinery)
+                self._cleanup.push_async_callback(self.member.stop)
+                await self.member.start()
+            make_intake = self.member.intake if self.member else EngineIntake
             for id, receiver in self.receivers.items():
                 signals = {signal for route in self.routes if id in route.receivers for signal in route.signals}
-                receiver.intake = EngineIntake(id, signals, machinery, self.stats)
+                receiver.intake = make_intake(id, signals, machinery, self.stats)
                 self._cleanup.push_async_callback(receiver.stop)
                 await _start(receiver)
             self._dispatch.start()
@@ -97,6 +107,8 @@ class Collector:
             self._forgetting.cancel()
             await asyncio.wait([self._forgetting])
             await asyncio.gather(*(receiver.stop() for receiver in self.receivers.values()))
+            if self.member:
+                await self.member.stop_working()
             if patient:
                 await self._close_pipelines(time.monotonic() + _PATIENCE_SECONDS)
                 end = time.monotonic() + seconds
@@ -119,6 +131,10 @@ class Collector:
     def _build(self) -> None:
         configuration = self.configuration
         self._hasher = configuration.service.hasher(lambda: pseudonym_key(configuration.data_dir))
+        if configuration.service.cluster:
+            with needing_the_extra():
+                from ..cluster.member import Member
+            self.member = Member(configuration.service.cluster, self.stats)
         self.own_metrics = OwnMetrics(configuration.service.telemetry, self._context("telemetry"))
         self.extensions.update({id: spec.build(self._context(id)) for id, spec in configuration.extensions.items()})
         self.exporters.update({id: spec.build(self._context(id)) for id, spec in configuration.exporters.items()})
@@ -128,9 +144,8 @@ class Collector:
         return [self.own_metrics, *self.extensions.values(), *self.exporters.values()]
 
     def _context(self, id: str) -> Context:
-        return Context(
-            id, self.stats, self._hasher, self.configuration.data_dir, self.extensions, self.receivers, self.exporters
-        )
+        neighbours = self.extensions, self.receivers, self.exporters
+        return Context(id, self.stats, self._hasher, self.configuration.data_dir, *neighbours, cluster=self.member)
 
     def _open_engine(self) -> None:
         queues = [
@@ -152,7 +167,9 @@ class Collector:
         self._store = Store(self.configuration.data_dir, queues, self.stats, fsync=self.configuration.fsync)
         self._cleanup.callback(self._store.close)
         self._store.follow_renames({name: spec.exporters for name, spec in self.configuration.pipelines.items()})
-        self._work = Work(self._store, self.routes, self.stats)
+        # In a cluster the processors run in its partitions, and the engine only fills the queues.
+        self._local_routes = [replace(route, processors=()) for route in self.routes] if self.member else self.routes
+        self._work = Work(self._store, self._local_routes, self.stats)
         self._engine = Engine(self._store, self._work, self.stats, self._committed)
         self._jobs = Jobs(self._engine, self._work, self.stats)
         self._dispatch = Dispatch(self.exporters, self._engine, self._store, self.stats)

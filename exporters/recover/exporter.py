@@ -127,7 +127,13 @@ class Recover(Exporter[RecoverConfig]):
     async def _make(self, attempt: Attempt) -> None:
         response = attempt.record.response
         action = self.config.action_for(response)
-        failure = await perform(action, attempt) if action else "it is no longer configured"
+        try:
+            if (cluster := self.context.cluster) and not await cluster.claim(f"recover {attempt.incident}"):
+                log.info("%s: another member has taken incident %s", self.context.id, attempt.incident)
+                return
+            failure = await perform(action, attempt) if action else "it is no longer configured"
+        except RetryableError as error:
+            failure = str(error)
         if failure:
             self.context.stats.problem(self.context.id, f"{response} for incident {attempt.incident} failed: {failure}")
         else:

@@ -108,6 +108,8 @@ class Webhook(Exporter[WebhookConfig]):
             return None
         was_opened = self._memory.was_told(key_of(Occasion.OPENED, record.incident_id))
         if record.incident_transition is Transition.CLOSED:
+            # In a cluster, another member may have sent the opening.
+            was_opened = was_opened or (self.context.cluster is not None and self.config.matches(report.event))
             is_new = was_opened and not self._memory.was_told(key_of(Occasion.CLOSED, record.incident_id))
             return notice(Occasion.CLOSED, record.incident_id, report) if is_new else None
         is_new = not was_opened and record.alert and self._is_wanted(report)

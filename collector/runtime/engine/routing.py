@@ -1,8 +1,8 @@
 """Which pipeline gets which part of a batch."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from ...delivery.queue import Queue
 from ...model.batch import Batch
@@ -29,6 +29,26 @@ def count_items(batch: Batch) -> dict[Signal, int]:
     if batch.metrics:
         present[Signal.METRICS] = sum(metric.count for metric in batch.metrics)
     return present
+
+
+class Request(NamedTuple):
+    """A serialized OTLP request, for the queues of one signal that take all of it or only one event."""
+
+    signal: Signal
+    only_event: str
+    items: int
+    data: bytes
+
+
+def requests_for(route: Route, batch: Batch) -> Iterator[Request]:
+    """What a pipeline's queues want of its output."""
+    for signal, only_event in dict.fromkeys((queue.signal, queue.only_event) for queue in route.queues):
+        records = batch.of_signal(signal)
+        if only_event:
+            records = [each for each in records if signal is Signal.LOGS and each.message.event_name == only_event]
+        if records:
+            items = sum(metric.count for metric in batch.metrics) if signal is Signal.METRICS else len(records)
+            yield Request(signal, only_event, items, encode(signal, records))
 
 
 def share_out(batch: Batch, routes: Sequence[Route]) -> list[tuple[Route, Batch]]:

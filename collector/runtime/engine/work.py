@@ -13,7 +13,6 @@ from ...delivery.limits import is_full
 from ...delivery.queue import Queue
 from ...model import parcel
 from ...model.batch import Batch, Rejection
-from ...model.otlp.protobuf import encode
 from ...model.records import Signal
 from ...plugins.components import OverloadedError, Partition
 from ...plugins.stats import Stat, Stats
@@ -22,7 +21,7 @@ from ..prepare import AskedJob
 from ..storage.leftovers import review_queues, review_state
 from ..storage.store import Store
 from .inbox import Inbox
-from .routing import Route, count_items, share_out
+from .routing import Request, Route, count_items, requests_for, share_out
 
 Checkpoint: TypeAlias = Mapping[str, bytes | None]
 
@@ -175,6 +174,16 @@ class Work:
                 self._stats.problem("engine", f"dropped a slice of a large request: {error}")
         return Taken(request, batch.rejections, was_last=not self._is_waiting(request))
 
+    def queue(self, requests: Sequence[tuple[Route, Request]], now: int) -> None:
+        """Output that a cluster has made. Raises `RefusedError`, and has then changed nothing."""
+        if full := [queue for route, _ in requests for queue in self._full_queues(route)]:
+            self._stats.problem(full[0].exporter, "its queue is full, so the output waits in Kafka")
+            raise RefusedError("queue_full", f"the queue of `{full[0].exporter}` is full")
+        self._require_disk_room(0)
+        with self._step():
+            for route, request in requests:
+                self._put(route, request, now, refusable=True)
+
     def tick(self, now: int) -> None:
         for route, pipeline in self._pipelines.items():
             with self._step():
@@ -254,20 +263,17 @@ class Work:
 
     def _push(self, route: Route, batch: Batch, now: int, *, refusable: bool = False) -> None:
         """What time alone releases was acknowledged long ago, and cannot be refused."""
-        for signal, items in count_items(batch).items():
-            if queues := [queue for queue in route.queues if queue.signal is signal and not queue.only_event]:
-                data = encode(signal, batch.of_signal(signal))
-                if refusable and (size := len(data) * len(queues) + self._store.uncommitted_bytes) > _LARGE:
-                    self._require_disk_room(size)
-                for queue in queues:
-                    self._store.push(queue, now, items, data)
-        for queue in route.queues:
-            if queue.only_event and queue.signal is Signal.LOGS:
-                events = [event for event in batch.events if event.message.event_name == queue.only_event]
-                if events:
-                    self._store.push(queue, now, len(events), encode(Signal.LOGS, events))
+        for request in requests_for(route, batch):
+            self._put(route, request, now, refusable=refusable)
         # A processor's reference cycle may hold the batch until the next full garbage collection.
         batch.clear()
+
+    def _put(self, route: Route, request: Request, now: int, *, refusable: bool) -> None:
+        queues = [each for each in route.queues if (each.signal, each.only_event) == request[:2]]
+        if refusable and (size := len(request.data) * len(queues) + self._store.uncommitted_bytes) > _LARGE:
+            self._require_disk_room(size)
+        for queue in queues:
+            self._store.push(queue, now, request.items, request.data)
 
     def _full_queues(self, route: Route) -> list[Queue]:
         return [queue for queue in self._full if queue in route.queues]

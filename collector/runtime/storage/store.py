@@ -104,6 +104,16 @@ class Store:
         queue.insert(self.connection, self._last_id, now, items, data)
         self._uncommitted.append((queue, Load(1, items, len(data)), now))
 
+    @property
+    def last_row(self) -> int:
+        """Rows are numbered in the order in which they were pushed, across all queues."""
+        return self._last_id
+
+    def last_delivered_row(self) -> int:
+        """Up to this row, no queue has any waiting."""
+        firsts = (queue.first_waiting(self.connection) for queue in self.queues if queue.waiting.requests)
+        return min((first - 1 for first in firsts if first is not None), default=self._last_id)
+
     def trim(self) -> None:
         self._write_tally()
         for queue in self.queues:

@@ -28,7 +28,7 @@ class HealthCheckConfig(Settings, frozen=True, kw_only=True):
 
 
 class HealthCheck(Extension[HealthCheckConfig]):
-    """Answers 200 while the collector takes data, and 503 while it starts or stops, or once its database is deleted."""
+    """Answers 200 while the collector takes data, and 503 while it starts, stops or cannot store it."""
 
     Config = HealthCheckConfig
 
@@ -47,7 +47,10 @@ class HealthCheck(Extension[HealthCheckConfig]):
         return [f"health check on {'https' if self.config.tls else 'http'}://{self.page.endpoint}{self.page.path}"]
 
     def _render(self) -> web.Response:
-        healthy = self.ready and not self.context.stats.total(Stat.STORAGE_DELETED)
+        trouble = self.context.cluster.trouble if self.context.cluster else ""
+        if self.context.stats.total(Stat.STORAGE_DELETED):
+            trouble = "its database was deleted"
+        healthy = self.ready and not trouble
         status = 200 if healthy else 503
         if body := self.config.response_body:
             return web.Response(status=status, text=body.healthy if healthy else body.unhealthy)
@@ -56,4 +59,4 @@ class HealthCheck(Extension[HealthCheckConfig]):
             "upSince": format_time(self._since),
             "uptime": format_duration((time.time_ns() - self._since) // SECOND * SECOND),
         }
-        return web.json_response(report, status=status)
+        return web.json_response(report | ({"error": trouble} if trouble else {}), status=status)

@@ -28,6 +28,8 @@ _GAUGES = {
     Stat.QUEUE_CAPACITY: ("exporter.queue.capacity", "By", "The most that an exporter may keep on disk."),
     Stat.QUEUE_AGE: ("exporter.queue.age", "s", "How long the oldest item has waited."),
     Stat.STORAGE_DELETED: ("storage.deleted", "", "1 once the database was deleted under the collector."),
+    Stat.CLUSTER_PARTITIONS: ("cluster.partitions", "", "The partitions that this member owns."),
+    Stat.CLUSTER_LAG: ("cluster.lag", "", "The offsets of a topic that the whole cluster has yet to commit."),
 }
 _Callback = Callable[[CallbackOptions], Iterable[Observation]]
 
