@@ -49,7 +49,8 @@ class Normalize(Processor[NormalizeConfig]):
             self._read(raw, arrival)
         batch.raw.clear()
         for span in batch.spans[sent_as_otlp:]:
-            if not span.source:  # Cloudflare's streaming tail carries other runtimes' spans too (flue/workerd-content).
+            # Cloudflare's streaming tail carries other runtimes' spans too (flue/workerd-content).
+            if not span.source and names.OPERATION in span.attributes:
                 self._normalize(span, arrival)
         self._arrange(arrival)
         self._unknown.count(arrival.not_understood)

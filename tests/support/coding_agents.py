@@ -83,10 +83,12 @@ class OpenCode(Agent):
         config = {
             "model": f"anthropic/{MODEL}",
             "provider": {"anthropic": {"options": {"baseURL": f"{url}/v1", "apiKey": "dummy"}}},
+            "enabled_providers": ["anthropic"],
             "permission": "allow",
         }
+        (folder / "opencode.json").write_text(json.dumps(config))
         off = ("AUTOUPDATE", "MODELS_FETCH", "LSP_DOWNLOAD", "DEFAULT_PLUGINS")
-        return {"OPENCODE_CONFIG_CONTENT": json.dumps(config)} | {f"OPENCODE_DISABLE_{each}": "1" for each in off}
+        return {f"OPENCODE_DISABLE_{each}": "1" for each in off}
 
 
 class AgentSdk(Agent):

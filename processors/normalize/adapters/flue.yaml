@@ -11,5 +11,9 @@ rules:
       arguments: flue.tool.call.arguments
       result: flue.tool.call.result
       finish_reason: flue.response.finish_reason
-    remove: [gen_ai.conversation.id, gen_ai.agent.name, flue.agent.name]
-  - fields: {<<: *call, agent_id: flue.instance.id}
+    remove: &identity [gen_ai.conversation.id, gen_ai.agent.name, flue.agent.name]
+  - match: {flue.instance.id: "*"}
+    fields: {<<: *call, agent_id: flue.instance.id}
+  # On Cloudflare, only the turn above a call says whether it is a subagent's (flue/workerd-content).
+  - fields: *call
+    remove: *identity

@@ -15,6 +15,10 @@ FILES = {
         '# mine\nmodel = "o3"\n\n[otel.exporter.otlp-grpc]\nendpoint = "x"\n\n[tui]\na = 1\n',
     ),
     "gemini": (".gemini/settings.json", '{"ui": {"theme": "dark"}, "telemetry": {"outfile": "t.log"}}'),
+    "qwen": (
+        ".qwen/settings.json",
+        '{"telemetry": {"enabled": false, "otlpLogsEndpoint": "http://elsewhere/v1/logs"}}',
+    ),
 }
 
 

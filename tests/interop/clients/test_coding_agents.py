@@ -28,7 +28,7 @@ def collector(tmp_path, backend):
         "extensions": {"bearertokenauth": {"token": TOKEN}},
         "receivers": {"otlp": {"protocols": {"http": http}}},
         "processors": dict.fromkeys(("normalize", "identity", "redact", "assemble", "truncate"))
-        | {"health": {"contracts": [{"name": "any", "repeats": 4}]}},
+        | {"health": {"contracts": [{"name": "any", "repeats": 3}]}},
         "exporters": {"otlp_http": {"endpoint": backend.url}},
     }
     with InProcess(config, tmp_path / "data", ephemeral=True) as collector:

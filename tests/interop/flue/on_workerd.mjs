@@ -1,11 +1,10 @@
-// Builds the Worker in the current folder, runs it in miniflare, and sends the agent each prompt in turn.
-// It stays until standard input closes, since the spans leave when the Durable Object's invocation ends.
-import { once } from "node:events";
+// Builds the Worker in the current folder, runs it in miniflare, and sends the agent each line of standard input.
 import { readdirSync } from "node:fs";
+import { createInterface } from "node:readline";
 import { convertV4MiniflareOptions, Miniflare } from "miniflare";
 import { createBuilder } from "vite";
 
-const { model, options, prompts, collector } = JSON.parse(process.argv[2]);
+const { model, options, collector } = JSON.parse(process.argv[2]);
 await (await createBuilder({ logLevel: "error" })).buildApp();
 
 const chunks = readdirSync("dist/shop", { recursive: true }).filter((name) => name.startsWith("assets/"));
@@ -27,13 +26,9 @@ const workers = [shop, spans].map((worker) => ({ ...worker, compatibilityDate: "
 const miniflare = new Miniflare(convertV4MiniflareOptions({ workers, cf: false, host: "127.0.0.1", port: 0 }));
 
 const url = new URL("/clerk/customer-123", await miniflare.ready);
-for (const [count, body] of prompts.entries()) {
+for await (const body of createInterface({ input: process.stdin })) {
   const headers = { "content-type": "application/json" };
   await fetch(url, { method: "POST", headers, body: JSON.stringify({ kind: "user", body }) });
-  while ((await (await fetch(url)).json()).settlements.length <= count) await new Promise((go) => setTimeout(go, 300));
 }
-console.log("answered");
-
-await once(process.stdin.resume(), "end");
 await miniflare.dispose();
 process.exit();

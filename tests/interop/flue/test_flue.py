@@ -60,12 +60,15 @@ def test_three_turns_with_a_subagent_a_loop_and_a_refused_call(target, content, 
 
     with InProcess(config, tmp_path / "data", ephemeral=True) as collector, AnthropicApi(SCRIPT) as api:
         options = {} if content else {"content": False}
-        settings = json.dumps({"model": api.url, "collector": collector.url, "options": options, "prompts": PROMPTS})
+        settings = json.dumps({"model": api.url, "collector": collector.url, "options": options})
         env = {"PATH": os.defpath, "HOME": str(tmp_path), "OTEL_EXPORTER_OTLP_ENDPOINT": collector.url}
         command = [ROOT / ".tools/node/bin/node", program, settings]
-        with subprocess.Popen(command, cwd=project, env=env, stdin=subprocess.PIPE) as node:
+        with subprocess.Popen(command, cwd=project, env=env, stdin=subprocess.PIPE, text=True) as node:
             try:
-                eventually(lambda: turns() == 4 or node.poll(), 240)
+                # In workerd, a request to the agent during its turn would end the turn's trace.
+                for count, prompt in enumerate(PROMPTS, start=2):
+                    print(prompt, file=node.stdin, flush=True)
+                    eventually(lambda count=count: turns() == count or node.poll(), 240)
             except AssertionError:
                 node.kill()
                 raise
