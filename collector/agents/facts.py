@@ -34,6 +34,8 @@ class Kind(StrEnum):
     DONE = "done"
     OUTCOME = "outcome"
     EXIT = "exit"
+    STOPPING = "stopping"
+    """The agent waits to hear whether it may stop. The key is the ticket of its `ReturnAddress`."""
 
 
 class Role(StrEnum):

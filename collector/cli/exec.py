@@ -1,36 +1,82 @@
 """`agentcol exec`."""
 
 import asyncio
+import math
 import os
 import secrets
-from collections.abc import Awaitable, Callable
 from contextlib import suppress
-from dataclasses import replace
 from pathlib import Path, PurePath
 
 import click
 
 from ..agents.health.record import HealthState
-from ..agents.health.words import summary
-from ..config.model import type_of
+from ..agents.health.terms import Terms
 from ..config.types import Duration
-from ..launch.client import Client, Connection, LaunchError, client_for
+from ..launch.client import Connection, LaunchError, client_for
+from ..launch.protection import Protection
 from ..launch.resource import detect
 from ..launch.signals import Signals
 from ..launch.variables import resource_in
 from ..plugins.components import StartError
-from ..plugins.registry import Group
 from .endpoint import endpoint_option, given_token
-from .options import load_or_exit
-from .terminal import printable
+from .terminal import say
 
-_REQUIREMENT_NOT_MET = 3
+
+def _period(text: str) -> Duration:
+    if duration := Duration.parse(text):
+        return duration
+    raise ValueError("expected more than 0")
+
+
+def _dollars(text: str) -> float:
+    with suppress(ValueError):
+        if 0 < (amount := float(text.strip().removeprefix("$"))) < math.inf:
+            return amount
+    raise ValueError("expected dollars above 0, such as 2.50")
+
+
+def _shell_line(text: str) -> str:
+    # An unset variable in a job's script leaves an empty line, which would always pass.
+    if not text.strip():
+        raise ValueError("expected a shell line, such as 'make test'")
+    return text
 
 
 @click.command("exec", context_settings={"allow_interspersed_args": False})
 @click.option("--agent", metavar="NAME", help="The agent's name.  [default: the program's]")
 @click.option("--run", metavar="ID", help="The run's id.  [default: a new one]")
 @endpoint_option
+@click.option(
+    "--check",
+    "checks",
+    type=_shell_line,
+    multiple=True,
+    metavar="LINE",
+    help="A shell line that must succeed when the agent ends, such as 'make test'. Can be repeated.",
+)
+@click.option(
+    "--check-timeout",
+    type=_period,
+    default="30m",
+    show_default=True,
+    metavar="DURATION",
+    help="How long each check may take.",
+)
+@click.option(
+    "--attempts",
+    type=click.IntRange(0, 100),
+    default=0,
+    metavar="N",
+    help="Send Claude Code back to work up to N times when it stops and the check fails.",
+)
+@click.option(
+    "--protect",
+    "protected",
+    multiple=True,
+    metavar="GLOB",
+    help="Fail the check if such a file was changed, added or deleted. Quote it. Can be repeated.",
+)
+@click.option("--max-cost", type=_dollars, metavar="DOLLARS", help="End the command once it has spent this much.")
 @click.option(
     "--config",
     "-c",
@@ -43,11 +89,11 @@ _REQUIREMENT_NOT_MET = 3
     "--require",
     type=click.Choice([state.value for state in HealthState], case_sensitive=False),
     metavar="STATE",
-    help="Exit with 3 unless the run ends in this state, such as `completed`. Needs --config.",
+    help="Exit with 3 unless the run ends in this state, such as `completed`. Needs --config or --check.",
 )
 @click.option(
     "--heartbeat",
-    type=Duration.parse,
+    type=_period,
     default="5s",
     show_default=True,
     metavar="DURATION",
@@ -65,6 +111,11 @@ def exec_(
     agent: str | None,
     run: str | None,
     endpoint: str,
+    checks: tuple[str, ...],
+    check_timeout: Duration,
+    attempts: int,
+    protected: tuple[str, ...],
+    max_cost: float | None,
     config_path: Path | None,
     require: str | None,
     heartbeat: Duration,
@@ -74,13 +125,10 @@ def exec_(
     """Run an agent with its telemetry pointed at the collector.
 
     It adds heartbeats and the exit code, and passes the terminal, signals and the exit status through.
+    With --check, --max-cost or --config it judges the run itself, and exits with 3 if that falls short.
     """
     from ..launch.supervise import supervise
 
-    if require and config_path is None:
-        raise click.UsageError("--require needs --config: the outcome is checked by a collector of the command's own")
-    if not heartbeat:
-        raise click.BadParameter("expected more than 0", param_hint="--heartbeat")
     if not PurePath(command[0]).name:
         raise click.BadParameter("expected a program's name or path", param_hint="COMMAND")
     client = client_for(command[0])
@@ -91,12 +139,20 @@ def exec_(
     connection = Connection(endpoint, agent, run, "" if config_path else given_token(), resource)
     signals = Signals()
 
-    async def start(endpoint: str) -> int:
-        reaching = replace(connection, endpoint=endpoint)
-        return await supervise(list(command), client, reaching, heartbeat.seconds, _say, signals)
+    async def start(connection: Connection, must_end: asyncio.Event) -> int:
+        return await supervise(list(command), client, connection, heartbeat.seconds, say, signals, must_end)
 
-    work = start(endpoint) if config_path is None else _gate(start, config_path, client, connection, require, signals)
     try:
+        terms = Terms(checks, check_timeout, Protection(protected).changes if protected else None, attempts, max_cost)
+        if terms or config_path:
+            from .job import Job
+
+            require = require or (HealthState.COMPLETED.value if terms.verify else None)
+            work = Job(connection, client, terms, config_path, require).run(start, signals)
+        elif require:
+            raise LaunchError("--require needs --config or --check: a collector of the command's own judges the run")
+        else:
+            work = start(connection, asyncio.Event())
         code = asyncio.run(signals.guard(work))
     except LaunchError as error:
         raise click.UsageError(str(error)) from None
@@ -105,39 +161,7 @@ def exec_(
     raise click.exceptions.Exit(code)
 
 
-async def _gate(
-    start: Callable[[str], Awaitable[int]],
-    path: Path,
-    client: Client | None,
-    connection: Connection,
-    require: str | None,
-    signals: Signals,
-) -> int:
-    from ..launch.gate import with_private_collector
-    from .summary import closing
-
-    configuration = load_or_exit(path, needs=(Group.RECEIVERS,))
-    if require and "health" not in map(type_of, configuration.processors):
-        raise LaunchError("--require needs the `health` processor in a pipeline of the configuration")
-    managed = client.managed_endpoint() if client else ""
-    code, health, undelivered = await with_private_collector(
-        configuration, connection.agent, connection.run, start, signals, managed
-    )
-    for line in closing(undelivered, ephemeral=True):
-        _say(line)
-    unmet = require is not None and (health is None or health.state != require)
-    found = summary(health) if health else "no health record"
-    _say(f"{connection.agent} {connection.run}: {found}" + (f"; required {require}" if unmet else ""))
-    return _REQUIREMENT_NOT_MET if unmet else code or int(bool(undelivered))
-
-
 def _name(given: str | None, option: str) -> str:
     if given is not None and not (given.strip() and given.isprintable()):
         raise click.BadParameter("expected printable text", param_hint=option)
     return (given or "").strip()
-
-
-def _say(message: str) -> None:
-    # The terminal may have hung up.
-    with suppress(OSError):
-        click.echo(f"agentcol: {printable(message, 1000)}", err=True)

@@ -1,7 +1,9 @@
 """Values as they are shown on a terminal."""
 
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 
+import click
 from rich.cells import cell_len, set_cell_size
 
 from ..model.times import HOUR, MILLISECOND, MINUTE, SECOND
@@ -14,6 +16,13 @@ def printable(text: str, width: int = 200) -> str:
     words = " ".join(text[: width * 8].split())
     line = "".join(each if each.isprintable() or each in _JOINERS else "\N{REPLACEMENT CHARACTER}" for each in words)
     return line if cell_len(line) <= width else set_cell_size(line, width - 1).rstrip() + "…"
+
+
+def say(message: str) -> None:
+    """A line of agentcol's own among a command's output."""
+    # The terminal may have hung up.
+    with suppress(OSError):
+        click.echo(f"agentcol: {printable(message, 1000)}", err=True)
 
 
 def duration(nanoseconds: int) -> str:

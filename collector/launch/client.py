@@ -30,6 +30,8 @@ class Connection:
     token: str = ""
     resource: Mapping[str, str] = field(default_factory=dict[str, str])
     """More resource attributes of all that the command sends."""
+    export_delay_ms: int = 0
+    """If set, how long telemetry may wait to be sent, in place of the usual five seconds."""
 
     @property
     def events_url(self) -> str:
@@ -80,6 +82,8 @@ class Client(ABC):
     agent: ClassVar[str]
     """The agent's name when the user gives none."""
     programs: ClassVar[tuple[str, ...]]
+    can_be_sent_back: ClassVar[bool] = False
+    """When it stops, it asks the collector whether to work on."""
 
     def prepare(self, launch: Launch, connection: Connection, scratch: Path) -> Launch:
         """Add to the standard OpenTelemetry variables, without touching the user's own files.

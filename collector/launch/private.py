@@ -1,5 +1,6 @@
 """A collector of one command's own: the user's configuration on free ports, with nothing kept afterwards."""
 
+import json
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -7,33 +8,50 @@ from typing import Any, TypeVar
 
 import msgspec
 
-from ..agents.health.record import HealthRecord, health_records
+from ..agents.health.terms import TakesTerms, Terms
+from ..config.load import loads
 from ..config.model import ComponentSpec, Configuration, type_of
 from ..delivery.config import ExporterConfig
-from ..model.otlp import protobuf
 from ..model.records import Signal
 from ..network.endpoint import Endpoint
-from ..plugins.components import Component, Context, Exporter, StartError
+from ..plugins.components import Component, StartError
 from ..receivers.otlp.config import GrpcConfig, HttpConfig, OtlpReceiverConfig, Protocols
-from .client import LaunchError
+from .client import Connection, LaunchError
+from .findings import Findings
 
 T = TypeVar("T", bound=Component[Any])
 
-VERDICT = "verdict"
+FINDINGS = "findings"
+_CHAIN = ("normalize", "identity", "redact", "assemble", "truncate", "health")
 _FREE_PORT = Endpoint("127.0.0.1", 0)
 
 
-class Verdict(Exporter[ExporterConfig]):
-    """Keeps the latest health record of each run."""
+def plain_configuration(onward: Connection | None) -> Configuration:
+    """For a command that has no file. It keeps nothing, but may pass all on to another collector."""
+    exporters: dict[str, object] = {}
+    if onward:
+        exporters["otlp_http"] = {"endpoint": onward.endpoint, "headers": onward.headers}
+    pipeline = {"receivers": ["otlp"], "processors": _CHAIN, "exporters": list(exporters)}
+    sections = {
+        "receivers": {"otlp": None},
+        "processors": dict.fromkeys(_CHAIN),
+        "exporters": exporters,
+        "service": {"pipelines": {"agents": pipeline}},
+    }
+    return loads(json.dumps(sections).replace("$", "$$"))
 
-    def __init__(self, config: ExporterConfig, context: Context) -> None:
-        super().__init__(config, context)
-        self.latest: dict[tuple[str, str], HealthRecord] = {}
 
-    async def export(self, signal: Signal, request: bytes) -> int:
-        for _, record in health_records(protobuf.decode(signal, request)):
-            self.latest[record.agent, record.run] = record
-        return 0
+def with_terms(configuration: Configuration, terms: Terms) -> Configuration:
+    """Raises `LaunchError`."""
+    try:
+        changed = {
+            id: replace(spec, config=spec.config.with_terms(terms))
+            for id, spec in configuration.processors.items()
+            if isinstance(spec.config, TakesTerms)
+        }
+    except ValueError as error:
+        raise LaunchError(str(error)) from None
+    return replace(configuration, processors=configuration.processors | changed)
 
 
 def make_private(configuration: Configuration, data_dir: Path, preferred_endpoint: str = "") -> Configuration:
@@ -46,14 +64,14 @@ def make_private(configuration: Configuration, data_dir: Path, preferred_endpoin
         id: replace(configuration.receivers[id], config=_plain(address)) for id, address in addresses.items()
     }
     exporters = {id: _on_free_ports(spec) for id, spec in configuration.exporters.items()}
-    exporters[VERDICT] = ComponentSpec(VERDICT, Verdict, ExporterConfig(signals=(Signal.LOGS,)))
+    exporters[FINDINGS] = ComponentSpec(FINDINGS, Findings, ExporterConfig(signals=(Signal.TRACES, Signal.LOGS)))
     return replace(
         configuration,
         receivers=receivers,
         exporters=exporters,
         extensions={id: _on_free_ports(spec) for id, spec in configuration.extensions.items()},
         pipelines={
-            name: replace(spec, exporters=(*spec.exporters, VERDICT)) for name, spec in configuration.pipelines.items()
+            name: replace(spec, exporters=(*spec.exporters, FINDINGS)) for name, spec in configuration.pipelines.items()
         },
         data_dir=data_dir,
     )

@@ -15,6 +15,18 @@ _TIMEOUT = aiohttp.ClientTimeout(total=10, connect=2)
 _EXIT_ATTEMPTS = 3
 
 
+async def takes_telemetry(connection: Connection) -> bool:
+    """Whether a collector is there, and accepts the token. An empty request is legal OTLP."""
+    headers = connection.headers | {"Content-Type": "application/x-protobuf"}
+    try:
+        async with aiohttp.request(
+            "POST", f"{connection.endpoint}/v1/logs", headers=headers, timeout=_TIMEOUT
+        ) as reply:
+            return reply.ok
+    except (aiohttp.ClientError, ValueError, TimeoutError):
+        return False
+
+
 class Reporter:
     def __init__(self, connection: Connection, session: aiohttp.ClientSession) -> None:
         self._connection = connection

@@ -25,6 +25,7 @@ async def supervise(
     heartbeat: float,
     say: Callable[[str], None],
     signals: Signals,
+    must_end: asyncio.Event,
 ) -> int:
     """Run the command and return its exit status. Raises `LaunchError`."""
     with tempfile.TemporaryDirectory(prefix="agentcol-") as scratch:
@@ -44,7 +45,7 @@ async def supervise(
             has_run = True
             beating = asyncio.create_task(reporter.keep_beating(heartbeat))
             try:
-                code = await run_child(launch.command, environ, signals)
+                code = await run_child(launch.command, environ, signals, must_end)
             except OSError as error:
                 hint = "; no shell reads the command, so give each word by itself" if " " in command[0] else ""
                 say(f"cannot run {command[0]}: {error.strerror}{hint}")

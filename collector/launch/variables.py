@@ -43,7 +43,12 @@ def run_variables(connection: Connection, environ: Mapping[str, str]) -> dict[st
         "AGENTCOL_AGENT_NAME": connection.agent,
         "AGENTCOL_RUN_ID": connection.run,
         **past_the_proxy(connection.endpoint, environ),
+        **export_delays(connection, "OTEL_BSP_SCHEDULE_DELAY", "OTEL_BLRP_SCHEDULE_DELAY"),
     }
+
+
+def export_delays(connection: Connection, *names: str) -> dict[str, str]:
+    return dict.fromkeys(names, str(connection.export_delay_ms)) if connection.export_delay_ms else {}
 
 
 def resource_in(environ: Mapping[str, str]) -> dict[str, str]:

@@ -1,7 +1,7 @@
 """Records: the OTLP messages themselves, so that what agentcol does not understand passes whole."""
 
 import pickle
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from typing import TYPE_CHECKING, Any, TypeAlias
@@ -202,6 +202,15 @@ class MetricRecord(Record):
 
 
 @dataclass(slots=True)
+class ReturnAddress:
+    """Where the sender of a raw record can be answered while it waits."""
+
+    ticket: bytes
+    form: Callable[[str], Value] | None = None
+    """Puts a text into the JSON that the sender reads. The adapter sets it if it passes the ticket on in a fact."""
+
+
+@dataclass(slots=True)
 class RawRecord:
     """A JSON value that is not OTLP. An adapter replaces it; it is never stored or exported itself."""
 
@@ -217,6 +226,7 @@ class RawRecord:
     """Shared by the values of one file or request, for a format that spreads a record over several. Never stored."""
     stamp: Mapping[str, str] = field(default_factory=dict[str, str])
     """The attributes of the token that it came with, for the records that are made of it."""
+    return_address: ReturnAddress | None = None
 
     def copy(self, notes: dict[str, Any]) -> "RawRecord":
         """With a value of its own, and these notes."""

@@ -17,6 +17,7 @@ from ..config.types import Settings
 from ..model.batch import Batch, Observation, Rejection
 from ..model.records import Payload, Record, Signal
 from .forgetting import Whom
+from .replies import Replies
 from .state import State
 from .stats import Stats
 
@@ -52,6 +53,7 @@ class Context:
     exporters: Mapping[str, "Exporter[Any]"] = field(default_factory=dict[str, Any])
     """Only to ask how they are."""
     cluster: Cluster | None = None
+    replies: Replies = field(default_factory=Replies)
 
 
 class Component(Generic[C]):
@@ -271,6 +273,13 @@ class Processor(Component[C], ABC):
 
     def placed_before(self, later: "Sequence[Processor[Any]]") -> None:
         """Learn which processors follow it in its pipeline. Called once, before any batch."""
+
+    def placed_after(self, earlier: "Sequence[Processor[Any]]") -> None:
+        """Learn which processors come before it in its pipeline. Called once, before any batch."""
+
+    def redact_text(self, text: str) -> str:
+        """Of a processor that `redacts`: a text that is no record, by the same rules. It is called from any thread."""
+        return ""
 
     def configured_keys(self) -> Sequence[str]:
         """The attributes that the user has told it to read. An earlier `redact` does not take them for content."""

@@ -56,6 +56,7 @@ class Pipeline:
         self._clock_saved = 0
         for place, processor in enumerate(processors):
             processor.placed_before(processors[place + 1 :])
+            processor.placed_after(processors[:place])
 
     def start(self, now: int) -> None:
         """Set the clock, and migrate what an earlier release stored. Raises `StartError`."""

@@ -13,6 +13,7 @@ from ..delivery.dispatch import Dispatch, Undelivered
 from ..delivery.queue import Queue
 from ..network.kafka import needing_the_extra
 from ..plugins.components import Context, Exporter, Extension, OverloadedError, Receiver, Service, StartError
+from ..plugins.replies import Replies
 from ..plugins.stats import Stats
 from . import isolation
 from .engine.backlog import Backlog
@@ -43,6 +44,7 @@ class Collector:
         self.configuration = configuration
         self.ephemeral = ephemeral
         self.stats = Stats()
+        self.replies = Replies()
         self.extensions: dict[str, Extension[Any]] = {}
         self.exporters: dict[str, Exporter[Any]] = {}
         self.receivers: dict[str, Receiver[Any]] = {}
@@ -103,6 +105,7 @@ class Collector:
         end = time.monotonic() + seconds
         async with self._cleanup:
             self._set_ready(False)
+            self.replies.close()
             self._backlog.stop_waiting()
             self._forgetting.cancel()
             await asyncio.wait([self._forgetting])
@@ -145,7 +148,7 @@ class Collector:
 
     def _context(self, id: str) -> Context:
         neighbours = self.extensions, self.receivers, self.exporters
-        return Context(id, self.stats, self._hasher, self.configuration.data_dir, *neighbours, cluster=self.member)
+        return Context(id, self.stats, self._hasher, self.configuration.data_dir, *neighbours, self.member, self.replies)
 
     def _open_engine(self) -> None:
         queues = [

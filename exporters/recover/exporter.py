@@ -104,6 +104,8 @@ class Recover(Exporter[RecoverConfig]):
             return "the run is older than `max_run_age`"
         if (record.run_cost or 0) > self.config.max_run_cost:
             return "the run has cost more than `max_run_cost`"
+        if record.cost_over_budget:
+            return "the run has spent its contract's `max_cost`"
         return None
 
     async def _work(self) -> None:

@@ -8,10 +8,18 @@ from typing import NamedTuple
 import msgspec
 
 from ...collector.agents.health.record import Cause, HealthRecord
-from ...collector.agents.health.words import EXPLANATIONS, OVER_COST_LIMIT, RESOLUTIONS, details
+from ...collector.agents.health.words import (
+    EXPLANATIONS,
+    OVER_BUDGET,
+    OVER_COST_LIMIT,
+    RESOLUTIONS,
+    Explanation,
+    details,
+)
 from ..health_reports import Report
 
 _MENTION = re.compile(r"@(?=(?:all|channel|everyone|here)\b)", re.IGNORECASE)
+_OVERSPENT: dict[Cause | None, Explanation] = {Cause.COST: OVER_COST_LIMIT, Cause.BUDGET: OVER_BUDGET}
 
 
 class Occasion(StrEnum):
@@ -41,13 +49,13 @@ def _text(occasion: Occasion, record: HealthRecord) -> str:
     if occasion is Occasion.CLOSED:
         why = f": {RESOLUTIONS[record.incident_resolution]}" if record.incident_resolution else ""
         return f"{who}: {record.incident_cause} incident {record.incident_id} is closed{why}."
-    is_cost = occasion is Occasion.OPENED and record.incident_cause is Cause.COST
-    explanation = OVER_COST_LIMIT if is_cost else EXPLANATIONS[record.reason]
+    overspent = _OVERSPENT.get(record.incident_cause) if occasion is Occasion.OPENED else None
+    explanation = overspent or EXPLANATIONS[record.reason]
     found = f" ({'; '.join(details(record))})" if details(record) else ""
     if occasion is Occasion.WAITING:
         due = f", due {record.dependency_due}" if record.dependency_due else ""
         return f"{who} has been waiting since {record.dependency_since}{due}{found}. {explanation.advice}"
-    state = explanation.label if is_cost else record.state
+    state = explanation.label if overspent else record.state
     return f"{who}: {state}. {explanation.meaning[:-1]}{found}. {explanation.advice} Incident {record.incident_id}."
 
 

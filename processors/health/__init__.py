@@ -9,7 +9,7 @@
     rule        the table that gives a state and a reason
     report      the health record
 
-Beside them are `config` (contracts), `probes` (the only I/O), `agents` (what one agent's runs share), `status`
-(the commands) and `migration`. All state belongs to one run or to one agent, and they reach each other only by
-messages, so they may be in different partitions.
+Beside them are `config` (contracts), `probes` (the only I/O), `steering` (sends an agent back to work), `agents` (what
+one agent's runs share), `status` (the commands) and `migration`. All state belongs to one run or to one agent, and
+they reach each other only by messages, so they may be in different partitions.
 """

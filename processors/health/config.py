@@ -1,10 +1,11 @@
 """The settings of `health`, and the choice of a contract. A contract says what the signals mean for a kind of task."""
 
 import fnmatch
+import os
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from hashlib import blake2b
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal, Self
 
 import msgspec
 
@@ -12,10 +13,12 @@ from ...collector.actions.commands import check_command
 from ...collector.actions.templates import check_url
 from ...collector.agents import names
 from ...collector.agents.facts import Run
+from ...collector.agents.health.terms import Terms
 from ...collector.config.types import Duration, Secret, Settings, doc
 from ...collector.model.attributes import Value, stringify
 from ...collector.model.records import Record
 from ...collector.model.times import DAY, HOUR, MINUTE, SECOND
+from ...collector.plugins.replies import LONGEST_WAIT_SECONDS
 
 _RULE_VERSION = 2
 """Goes up whenever the same evidence may come to be judged differently."""
@@ -82,6 +85,19 @@ class Predicate(Probe, frozen=True, kw_only=True):
         super().__post_init__()
 
 
+class ShellCheck(Predicate, frozen=True, kw_only=True):
+    """Of `exec --check`. It is the user's own line, so it gets the whole environment."""
+
+
+class ProtectedFiles(Predicate, frozen=True, kw_only=True):
+    """Of `exec --protect`."""
+
+    changes: Callable[[], Sequence[str]]
+
+    def __post_init__(self) -> None:
+        """It has no file, page or command."""
+
+
 class Counter(Probe, frozen=True, kw_only=True):
     attribute: Annotated[str, doc("A numeric attribute of the run's spans or events.")] = ""
     metric: Annotated[str, doc("A sum or gauge whose points or resource name the run, or its agent.")] = ""
@@ -101,6 +117,10 @@ class WaitDefaults(Settings, frozen=True):
     owner: Annotated[str, doc("The owner of a wait that comes without one.")] = ""
     due: Annotated[Duration | None, doc("How long a wait that comes without a due time may last.")] = None
     tools: Annotated[tuple[str, ...], doc("Globs of polling tools. They open a wait, and any other ends it.")] = ()
+
+
+class Steer(Settings, frozen=True):
+    attempts: Annotated[int, doc("How often in a run the agent may be sent back.", ge=0, le=100)]
 
 
 class ContractConfig(Settings, frozen=True):
@@ -131,11 +151,43 @@ class ContractConfig(Settings, frozen=True):
         Annotated[float, msgspec.Meta(ge=0)] | None,
         doc("Dollars since the last progress past which the run alerts, in any state."),
     ] = None
+    max_cost: Annotated[
+        Annotated[float, msgspec.Meta(gt=0)] | None,
+        doc("Dollars for the whole run at which it alerts, progress or not."),
+    ] = None
+    steer: Annotated[Steer | None, doc("Send Claude Code back to work when it stops and a probe fails.")] = None
 
     def __post_init__(self) -> None:
         _require_positive(self, "window", "heartbeat")
         if not self.outcome:
             raise ValueError("`outcome` must be `reported`, or list at least one probe")
+        if self.steer and not self.predicates:
+            raise ValueError("`steer` needs probes under `outcome`, to check the work when the agent stops")
+        if self.steer and self.longest_check > LONGEST_WAIT_SECONDS:
+            raise ValueError("an agent that is steered waits for a day at most, so the checks need shorter timeouts")
+
+    @property
+    def predicates(self) -> tuple[Predicate, ...]:
+        return () if isinstance(self.outcome, str) else self.outcome
+
+    @property
+    def longest_check(self) -> float:
+        """Seconds from a claim to its result. An earlier check may be under way, and one more follows the grace."""
+        return (3 * sum(each.timeout for each in self.predicates) + self.grace + MINUTE) / SECOND
+
+    def with_terms(self, terms: Terms) -> Self:
+        lines = (ShellCheck(command=("/bin/sh", "-c", e), timeout=terms.check_timeout) for e in terms.checks)
+        predicates = (*self.predicates, *lines)
+        if predicates and terms.changed_files:
+            # Afterwards too, since a check runs the agent's code.
+            guard = ProtectedFiles(name="protected files", changes=terms.changed_files)
+            predicates = (guard, *predicates, guard)
+        changes: dict[str, Any] = {
+            "outcome": predicates or self.outcome,
+            "steer": Steer(terms.attempts) if predicates and terms.attempts else self.steer,
+            "max_cost": terms.max_cost or self.max_cost,
+        }
+        return type(self)(**msgspec.structs.asdict(self) | changes)
 
 
 DEFAULT_CONTRACT = ContractConfig("default", repeats=4, wait=WaitDefaults(owner="user", due=Duration(HOUR)))
@@ -157,6 +209,16 @@ class HealthConfig(Settings, frozen=True):
         if len({contract.name for contract in self.contracts}) < len(self.contracts):
             raise ValueError("two contracts have the same `name`")
 
+    def with_terms(self, terms: Terms) -> Self:
+        """They hold under whichever contract fits the run."""
+        contracts = list(self.contracts)
+        if all(each.match for each in contracts):
+            contracts.append(msgspec.structs.replace(DEFAULT_CONTRACT, name="agentcol exec"))
+        contracts = [each.with_terms(terms) for each in contracts]
+        if terms.verify and not any(each.predicates for each in contracts):
+            raise ValueError("--attempts and --protect need --check, or a --config with probes under `outcome`")
+        return msgspec.structs.replace(self, contracts=tuple(contracts))
+
 
 class Contract:
     """A contract's settings, made ready for use."""
@@ -165,14 +227,17 @@ class Contract:
         self.config = config
         self.counter = config.progress if isinstance(config.progress, Counter) else None
         self.progress_probe = self.counter if self.counter and (self.counter.command or self.counter.target) else None
-        self.predicates = () if isinstance(config.outcome, str) else config.outcome
+        self.predicates = config.predicates
+        self.attempts = config.steer.attempts if config.steer else 0
         self.turns_claim = config.claim == "turn_end"
         self._polling = [re.compile(fnmatch.translate(glob)) for glob in config.wait.tools]
 
         self.counter_version = self.counter and _version(_definition(self.counter))
         self.outcome_version = _version(list(map(_definition, self.predicates))) if self.predicates else "reported"
         thresholds = (config.window, config.heartbeat, config.claim, config.grace, config.wait, config.repeats)
-        self.classifier_version = f"{_RULE_VERSION}-{_version([*thresholds, config.max_cost_without_progress])}"
+        # A contract without a budget keeps the version that it had before there were budgets.
+        limits = (config.max_cost_without_progress, *filter(None, [config.max_cost]))
+        self.classifier_version = f"{_RULE_VERSION}-{_version([*thresholds, *limits])}"
 
     def is_polling(self, tool: str) -> bool:
         return any(glob.match(tool) for glob in self._polling)
@@ -221,6 +286,10 @@ class Contracts:
 
 def _definition(probe: Probe) -> dict[str, object]:
     """Without its label, and without its headers, since a new token is no new check."""
+    if isinstance(probe, ProtectedFiles):
+        return {"name": probe.name}
+    if isinstance(probe, ShellCheck):
+        return {"line": os.fsencode(probe.command[-1])}
     target = probe.target and {**msgspec.structs.asdict(probe.target), "headers": None}
     return {**msgspec.structs.asdict(probe), "name": None, "file": None, "http": None, "target": target}
 

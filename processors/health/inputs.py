@@ -100,9 +100,14 @@ class Exit(_Event, frozen=True):
     """None where a session was closed, which says nothing of how it went."""
 
 
-Event: TypeAlias = (
-    ModelCall | ToolCall | TurnStart | TurnEnd | WaitStart | Answer | ProgressReport | OutcomeReport | Done | Exit
-)
+class Stopping(_Event, frozen=True):
+    """The agent has ended its turn, and waits to hear whether it may stop."""
+
+    ticket: bytes
+
+
+_Work: TypeAlias = ModelCall | ToolCall | TurnStart | TurnEnd
+Event: TypeAlias = _Work | WaitStart | Answer | ProgressReport | OutcomeReport | Done | Exit | Stopping
 
 
 class Origin(msgspec.Struct, frozen=True, gc=False):
@@ -237,6 +242,12 @@ def _event(fact: Fact, record: SpanRecord | EventRecord) -> Event | None:
             return _wait_start(fact, fact.dependency, attributes)
         case Kind.APPROVAL if fact.decision is Decision.PENDING:
             return _wait_start(fact, fact.dependency or Dependency.APPROVAL, attributes)
+        case _:
+            return _signal(fact, attributes)
+
+
+def _signal(fact: Fact, attributes: Attributes) -> Event | None:
+    match fact.kind:
         case Kind.RESUME | Kind.APPROVAL:
             return Answer(fact.keys, ends_all_waits=fact.kind is Kind.RESUME and not fact.keys)
         case Kind.PROGRESS:
@@ -245,6 +256,8 @@ def _event(fact: Fact, record: SpanRecord | EventRecord) -> Event | None:
             return OutcomeReport(not fact.failed, label(attributes.text(names.OUTCOME_EVIDENCE)))
         case Kind.DONE:
             return Done()
+        case Kind.STOPPING if fact.keys:
+            return Stopping(fact.keys[0])
         case Kind.EXIT:
             return Exit(None if fact.inferred else int(min(max(fact.value or 0, -(2**32)), 2**32)))
         case _:

@@ -24,6 +24,7 @@ from .inputs import Answer, MetricReading, ToolCall, Update, WaitStart
 from .probes import OutcomeJob, ProgressJob, Scheduler
 from .runs import IncidentChange, Runs, TrackedRun
 from .signals import ClockTime, Moment
+from .steering import Steerer
 
 INBOXES = "inbox:"
 CLOCK_LAG = "clock lag"
@@ -61,7 +62,14 @@ class Judge:
     """The rule runs after every message, but a run is stored once, by `finish`."""
 
     def __init__(
-        self, config: HealthConfig, contracts: Contracts, hasher: Hasher, probes: Scheduler, batch: Batch, step: Step
+        self,
+        config: HealthConfig,
+        contracts: Contracts,
+        hasher: Hasher,
+        probes: Scheduler,
+        steerer: Steerer,
+        batch: Batch,
+        step: Step,
     ) -> None:
         self.runs = Runs(step.state)
         self.agents = Agents(config, step)
@@ -69,6 +77,7 @@ class Judge:
         self._contracts = contracts
         self._hasher = hasher
         self._probes = probes
+        self._steerer = steerer
         self._batch = batch
         self._step = step
         self._now = Moment(step.clock, step.now)
@@ -109,6 +118,8 @@ class Judge:
         if tracked := self.runs.get(job.run.key):
             contract = self._begin_change(tracked, self._now)
             self._probes.take_result(job, tracked, contract, self._now.clock)
+            if isinstance(job, OutcomeJob):
+                self._steerer.take_result(tracked, job, contract, self._now, self._step)
             self._judge(tracked, contract, self._now)
 
     def review(self, tracked: TrackedRun) -> None:
@@ -186,6 +197,7 @@ class Judge:
             self.send(run.agent, Answered(run, event.keys, update.time, only_if_asked=isinstance(event, ToolCall)))
         tracked.note_contact(update, now)
         tracked.evidence.update(update, contract, now)
+        self._steerer.update(tracked, update, contract, now, self._step)
         self._judge(tracked, contract, now, always_report=tracked.reported.replaces is not None)
         if isinstance(event, WaitStart) and event.keys:
             self.send(run.agent, Asked(run, event.keys, update.time))
@@ -306,6 +318,7 @@ class Judge:
 
     def _store(self, tracked: TrackedRun, contract: Contract) -> None:
         """Until it next needs a look."""
+        self._steerer.release_if_pointless(tracked, self._step)
         dues = [self._deadline(tracked, contract), tracked.evidence.contact.at + self._config.retention]
         if probe_due := self._probes.start_due(tracked, contract, self._step):
             dues.append(probe_due)

@@ -4,22 +4,24 @@ import asyncio
 import os
 import secrets
 import stat
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path, PurePath
 from typing import NamedTuple
 
+import click
 import msgspec
 
 from ...collector.actions import templates
-from ...collector.actions.commands import CommandError, run_command
+from ...collector.actions.commands import Capture, CommandError, run_command
 from ...collector.agents.facts import Run
 from ...collector.agents.health.record import Outcome
 from ...collector.model.attributes import as_number
 from ...collector.model.times import MINUTE, SECOND
 from ...collector.plugins.components import Step
 from ...collector.plugins.state import State
-from .config import Contract, Counter, FileProbe, HttpProbe, Predicate, Probe
+from .config import Contract, Counter, FileProbe, HttpProbe, Predicate, Probe, ProtectedFiles, ShellCheck
+from .inputs import label
 from .runs import ProbeRun, TrackedRun
 from .signals import Result
 
@@ -35,6 +37,9 @@ _RECHECKS_AT_ONCE = 4
 """Half of the jobs that the collector runs at once, so that a first check never waits behind them."""
 _ACTIVE = 15 * MINUTE
 """Progress is probed at least this long after a run's last contact."""
+_TAIL_LENGTH = 4000
+"""Characters of a failed check's output that an agent is shown."""
+_SHORTEST_SECRET = 6
 
 
 @dataclass(slots=True)
@@ -44,11 +49,34 @@ class OutcomeJob:
     predicates: tuple[Predicate, ...]
     claim: int
     result: Result
+    redact: Callable[[str], str]
+    ticket: bytes = b""
+    """Of the agent that waits for the result."""
+    output: str = ""
+    """For that agent alone: the redacted end of the failed probe's output. It must never be stored."""
 
     async def __call__(self) -> "OutcomeJob":
         await asyncio.sleep((self.result.at - self.asked_at) / SECOND)
-        self.result.outcome, self.result.notes = await _check_outcome(self.predicates, self.run)
+        self.result.outcome, self.result.notes = await self._check()
         return self
+
+    async def _check(self) -> tuple[Outcome, tuple[str, ...]]:
+        """One failure is enough, whatever the other probes could or could not tell."""
+        problems: list[str] = []
+        for position, predicate in enumerate(self.predicates, start=1):
+            name = predicate.name or f"outcome {position}, {_label(predicate)}"
+            if isinstance(predicate, ShellCheck):
+                name = label(await asyncio.to_thread(self.redact, _valid(predicate.command[-1]))) or f"check {position}"
+            try:
+                failure, output = await _test(predicate, self.run, with_output=bool(self.ticket))
+            except _NoResultError as error:
+                problems.append(f"{name}: no result: {error}")
+                continue
+            if failure:
+                if self.ticket and output:
+                    self.output = await asyncio.to_thread(_tail, output, predicate, self.redact)
+                return Outcome.FAILED, (f"{name}: {failure}",)
+        return Outcome.UNKNOWN if problems else Outcome.PASSED, tuple(problems)
 
 
 @dataclass(slots=True)
@@ -76,6 +104,7 @@ class Scheduler:
         # A probe that is stored under another process's name has died with that process.
         self._process = secrets.token_hex(4)
         self._interval = interval
+        self.redactors: Sequence[Callable[[str], str]] = ()
 
     def start_due(self, tracked: TrackedRun, contract: Contract, step: Step) -> int | None:
         """Start the probes that are due, and return when to come back."""
@@ -89,7 +118,10 @@ class Scheduler:
             and self._start_check(tracked, contract, step)
         ):
             result = Result(Outcome.UNKNOWN, evidence.claim_time(contract), max(outcome_due, at))
-            step.ask(OutcomeJob(tracked.run, at, contract.predicates, evidence.claim.count, result))
+            ticket = tracked.steering.stop.ticket if tracked.steering.stop else b""
+            step.ask(
+                OutcomeJob(tracked.run, at, contract.predicates, evidence.claim.count, result, self._redact, ticket)
+            )
         counter = None if step.closing else contract.progress_probe
         progress_due = counter and _progress_due(tracked, contract, counter, at)
         if counter and progress_due is not None and progress_due <= at and self._start(tracked.progress_probe, at):
@@ -121,6 +153,12 @@ class Scheduler:
         if isinstance(job, OutcomeJob) and (rechecks := state.get(_RECHECKS, _Rechecks)):
             rechecks.started_at.pop(job.run.key, None)
             state.put(_RECHECKS, rechecks if rechecks.started_at else None)
+
+    def _redact(self, text: str) -> str:
+        """Where nothing can redact a text, none of it is passed on."""
+        for redact in self.redactors:
+            text = redact(text)
+        return text if self.redactors else ""
 
     def _start_check(self, tracked: TrackedRun, contract: Contract, step: Step) -> bool:
         evidence, at = tracked.evidence, step.clock
@@ -175,20 +213,27 @@ class _Finding(NamedTuple):
     text: str = ""
 
 
-async def _check_outcome(predicates: Sequence[Predicate], run: Run) -> tuple[Outcome, tuple[str, ...]]:
-    """One failure is enough, whatever the other probes could or could not tell."""
-    problems: list[str] = []
-    for position, predicate in enumerate(predicates, start=1):
-        label = predicate.name or f"outcome {position}, {_label(predicate)}"
-        wanted = predicate.target.contains if predicate.target else ""
-        try:
-            failure, text = await _look(predicate, run, read=bool(wanted))
-        except _NoResultError as error:
-            problems.append(f"{label}: no result: {error}")
-            continue
-        if failure or wanted not in text:
-            return Outcome.FAILED, (f"{label}: {failure or 'lacks the expected text'}",)
-    return Outcome.UNKNOWN if problems else Outcome.PASSED, tuple(problems)
+async def _test(predicate: Predicate, run: Run, *, with_output: bool) -> _Finding:
+    """Of a file or a page, the text is never returned."""
+    if isinstance(predicate, ProtectedFiles):
+        changes = await asyncio.to_thread(predicate.changes)
+        advice = "Put these back as they were:"
+        return _Finding(f"{len(changes)} changed", _valid("\n".join([advice, *changes]))) if changes else _Finding("")
+    if predicate.target is None:
+        return await _run(predicate, run, Capture.OUTPUT_AND_ERRORS if with_output else Capture.NOTHING)
+    wanted = predicate.target.contains
+    failure, text = await _look(predicate, run, read=bool(wanted))
+    return _Finding(failure or ("" if wanted in text else "lacks the expected text"))
+
+
+def _tail(output: str, probe: Probe, redact: Callable[[str], str]) -> str:
+    """It is redacted before it is cut, since half a secret is not recognized. Nor is one with a colour code in it."""
+    output = click.unstyle(output)
+    for name, secret in probe.env.items():
+        if len(value := secret.reveal()) >= _SHORTEST_SECRET:
+            output = output.replace(value, f"${name}")
+    output = redact(output).rstrip()
+    return output if len(output) <= _TAIL_LENGTH else f"…{output[-_TAIL_LENGTH:]}"
 
 
 async def _read_progress(counter: Counter, run: Run) -> float | str:
@@ -202,23 +247,27 @@ async def _read_progress(counter: Counter, run: Run) -> float | str:
 
 
 async def _look(probe: Probe, run: Run, *, read: bool) -> _Finding:
+    if probe.target is None:
+        return await _run(probe, run, Capture.OUTPUT)
     try:
-        if probe.target is None:
-            return await _run(probe, run, read)
         async with asyncio.timeout(probe.timeout.seconds):
             if isinstance(target := probe.target, HttpProbe):
                 return await _fetch(target, run, read)
             return await asyncio.to_thread(_open, templates.fill_path(target.path, run), read)
     except TimeoutError:
         raise _NoResultError(f"timed out after {probe.timeout}") from None
-    except (CommandError, templates.UnusableIdError) as error:
+    except templates.UnusableIdError as error:
         raise _NoResultError(error) from None
 
 
-async def _run(probe: Probe, run: Run, read: bool) -> _Finding:
-    env = templates.environment(run) | {name: value.reveal() for name, value in probe.env.items()}
-    cwd = templates.fill_path(probe.cwd, run) if probe.cwd else None
-    code, output = await run_command(probe.command, env, cwd, probe.timeout, capture=read)
+async def _run(probe: Probe, run: Run, capture: Capture) -> _Finding:
+    inherited = dict(os.environ) if isinstance(probe, ShellCheck) else {}
+    env = inherited | templates.environment(run) | {name: value.reveal() for name, value in probe.env.items()}
+    try:
+        cwd = templates.fill_path(probe.cwd, run) if probe.cwd else None
+        code, output = await run_command(probe.command, env, cwd, probe.timeout, capture=capture)
+    except (CommandError, templates.UnusableIdError) as error:
+        raise _NoResultError(error) from None
     return _Finding(f"exited with code {code}" if code else "", _text(output))
 
 
@@ -269,6 +318,11 @@ def _open(path: Path, read: bool) -> _Finding:
 
 def _text(content: bytes) -> str:
     return content.decode("utf-8-sig", errors="replace").replace("\r\n", "\n")
+
+
+def _valid(text: str) -> str:
+    """An argument or a file's name may hold bytes that are not UTF-8."""
+    return _text(os.fsencode(text))
 
 
 def _label(probe: Probe) -> str:

@@ -1,6 +1,7 @@
 """The `health` processor. It hands each input and message to the run or the agent that it concerns."""
 
-from typing import get_args
+from collections.abc import Sequence
+from typing import Any, get_args
 
 import msgspec
 
@@ -8,6 +9,7 @@ from ...collector.model.batch import Batch, Observation
 from ...collector.model.records import Record
 from ...collector.plugins.components import Context, Processor, Step
 from ...collector.plugins.forgetting import Whom
+from ...collector.plugins.replies import ReplyJob
 from ...collector.plugins.state import State
 from . import inputs, migration
 from .agents import GAUGE, AgentMessage, RunsReading, UnnamedReading, change_counts
@@ -15,6 +17,7 @@ from .config import Contracts, HealthConfig
 from .judge import CLOCK_LAG, INBOXES, Judge, RunMessage
 from .probes import OutcomeJob, ProgressJob, Scheduler
 from .runs import RUNS, Runs
+from .steering import Steerer
 
 _KEYS_AT_ONCE = 200
 """Bounds a tick's time, and the runs that are in memory together."""
@@ -35,6 +38,11 @@ class Health(Processor[HealthConfig]):
         super().__init__(config, context)
         self._contracts = Contracts(config.contracts)
         self._probes = Scheduler(config.interval)
+        self._steerer = Steerer(context.replies)
+        context.replies.are_offered |= any(each.steer and each.steer.attempts for each in config.contracts)
+
+    def placed_after(self, earlier: Sequence[Processor[Any]]) -> None:
+        self._probes.redactors = [each.redact_text for each in earlier if each.redacts]
 
     def key_of(self, item: Record | Observation) -> str | None:
         return inputs.bounded(item.run).key if isinstance(item, Observation) else None
@@ -85,6 +93,9 @@ class Health(Processor[HealthConfig]):
             judge = self._judge(batch, step)
             judge.take_result(result)
             judge.finish()
+        elif isinstance(result, ReplyJob):
+            advice = "if its hook timed out, install the hooks again with `agentcol setup`"
+            self.context.stats.problem(self.context.id, f"an agent was gone before it could be sent back; {advice}")
 
     def migrate(self, version: int, step: Step) -> None:
         migration.from_version_1(step)
@@ -102,7 +113,7 @@ class Health(Processor[HealthConfig]):
             state.save()
 
     def _judge(self, batch: Batch, step: Step) -> Judge:
-        return Judge(self.config, self._contracts, self.context.hasher, self._probes, batch, step)
+        return Judge(self.config, self._contracts, self.context.hasher, self._probes, self._steerer, batch, step)
 
     def _close(self, judge: Judge, batch: Batch, step: Step) -> None:
         keys = step.page(RUNS)

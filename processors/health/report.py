@@ -8,7 +8,7 @@ from opentelemetry.proto.trace.v1.trace_pb2 import Span, Status
 
 from ...collector.agents import names
 from ...collector.agents.hashing import Hasher
-from ...collector.agents.health.record import Confidence, HealthRecord, Outcome, Reason, Transition
+from ...collector.agents.health.record import Confidence, HealthRecord, Outcome, Reason, Response, Transition
 from ...collector.agents.health.words import summary
 from ...collector.model.batch import Batch
 from ...collector.model.records import EventRecord, Resource, Scope, SpanRecord
@@ -35,6 +35,8 @@ def verdict(tracked: TrackedRun, case: Case, row: Row) -> Verdict:
     wait = _shown_wait(case)
     if tracked.has_looped and row.reason is not Reason.REPEATING:
         notes += ("looped earlier",)
+    if attempts := tracked.steering.attempts:
+        notes += (f"sent back: attempt {attempts} of {max(case.contract.attempts, attempts)}",)
     alert = tracked.incidents.alert
     return Verdict(row.state, row.reason, alert, case.contract.config.name, _wait_id(wait) if wait else "", notes)
 
@@ -43,6 +45,8 @@ def describe(tracked: TrackedRun, case: Case, row: Row, change: IncidentChange |
     run, evidence, contract = tracked.run, tracked.evidence, case.contract
     decided, previous = verdict(tracked, case, row), tracked.reported.verdict
     is_weak = evidence.progress.version == "actions" and row.reason in _RESTS_ON_PROGRESS
+    # `recover` must not reopen a task that the agent has just taken up again.
+    is_sent_back = row.response is Response.REOPEN and 0 < tracked.steering.claim_sent_back == evidence.claim.count
     record = HealthRecord(
         agent=run.agent,
         agent_id=run.agent_id,
@@ -51,7 +55,7 @@ def describe(tracked: TrackedRun, case: Case, row: Row, change: IncidentChange |
         state=row.state,
         previous_state=previous and previous.state,
         reason=row.reason,
-        response=row.response,
+        response=Response.NONE if is_sent_back else row.response,
         contract=contract.config.name,
         window=contract.config.window.seconds,
         alert=decided.alert,
@@ -61,6 +65,10 @@ def describe(tracked: TrackedRun, case: Case, row: Row, change: IncidentChange |
         run_started=format_time(tracked.source.start_wall),
         run_looped=tracked.has_looped or None,
         cost_over_limit=case.over_cost_limit(),
+        cost_budget=contract.config.max_cost,
+        cost_over_budget=case.over_budget() or None,
+        steer_attempts=tracked.steering.attempts if contract.attempts else None,
+        steer_limit=contract.attempts or None,
         evidence=(*decided.notes, *_references(tracked, case, row.reason)),
         version_adapter=",".join(tracked.source.adapters),
         version_progress=evidence.progress.version,

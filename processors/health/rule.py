@@ -114,6 +114,10 @@ class Case:
         limit = self.contract.config.max_cost_without_progress
         return limit is not None and round(self.evidence.cost.usd_since_progress, 9) > limit
 
+    def over_budget(self) -> bool:
+        budget = self.contract.config.max_cost
+        return budget is not None and round(self.evidence.cost.usd, 9) >= budget
+
 
 class Row(NamedTuple):
     holds: Callable[[Case], object]
@@ -155,7 +159,11 @@ def decide(case: Case) -> Row:
 def causes(case: Case, row: Row) -> list[Cause]:
     """The causes for an incident that hold now."""
     found = [_CAUSES[row.state]] if row.state in _CAUSES else []
-    return [*found, Cause.COST] if case.over_cost_limit() else found
+    if case.over_cost_limit():
+        found.append(Cause.COST)
+    if case.over_budget():
+        found.append(Cause.BUDGET)
+    return found
 
 
 def deadlines(evidence: Evidence, contract: Contract, now: Moment) -> Iterator[int]:

@@ -12,7 +12,7 @@ from ...collector.model.times import SECOND
 from ...collector.plugins.state import State
 from .evidence import Evidence
 from .inputs import ModelCall, ToolCall, Update
-from .signals import ClockTime, Moment, Stored
+from .signals import ClockTime, Moment, SenderTime, Stored
 
 RUNS = "run:"
 RECORDS = "record:"
@@ -25,6 +25,7 @@ _CLOSED_BY = {
     Cause.COST: Resolution.PROGRESS,
     Cause.FALSE_SUCCESS: Resolution.OUTCOME_PASSED,
     Cause.UNREACHABLE: Resolution.CONTACT,
+    Cause.BUDGET: Resolution.DISMISSED,
 }
 
 
@@ -93,6 +94,8 @@ class Incidents(Stored):
 
 
 def _resolution(incident: Incident, causes: list[Cause], evidence: Evidence) -> Resolution | None:
+    if incident.cause is Cause.BUDGET:  # Nothing that the run does gives the money back.
+        return None
     usual = _CLOSED_BY[incident.cause]
     still_holds = any(_CLOSED_BY[cause] is usual for cause in causes)
     # Only contact can make a run reachable again, so that needs no further test.
@@ -171,6 +174,21 @@ class ProbeRun(Stored):
     finished_at: ClockTime = 0
 
 
+class Stop(Stored):
+    """An agent waits at its stop for the check."""
+
+    ticket: bytes
+    time: SenderTime
+    process: str
+
+
+class Steering(Stored):
+    attempts: int = 0
+    stop: Stop | None = None
+    claim_sent_back: int = 0
+    """The number of the claim that the latest attempt answered, while the agent can still act on it."""
+
+
 class TrackedRun(Stored):
     run: Run
     first_at: ClockTime
@@ -188,6 +206,7 @@ class TrackedRun(Stored):
     reported: Reported = field(default_factory=Reported)
     outcome_probe: ProbeRun = field(default_factory=ProbeRun)
     progress_probe: ProbeRun = field(default_factory=ProbeRun)
+    steering: Steering = field(default_factory=Steering)
 
     def identify(self, update: Update) -> None:
         """Take what an update knows of the run's identity, by which its contract is chosen."""
@@ -210,6 +229,8 @@ class TrackedRun(Stored):
         self.first_at = min(self.first_at, other.first_at)
         self.has_looped |= other.has_looped
         self.to_dismiss += other.to_dismiss
+        self.steering.attempts += other.steering.attempts
+        self.steering.stop = self.steering.stop or other.steering.stop
         self._add_conditions(other.conditions)
         self.evidence.merge(other.evidence)
         self.source.merge(other.source)

@@ -14,7 +14,7 @@ from rich.cells import cell_len
 
 from ...collector.agents.facts import Run
 from ...collector.agents.health.record import HealthRecord, HealthState, Reason
-from ...collector.agents.health.words import EXPLANATIONS, OVER_COST_LIMIT, details
+from ...collector.agents.health.words import EXPLANATIONS, details, overspending
 from ...collector.cli.options import config_option, data_dir_of
 from ...collector.cli.senders import senders_in, senders_page
 from ...collector.cli.terminal import ago, plural, printable
@@ -171,7 +171,7 @@ def _page(snapshot: _Snapshot, path: Path, rows: int | None = None) -> list[str]
         lines.append(f"and {plural(hidden, 'more run')}")
     needy = [record for record in records if record.alert]
     advice = [EXPLANATIONS[record.reason] for record in needy if record.state in _ORDER[:3]]
-    advice += [OVER_COST_LIMIT for record in needy if record.cost_over_limit]
+    advice += filter(None, map(overspending, needy))
     notes = [f"{each.label}: {each.advice}" for each in dict.fromkeys(advice)]
     if any(record.has_open_incident for record in records):
         notes.insert(0, "To close an incident that needs no more attention: agentcol dismiss ID")

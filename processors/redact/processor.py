@@ -61,6 +61,9 @@ class Redact(Processor[RedactConfig]):
         keys = replace(self.config.keys, ignore=(*self.config.keys.ignore, key))
         self._keys = KeyPolicy(replace(self.config, keys=keys))
 
+    def redact_text(self, text: str) -> str:
+        return self._redactor.redact(text)
+
     def withheld(self) -> frozenset[Payload]:
         return frozenset(payload for payload in Payload if not getattr(self.config.store, payload))
 

@@ -16,11 +16,18 @@ class AnthropicApi(ScriptedApi):
 
     route = "/v1/messages"
 
+    def __init__(self, script):
+        super().__init__(script)
+        self.prompts = []
+        """The messages of each scripted call, as JSON."""
+
     def is_scripted(self, request):
         """The client's own side calls, such as for a title, offer no tools."""
         return bool(request.json.get("tools"))
 
     def respond(self, request, step):
+        if self.is_scripted(request):
+            self.prompts.append(json.dumps(request.json["messages"]))
         return event_stream(_stream(request.json["model"], step, self.calls), {"request-id": f"req_mock{self.calls}"})
 
 

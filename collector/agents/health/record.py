@@ -75,6 +75,7 @@ class Cause(StrEnum):
     FALSE_SUCCESS = "false_success"
     UNREACHABLE = "unreachable"
     COST = "cost"
+    BUDGET = "budget"
 
 
 class Transition(StrEnum):
@@ -99,7 +100,7 @@ _IDENTITY = {
     "conversation": names.CONVERSATION_ID,
     "run": names.RUN_ID,
 }
-_GROUPS = ("contact", "cost", "dependency", "incident", "progress", "replaces", "run", "version")
+_GROUPS = ("contact", "cost", "dependency", "incident", "progress", "replaces", "run", "steer", "version")
 
 
 def _attribute_name(field: str) -> str:
@@ -150,12 +151,18 @@ class HealthRecord(msgspec.Struct, kw_only=True, rename=_attribute_name):
     cost_per_progress: float | None = None
     cost_since_progress: float | None = None
     cost_over_limit: bool = False
+    cost_budget: float | None = None
+    """The contract's `max_cost`."""
+    cost_over_budget: bool | None = None
     run_age: float = 0
     run_started: str = ""
     """By the sender's clock or the collector's, whichever is earlier. `run_age` counts only watched time."""
     run_cost: float | None = None
     """Dollars since the run began."""
     run_looped: bool | None = None
+    steer_attempts: int | None = None
+    """How often it was sent back to work. None unless its contract has `steer`."""
+    steer_limit: int | None = None
 
     evidence: tuple[str, ...] = ()
     replaces_agent: str = ""

@@ -95,6 +95,12 @@ OVER_COST_LIMIT = Explanation(
     "Stop it, or raise `max_cost_without_progress`.",
 )
 
+OVER_BUDGET = Explanation(
+    "over its budget",
+    "It has spent all that the contract allows for a run.",
+    "Stop it, or raise `max_cost`.",
+)
+
 RESOLUTIONS = {
     Resolution.PROGRESS: "it is making progress again",
     Resolution.OUTCOME_PASSED: "its check passed",
@@ -113,6 +119,11 @@ def summary(record: HealthRecord) -> str:
     return line
 
 
+def overspending(record: HealthRecord) -> Explanation | None:
+    """The limit on its cost that it has passed, if any."""
+    return OVER_BUDGET if record.cost_over_budget else OVER_COST_LIMIT if record.cost_over_limit else None
+
+
 def details(record: HealthRecord) -> list[str]:
     """What is particular to this run: the wait, the evidence that a person can read, the spending."""
     found: list[str] = []
@@ -122,4 +133,6 @@ def details(record: HealthRecord) -> list[str]:
     found += (reference for reference in record.evidence if not reference.startswith("span: "))
     if record.cost_over_limit:
         found.append(f"${record.cost_since_progress or 0:.2f} spent without progress")
+    if record.cost_over_budget:
+        found.append(f"${record.run_cost or 0:.2f} spent, with a budget of ${record.cost_budget or 0:.2f}")
     return found

@@ -19,7 +19,7 @@ from ...model.otlp import salvage
 from ...model.otlp.cut_json import cut_json
 from ...model.otlp.cut_protobuf import cut_protobuf
 from ...model.otlp.cutting import TooLargeError, check_records
-from ...model.records import Signal
+from ...model.records import ReturnAddress, Signal
 from ...model.slices import SLICE_BYTES, SLICE_RECORDS
 from .config import EVENTS_PATH
 from .refusal import Reason, RefusalError
@@ -41,11 +41,15 @@ def from_json(signal: Signal, body: bytes) -> Iterator[Batch]:
     return _counted(_from_json(signal, part) for part in parts)
 
 
-def from_events(parameters: Mapping[str, str], body: bytes) -> Iterator[Batch]:
+def from_events(parameters: Mapping[str, str], address: ReturnAddress | None, body: bytes) -> Iterator[Batch]:
     _check_parts(body)
     if not body or body.isspace():
         raise RefusalError(Reason.UNDECODABLE, "its body is empty")
-    return _counted(_from_events(Framer(parameters), body))
+    for batch in _counted(_from_events(Framer(parameters), body)):
+        # A hook is posted alone. A file of saved hooks waits for nothing.
+        if batch.count() == len(batch.raw) == 1:
+            batch.raw[0].return_address = address
+        yield batch
 
 
 def _from_json(signal: Signal, body: bytes) -> Batch:

@@ -13,7 +13,7 @@ from ...config.types import ByteSize, Duration
 from ...model.batch import Batch
 from ...model.framing.json_text import GZIP_MARK
 from ...model.otlp import json as otlp_json
-from ...model.records import RESOURCE_PARAMETER, Signal
+from ...model.records import RESOURCE_PARAMETER, ReturnAddress, Signal
 from ...network.endpoint import is_loopback
 from ..compression import ENCODINGS, CompressionError, TooLargeError, decompress
 from ..submit import Outcome
@@ -23,6 +23,7 @@ from .config import EVENTS_PATH, STATUS_PATH, HttpConfig
 from .gate import Caller, Gate, export_response
 from .refusal import Reason, RefusalError
 from .status import status_of
+from .waiting import relay_answer
 
 _JSON = "application/json"
 _PROTOBUF = "application/x-protobuf"
@@ -47,7 +48,7 @@ class Routes:
         self._encodings = [each for each in ENCODINGS if each in (config.compression_algorithms or ENCODINGS)]
         self._headers = {name: value.reveal() for name, value in config.response_headers.items()}
 
-    async def answer(self, request: web.BaseRequest) -> web.Response:
+    async def answer(self, request: web.BaseRequest) -> web.StreamResponse:
         permission: dict[str, str] = {}
         try:
             permission = origins.permission(self._config.cors, request.headers)
@@ -60,7 +61,7 @@ class Routes:
         response.headers.update(self._headers | permission)
         return response
 
-    async def _route(self, request: web.BaseRequest) -> web.Response:
+    async def _route(self, request: web.BaseRequest) -> web.StreamResponse:
         # An endpoint that was given with a final slash doubles it.
         path = "/" + request.path.strip("/")
         if path == _LANGFUSE_PATH and path not in self._paths:
@@ -99,14 +100,19 @@ class Routes:
             return web.Response(body=otlp_json.encode(export_response(signal, outcome)), content_type=_JSON)
         raise RefusalError(Reason.WRONG_CONTENT_TYPE, f"its Content-Type is neither {_PROTOBUF} nor {_JSON}")
 
-    async def _events(self, request: web.BaseRequest, caller: Caller) -> web.Response:
+    async def _events(self, request: web.BaseRequest, caller: Caller) -> web.StreamResponse:
         parameters = {
             _well_formed(key): _well_formed(value)
             for key, value in request.query.items()
             if value and (key in ("agent", "run") or key.startswith(RESOURCE_PARAMETER))
         }
-        outcome = await self._store(request, caller, partial(bodies.from_events, parameters))
-        # An agent's hook reads the reply as its orders, so a success says nothing at all.
+        replies = self._gate.context.replies
+        with replies.expect() as (ticket, answers):
+            address = ReturnAddress(ticket) if replies.are_offered else None
+            outcome = await self._store(request, caller, partial(bodies.from_events, parameters, address))
+            if address and address.form and not outcome.rejections:
+                return await relay_answer(request, answers, address.form, self._headers)
+        # An agent's hook reads the reply as its orders, so a success says nothing else.
         if not outcome.rejections:
             response = _json({})
             if caller.is_supervisor:

@@ -91,7 +91,7 @@ class HttpServer:
         except OSError:
             accepted.close()
 
-    async def _answer(self, request: web.BaseRequest) -> web.Response:
+    async def _answer(self, request: web.BaseRequest) -> web.StreamResponse:
         connection = cast(_Connection, request.protocol)
         connection.stop_waiting()
         try:

@@ -3,8 +3,9 @@
 import asyncio
 import time
 from collections.abc import Iterable
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 
+from ...plugins.replies import ReplyJob
 from ...plugins.stats import Stats
 from .thread import Engine
 from .work import RefusedError, RoutedJob, Work
@@ -41,7 +42,7 @@ class Jobs:
 
     async def _run(self, routed: RoutedJob) -> None:
         try:
-            async with self._slots:
+            async with nullcontext() if isinstance(routed.job.run, ReplyJob) else self._slots:
                 result = await routed.job.run()
         except Exception as error:
             self._stats.fault(routed.route.processors[routed.job.position].context.id, error)

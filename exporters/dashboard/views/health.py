@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from ....collector.agents.facts import Dependency
 from ....collector.agents.health.record import HealthRecord, Outcome, Reason
-from ....collector.agents.health.words import EXPLANATIONS, OVER_COST_LIMIT, Explanation, details
+from ....collector.agents.health.words import EXPLANATIONS, Explanation, details, overspending
 from ....collector.model.times import SECOND, parse_time
 from ..queries.report import Totals
 from ..queries.runs import Change, Run
@@ -46,7 +46,7 @@ def explain(status: Status, record: HealthRecord) -> Explanation:
             f"{_EARLIER[status]}, and that incident is still open. {now.meaning}",
             f"Look at what happened. If nothing is left to do, run `agentcol dismiss {record.incident_id}`.",
         )
-    return {Status.OVERSPENDING: OVER_COST_LIMIT, Status.EXPIRED: _EXPIRED}.get(status, now)
+    return {Status.OVERSPENDING: overspending(record), Status.EXPIRED: _EXPIRED}.get(status) or now
 
 
 def as_of(run: Run, change: Change) -> Run:
@@ -146,6 +146,8 @@ def _outcome(record: HealthRecord) -> Signal:
 
 def _cost(record: HealthRecord, recent: Totals, window: str) -> Signal:
     used = f"{compact(recent.input + recent.output)} tokens, {plural(recent.model_calls, 'model call')}"
+    if record.cost_over_budget:
+        return Signal("Cost", f"{dollars(record.run_cost or 0)} of {dollars(record.cost_budget or 0)}", used, True)
     if record.cost_over_limit:
         return Signal("Cost", f"{dollars(record.cost_since_progress or 0)} without progress", used, True)
     return Signal("Cost", f"{cost(recent)} in {window}", used, False)

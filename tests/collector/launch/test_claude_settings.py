@@ -89,14 +89,31 @@ def test_the_hook_posts_its_input_with_the_token_and_is_quiet_when_that_fails(pr
     with Hook() as collector:
         collector.page = b"not for the model"
         _, settings = prepare(endpoint=collector.url, token=token)
-        [hook] = settings["hooks"]["Stop"][0]["hooks"]
+        [hook] = settings["hooks"]["PostToolUse"][0]["hooks"]
         assert run_hook() == (0, b"", b"")
     [request] = collector.requests
     assert request.path == "/v1/events?agent=claude-code&run=r%261&resource.host.name=ci"
     assert (request.body, request.headers["Authorization"]) == ({"a": 1}, f"Bearer {token}")
     assert run_hook() == (0, b"", b"")
     for form in ((), ("--managed",)):
-        assert json.loads(agentcol("setup", "claude", *form).stdout)["hooks"]["Stop"] == [{"hooks": [hook]}]
+        assert json.loads(agentcol("setup", "claude", *form).stdout)["hooks"].items() <= settings["hooks"].items()
+
+
+@needs_curl
+def test_the_stop_hook_passes_on_an_answer_and_nothing_else(prepare):
+    def run_hook(endpoint):
+        _, settings = prepare(endpoint=endpoint)
+        [hook] = settings["hooks"]["Stop"][0]["hooks"]
+        env = {"PATH": os.environ["PATH"]} | settings["env"]
+        done = subprocess.run(hook["command"], shell=True, env=env, input=b"{}", capture_output=True, timeout=120)
+        return done.returncode, done.stdout, done.stderr
+
+    with Hook() as collector:
+        collector.page = b'{"answer": 1}'
+        assert run_hook(collector.url) == (0, b'{"answer": 1}', b"")
+        collector.status = 503
+        assert run_hook(collector.url) == (0, b"", b"")
+    assert run_hook(collector.url) == (0, b"", b"")
 
 
 def test_without_curl_the_hooks_are_http(prepare, monkeypatch):

@@ -143,7 +143,7 @@ def test_a_missing_program_is_named(nowhere):
 def test_the_gate_passes_only_a_verified_outcome(script, code, found, backend, tmp_path):
     (tmp_path / "ci.yaml").write_text(GATE.format(report="report.md", backend=backend.url))
     done = execute("--config", "ci.yaml", "--require", "completed", "--", "sh", "-c", script, cwd=tmp_path)
-    warning, line = done.stderr.splitlines()
+    warning, *_, line = done.stderr.splitlines()
     assert warning.startswith("agentcol: sh sent no telemetry; ")
     assert (done.returncode, found in line) == (code, True)
     assert backend.events[-1].attributes.text("agent.health.state") == found.partition(":")[0]

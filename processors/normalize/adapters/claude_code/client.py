@@ -3,7 +3,9 @@
 import json
 import os
 import shutil
+from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from .....collector.launch import variables
@@ -19,7 +21,7 @@ from .....collector.launch.client import (
 )
 from .....collector.launch.settings_file import Table
 from .effective import SOURCES, Effective
-from .hook_settings import COMMAND_HOOK, EVENTS, add_hooks, hook_for, http_endpoint, is_own
+from .hook_settings import EVENTS, add_hooks, command_hook, hook_for, http_endpoint, is_own
 from .settings import ENABLE, UserSettings, parse, telemetry
 
 _FLAG = "--settings"
@@ -32,6 +34,7 @@ _CONTENT_ADVICE = (
 class ClaudeCodeClient(Client):
     agent = "claude-code"
     programs = ("claude",)
+    can_be_sent_back = True
 
     def prepare(self, launch: Launch, connection: Connection, scratch: Path) -> Launch:
         arguments, given = _take_option(launch.command[1:], _FLAG)
@@ -49,7 +52,8 @@ class ClaudeCodeClient(Client):
             settings["otelHeadersHelper"] = ""  # Its headers would win over ours.
         hooked = {e for _, e, hook in theirs.hooks() if same_collector(http_endpoint(hook), connection.endpoint)}
         # `SessionStart` ties the session to the run, which managed resource attributes and those hooks do not name.
-        add_hooks(settings, hook_for(connection), [each for each in ("SessionStart", *EVENTS) if each not in hooked])
+        events = [each for each in ("SessionStart", *EVENTS) if each not in hooked]
+        add_hooks(settings, {event: hook_for(connection, event) for event in events})
         path = scratch / "settings.json"
         path.write_text(json.dumps(settings))
         # Only managed settings can still be in the way.
@@ -60,11 +64,11 @@ class ClaudeCodeClient(Client):
 
     def setup(self, connection: Connection) -> Setup:
         advice = f"Merge this into ~/.claude/settings.json, or let --install do it.\n{_CONTENT_ADVICE}"
-        return Setup(_printed(connection, hook_for(connection)), advice)
+        return Setup(_printed(connection, partial(hook_for, connection)), advice)
 
     def managed_setup(self, connection: Connection) -> Setup:
         return Setup(
-            _printed(connection, COMMAND_HOOK),
+            _printed(connection, command_hook),
             "Merge this into /etc/claude-code/managed-settings.json, or on macOS into the file of that name in\n"
             "/Library/Application Support/ClaudeCode. Every user can read it, and its hooks need curl.\n"
             f"Leave {variables.RESOURCE} out: it would replace the repository that `agentcol exec` adds.\n"
@@ -86,14 +90,14 @@ class ClaudeCodeClient(Client):
         if not (settings.is_on(ENABLE) or hooks):
             return Diagnosis(None, checks) if checks else None
         checks += [*settings.faults(endpoint), *settings.hook_faults()]
-        if COMMAND_HOOK in hooks and not shutil.which("curl"):
+        if not all(map(http_endpoint, hooks)) and not shutil.which("curl"):
             checks.append(Check("its hooks need curl", "Install curl."))
         return Diagnosis(settings.connection(), checks)
 
 
-def _printed(connection: Connection, hook: Table) -> str:
+def _printed(connection: Connection, hook: Callable[[str], Table]) -> str:
     settings = {"env": telemetry(connection)}
-    add_hooks(settings, hook)
+    add_hooks(settings, {event: hook(event) for event in EVENTS})
     return json.dumps(settings, indent=2)
 
 

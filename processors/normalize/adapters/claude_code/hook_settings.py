@@ -1,10 +1,11 @@
 """The hooks that agentcol puts in Claude Code's settings."""
 
 import shutil
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 from .....collector.launch.client import Connection
+from .....collector.plugins.replies import LONGEST_WAIT_SECONDS
 
 # `PreToolUse` would delay each call and tell nothing new.
 EVENTS = (
@@ -22,27 +23,42 @@ EVENTS = (
 
 _SECONDS = 5
 _URL = "${AGENTCOL_EVENTS_URL:-$AGENTCOL_ENDPOINT/v1/events}"
-# An HTTP hook shows an error at each call while the collector is down; this one stays quiet. It is the same text on
-# every machine, and Claude Code runs equal commands once, so `exec`, `setup` and managed settings never double it.
-# The token goes through a pipe, since anyone can read a command line.
-_COMMAND = (
-    """{ printf 'Authorization: Bearer %s' "$AGENTCOL_TOKEN" | curl -q -s --connect-timeout 1 --max-time 4"""
-    ' --noproxy "localhost,127.0.0.1,::1,$no_proxy,$NO_PROXY" -H @/dev/fd/3 --data-binary @-'
-    f' "{_URL}" 3<&0 <&4; }} 4<&0 >/dev/null 2>&1 || true'
-)
-COMMAND_HOOK = {"type": "command", "command": _COMMAND, "timeout": _SECONDS}
+_ANSWERED = "Stop"
+"""The one hook whose answer is read, since a contract's `steer` may send the agent back. It waits for the check."""
 
 
-def hook_for(connection: Connection) -> dict[str, Any]:
+def command_hook(event: str) -> dict[str, Any]:
+    """An HTTP hook shows an error at each call while the collector is down; this one stays quiet.
+
+    It is the same text on every machine, and Claude Code runs equal commands once, so `exec`, `setup` and managed
+    settings never double it. The token goes through a pipe, since anyone can read a command line.
+    """
+    # While the check runs the collector sends white space, so one that hangs is noticed within seconds.
+    limit = "-f --speed-limit 1 --speed-time 5" if event == _ANSWERED else "--max-time 4"
+    quiet = "2>/dev/null" if event == _ANSWERED else ">/dev/null 2>&1"
+    command = (
+        f"""{{ printf 'Authorization: Bearer %s' "$AGENTCOL_TOKEN" | curl -q -s --connect-timeout 1 {limit}"""
+        ' --noproxy "localhost,127.0.0.1,::1,$no_proxy,$NO_PROXY" -H @/dev/fd/3 --data-binary @-'
+        f' "{_URL}" 3<&0 <&4; }} 4<&0 {quiet} || true'
+    )
+    return {"type": "command", "command": command, "timeout": _timeout(event)}
+
+
+def hook_for(connection: Connection, event: str) -> dict[str, Any]:
     """The best that works on this machine."""
     if shutil.which("curl"):
-        return COMMAND_HOOK
-    hook = {"type": "http", "url": connection.events_url, "timeout": _SECONDS}
+        return command_hook(event)
+    hook = {"type": "http", "url": connection.events_url, "timeout": _timeout(event)}
     return hook | ({"headers": connection.headers} if connection.token else {})
 
 
-def add_hooks(settings: dict[str, Any], hook: Mapping[str, Any], events: Iterable[str] = EVENTS) -> None:
-    for event in events:
+def _timeout(event: str) -> int:
+    return LONGEST_WAIT_SECONDS if event == _ANSWERED else _SECONDS
+
+
+def add_hooks(settings: dict[str, Any], hooks: Mapping[str, Mapping[str, Any]]) -> None:
+    """`hooks` has one for each event."""
+    for event, hook in hooks.items():
         settings.setdefault("hooks", {}).setdefault(event, []).append({"hooks": [hook]})
 
 
@@ -76,5 +92,6 @@ def http_endpoint(hook: Mapping[str, Any]) -> str:
 def is_own(hook: Mapping[str, Any]) -> bool:
     """Other services have a `/v1/events` too, so an HTTP hook must be just as agentcol writes it."""
     if http_endpoint(hook):
-        return hook.get("timeout") == _SECONDS and hook.keys() <= {"type", "url", "timeout", "headers"}
+        has_our_timeout = hook.get("timeout") in (_SECONDS, LONGEST_WAIT_SECONDS)
+        return has_our_timeout and hook.keys() <= {"type", "url", "timeout", "headers"}
     return _URL in str(hook.get("command", ""))

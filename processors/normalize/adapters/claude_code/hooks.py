@@ -9,7 +9,7 @@ from .....collector.agents import names
 from .....collector.agents.facts import Dependency, Kind, Part, Role
 from .....collector.agents.health.results import comparable
 from .....collector.model.attributes import Value
-from .....collector.model.records import RawRecord, Record
+from .....collector.model.records import RawRecord, Record, ReturnAddress
 from .....collector.model.times import parse_time
 from ... import messages
 from ...adapter import Adapter, Arrival, BadRecordError
@@ -46,12 +46,15 @@ def read_hook(raw: RawRecord, adapter: Adapter, arrival: Arrival) -> list[Record
     except ValueError as error:
         raise BadRecordError(f"`received_unix_nano`: {error}") from None
     event = arrival.new_event(f"claude_code.hook.{name}", time, raw, service=SERVICE, scope="agentcol.hooks")
-    _Hook(event, payload, adapter).normalize(name)
+    _Hook(event, payload, adapter, raw.return_address if payload is value else None).normalize(name)
     return [event]
 
 
 class _Hook:
-    def __init__(self, record: Record, payload: Mapping[str, Value], adapter: Adapter) -> None:
+    def __init__(
+        self, record: Record, payload: Mapping[str, Value], adapter: Adapter, return_address: ReturnAddress | None
+    ) -> None:
+        self.return_address = return_address
         self.record = record
         self.payload = payload
         self.key = adapter.key
@@ -114,6 +117,9 @@ class _Hook:
         tasks = map(as_object, as_list(self.payload.get("background_tasks")))
         unfinished = any(task.get("type") not in _ENDLESS_TASKS and task.get("status") in _UNFINISHED for task in tasks)
         self.session.add_in_turn(Kind.TURN_END, role=Role.ADDS, failed=failed, inferred=unfinished)
+        if self.return_address and not (failed or unfinished):
+            self.return_address.form = _work_on
+            self.session.add(Kind.STOPPING, keys=(self.return_address.ticket,))
 
     def interrupt(self) -> None:
         """The user pressed Esc, and no `Stop` follows (`faults/health/claude-interrupt`)."""
@@ -131,6 +137,11 @@ class _Hook:
     def session_end(self) -> None:
         self.session.resume()
         self.session.add(Kind.EXIT, inferred=True)
+
+
+def _work_on(text: str) -> Value:
+    """With 2.1.358, `decision: block` would also show an error, and send the hook's command or URL to the model."""
+    return {"hookSpecificOutput": {"hookEventName": "Stop", "additionalContext": text}}
 
 
 _HOOKS: dict[str, Callable[[_Hook], None]] = {

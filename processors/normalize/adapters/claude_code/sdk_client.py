@@ -2,7 +2,7 @@
 
 from .....collector.launch.client import Client, Connection, Setup
 from .....collector.launch.variables import exporter_variables, format_exports
-from .settings import ENABLE, SESSION_ID, SPANS
+from .settings import switches
 
 
 class AgentSdkClient(Client):
@@ -10,7 +10,7 @@ class AgentSdkClient(Client):
     programs = ()  # The program is the user's own, run by `node` or `python`.
 
     def environment(self, connection: Connection) -> dict[str, str]:
-        return {ENABLE: "1", SPANS: "1", SESSION_ID: "true"}
+        return switches(connection)
 
     def setup(self, connection: Connection) -> Setup:
         return Setup(

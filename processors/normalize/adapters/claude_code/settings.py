@@ -36,10 +36,15 @@ def parse(text: str) -> Table:
     return settings
 
 
+def switches(connection: Connection) -> dict[str, str]:
+    """The variables that turn its telemetry on."""
+    delays = variables.export_delays(connection, "OTEL_LOGS_EXPORT_INTERVAL", "OTEL_TRACES_EXPORT_INTERVAL")
+    return {ENABLE: "1", SPANS: "1", SESSION_ID: "true", **delays}
+
+
 def telemetry(connection: Connection) -> dict[str, str]:
     """The `env` that sends everything to one collector. An empty value unsets what another file or the shell set."""
-    env = {ENABLE: "1", SPANS: "1", SESSION_ID: "true", ENDPOINT_VARIABLE: connection.endpoint}
-    env |= variables.exporter_variables(connection)
+    env = switches(connection) | {ENDPOINT_VARIABLE: connection.endpoint} | variables.exporter_variables(connection)
     if connection.token:
         env[TOKEN_VARIABLE] = connection.token
         # The client does not decode a header's value. A comma cannot be written plainly, so the collector decodes.
@@ -62,11 +67,11 @@ class UserSettings(SettingsFile):
         if self.is_installed(settings):
             self._remove_variables(settings, self.read(self.backup))
         settings["env"] = settings.get("env", {}) | telemetry(connection)
-        hook = hook_for(connection)
+        hooks = {event: hook_for(connection, event) for event in EVENTS}
         # Hooks that are right already keep their place among the user's own.
-        if sorted(own_hooks(settings), key=lambda each: each[0]) != [(event, hook) for event in sorted(EVENTS)]:
+        if sorted(own_hooks(settings), key=lambda each: each[0]) != sorted(hooks.items()):
             remove_hooks(settings)
-            add_hooks(settings, hook)
+            add_hooks(settings, hooks)
 
     def remove(self, settings: Table, original: Table) -> None:
         self._remove_variables(settings, original)
