@@ -148,7 +148,9 @@ class Collector:
 
     def _context(self, id: str) -> Context:
         neighbours = self.extensions, self.receivers, self.exporters
-        return Context(id, self.stats, self._hasher, self.configuration.data_dir, *neighbours, self.member, self.replies)
+        return Context(
+            id, self.stats, self._hasher, self.configuration.data_dir, *neighbours, self.member, self.replies
+        )
 
     def _open_engine(self) -> None:
         queues = [
