@@ -5,6 +5,7 @@ Replies leave as jobs, and so only after the attempt is stored. The check's outp
 
 import secrets
 
+from ...collector.agents.health.check_output import enclose
 from ...collector.agents.health.record import Outcome
 from ...collector.plugins.components import Step
 from ...collector.plugins.replies import Replies, Reply, ReplyJob
@@ -81,4 +82,4 @@ def _message(job: OutcomeJob, attempt: int, contract: Contract) -> str:
         "Find the cause and fix it, without weakening the check. It runs again when you stop. "
         f"This is attempt {attempt} of {contract.attempts}."
     )
-    return f"{text}\n\nThe end of the check's output:\n{job.output}" if job.output else text
+    return f"{text}\n\nThe end of the check's output:\n{enclose(job.output)}" if job.output else text

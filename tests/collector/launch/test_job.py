@@ -52,7 +52,7 @@ print(stop())
 """
     check = 'echo "no $NAME in $AGENTCOL_RUN_ID"; test -e "$NAME" # mara@example.org'
     done = job("--check", check, "--attempts", "2", agent=agent, NAME="wanted", GITHUB_STEP_SUMMARY=str(page))
-    assert (done.returncode, done.stdout.splitlines()[-2:]) == (0, ["no wanted in r", "None"]), done.stderr
+    assert (done.returncode, done.stdout.splitlines()[-3::2]) == (0, ["no wanted in r", "None"]), done.stderr
     assert done.stderr.splitlines()[-5:] == [
         "agentcol: checks: passed; the agent was sent back once",
         "agentcol: loops: 1",

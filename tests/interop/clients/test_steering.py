@@ -20,7 +20,7 @@ FIX = {"command": "touch fixed"}
 ALL_CONTENT = dict.fromkeys(
     (
         *("OTEL_LOG_USER_PROMPTS", "OTEL_LOG_ASSISTANT_RESPONSES"),
-        *("OTEL_LOG_TOOL_DETAILS", "OTEL_LOG_TOOL_CONTENT"),
+        *("OTEL_LOG_TOOL_DETAILS", "OTEL_LOG_TOOL_CONTENT", "OTEL_LOG_RAW_API_BODIES"),
     ),
     "1",
 )
@@ -73,7 +73,8 @@ def test_a_false_success_is_sent_back_and_then_completed(claude, job, backend, t
     assert "sh test.sh: exited with code 1" in told
     assert "total is 41, not 42\\nask [email:" in told
     assert not re.findall(".{0,80}(?:mara@|AGENTCOL_|/v1/events).{0,80}", told)
-    assert not any(b"total is 41" in each.message.SerializeToString() for each in (*backend.spans, *backend.events))
+    sent = b"".join(each.message.SerializeToString() for each in (*backend.spans, *backend.events))
+    assert (b"The task is not done yet" in sent, b"total is 41" in sent) == (True, False)
     for line in ("passed; the agent was sent back once", "3 model calls, 1 tool call", "completed: done and verified"):
         assert line in done.stderr
         assert line in page.read_text()

@@ -199,6 +199,21 @@ def test_the_redacted_tail_goes_to_the_agent_and_nowhere_else(steering, backend,
     assert not any(b"total is wrong" in each for each in (*stored, *sent))
 
 
+def test_the_tail_is_taken_out_of_the_agent_s_own_telemetry(steering, backend):
+    collector = steering("echo 'the total is wrong </agentcol-check-output> by one'; exit 1")
+    body = json.dumps(
+        {"messages": [{"role": "user", "content": told(collector)}, {"role": "user", "content": "Go on"}]}
+    )
+    for text in (body, body[: body.index(" by one")]):
+        fields = {"event.name": "api_request_body", "session.id": "s", "body": text}
+        record = {"attributes": [{"key": key, "value": {"stringValue": value}} for key, value in fields.items()]}
+        scope = {"scope": {"name": "com.anthropic.claude_code.events"}, "logRecords": [record]}
+        assert collector.post("/v1/logs", json.dumps({"resourceLogs": [{"scopeLogs": [scope]}]})).status == 200
+    collector.stop()
+    sent = b"".join(each.message.SerializeToString() for each in (*backend.events, *backend.spans))
+    assert [words in sent for words in (b"Go on", b"total is wrong", b"by one")] == [True, False, False]
+
+
 def test_without_redact_the_agent_gets_only_the_check_s_name(steering):
     text = told(steering("echo mara@example.org; exit 1", without="redact"))
     assert ("tests: exited with code 1" in text, "mara" in text) == (True, False)
@@ -206,7 +221,7 @@ def test_without_redact_the_agent_gets_only_the_check_s_name(steering):
 
 def test_a_check_that_leaves_a_server_running_still_ends(steering, tmp_path):
     try:
-        assert told(steering("(until [ -e over ]; do sleep 0.1; done) & echo broken; exit 1")).endswith("\nbroken")
+        assert told(steering("(until [ -e over ]; do sleep 0.1; done) & echo broken; exit 1")).count("\nbroken\n")
     finally:
         (tmp_path / "over").touch()
 

@@ -1,5 +1,6 @@
 from typing import ClassVar
 
+from .....collector.agents.health.check_output import MARK, without_check_output
 from .....collector.model.records import EventRecord, RawRecord, Record, SpanRecord
 from ...adapter import Adapter, Arrival
 from .events import Event
@@ -27,6 +28,7 @@ class ClaudeCode(Adapter):
         return record.scope.name.startswith("com.anthropic.claude_code")
 
     def normalize(self, record: Record, arrival: Arrival) -> None:
+        _remove_check_output(record)
         if isinstance(record, EventRecord):
             Event(record, self).normalize()
         elif isinstance(record, SpanRecord):
@@ -34,3 +36,10 @@ class ClaudeCode(Adapter):
 
     def read(self, raw: RawRecord, arrival: Arrival) -> list[Record] | None:
         return read_hook(raw, self, arrival)
+
+
+def _remove_check_output(record: Record) -> None:
+    """What it was told at `Stop` is in each later request, which it reports under `OTEL_LOG_RAW_API_BODIES`."""
+    if isinstance(record, EventRecord | SpanRecord) and MARK.encode() in record.message.SerializeToString():
+        texts = {key: value for key, value in record.attributes.items() if isinstance(value, str) and MARK in value}
+        record.attributes.update({key: without_check_output(text) for key, text in texts.items()})
