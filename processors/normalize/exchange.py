@@ -56,10 +56,12 @@ def read_response(operation: str, value: Value) -> dict[str, Value]:
     if operation not in names.MODEL_OPERATIONS:
         answer = list(as_list(response.get("messages"))[-1:]) or as_text(response.get("text")) or _only_text(returned)
         return {names.OUTPUT_MESSAGES: messages.output_messages(answer)}
-    # The provider's own reply, where a framework passes it on beside its own.
-    fields = {**response, **as_object(first(response, "raw", "llm_output"))}
-    reason = as_text(first(response, "finish_reason", "finishReason", "stop_reason"))
-    replies = [] if operation == Operation.EMBEDDINGS else messages.replies(_replies(returned), reason)
+    listed = _replies(returned)
+    about = as_object(first(as_object(next(iter(as_list(listed)), listed)), "meta", "response_metadata"))
+    # A framework may pass on what the provider said beside its own reply, or within it.
+    fields = {**about, **response, **as_object(first(response, "raw", "llm_output"))}
+    reason = as_text(first(fields, "finish_reason", "finishReason", "stop_reason"))
+    replies = [] if operation == Operation.EMBEDDINGS else messages.replies(listed, reason)
     return {
         **read_usage(first(fields, "usage", "usage_metadata", "usageMetadata", "token_usage")),
         names.RESPONSE_ID: as_text(first(fields, "id", "response_id", "responseId")),
@@ -103,6 +105,8 @@ def _replies(returned: Value) -> Value:
     if "text" in response and "role" not in response:
         calls = [{**as_object(call), "type": "tool_call"} for call in as_list(response.get("toolCalls"))]
         return {"content": response["text"], "tool_calls": calls}
+    if listed := as_list(first(response, "replies", "messages")):
+        return listed
     is_wrapped = "role" not in response and as_object(first(response, "message", "content"))
     return is_wrapped or returned or None
 

@@ -158,7 +158,7 @@ def _tool_call(source: Fields) -> Fields:
     return {
         "type": "tool_call",
         "id": _call_id(source),
-        "name": as_text(first(function, "name", "toolName")),
+        "name": as_text(first(function, "name", "toolName", "tool_name")),
         "arguments": from_json(first(function, "arguments", "input", "args")),
     }
 
@@ -179,6 +179,8 @@ _BY_TYPE: dict[str, Callable[[Fields], Fields]] = {
 _BY_MEMBER: dict[str, Callable[[Fields], Fields]] = {
     "text": _text,
     **dict.fromkeys(("reasoningContent", "reasoning"), _reasoning),
-    **dict.fromkeys(("toolUse", "toolRequest", "functionCall", "function_call", "function"), _tool_call),
-    **dict.fromkeys(("toolResult", "toolResponse", "functionResponse", "function_response"), _tool_response),
+    **dict.fromkeys(("toolUse", "toolRequest", "tool_call", "functionCall", "function_call", "function"), _tool_call),
+    **dict.fromkeys(
+        ("toolResult", "toolResponse", "tool_call_result", "functionResponse", "function_response"), _tool_response
+    ),
 }

@@ -83,6 +83,7 @@ _SIGNS: dict[str, tuple[Clue, ...]] = {
 class Clues:
     """Which keys of one span may say what."""
 
+    name: str
     attributes: Attributes
     keys: dict[Clue, list[str]]
 
@@ -92,7 +93,7 @@ class Clues:
         for key in span.attributes:
             if len(key) <= _LONGEST_KEY and (clue := _clue_of(key)):
                 keys.setdefault(clue, []).append(key)
-        return cls(span.attributes, keys)
+        return cls(span.message.name, span.attributes, keys)
 
     def operation(self) -> str:
         """What the span's kind says, if another key bears it out. Else a model and token counts make a model call."""
@@ -100,7 +101,16 @@ class Clues:
             operation = operation_named(self._text(key))
             if any(sign in self.keys for sign in _SIGNS.get(operation, ())):
                 return operation
+        # Haystack has the kind in both the span's name and its keys: `haystack.agent.step.llm.input`.
+        for key in self.keys.get(Clue.REQUEST, ()):
+            word = words_of(key)[-2:][0]
+            if word in ("llm", "tool", "agent") and word in words_of(self.name[:_LONGEST_KEY])[-2:]:
+                return operation_named(word)
         return Operation.CHAT if Clue.KIND not in self.keys and Clue.MODEL in self.keys and self.usage() else ""
+
+    def is_step(self) -> bool:
+        """No call, but a traced function in a conversation, which the calls within it belong to."""
+        return self.keys.keys() >= {Clue.KIND, Clue.CONVERSATION, Clue.REQUEST}
 
     def text(self, clue: Clue) -> str:
         return next((text for key in self.keys.get(clue, ()) if (text := self._text(key))), "")

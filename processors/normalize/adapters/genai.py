@@ -92,7 +92,9 @@ class GenAI(Adapter):
             return True
         if not keys.isdisjoint(OTHER_CONVENTIONS):  # Baggage puts a model's name on such spans too.
             return _is_model_call(record)
-        return not keys.isdisjoint(_SIGNS_OF_AN_AGENT) or bool(Clues.of(record).operation())
+        return not keys.isdisjoint(_SIGNS_OF_AN_AGENT) or bool(
+            (clues := Clues.of(record)).operation() or clues.is_step()
+        )
 
     def normalize(self, record: Record, arrival: Arrival) -> None:
         if isinstance(record, SpanRecord):
@@ -220,7 +222,9 @@ def _operation(span: SpanRecord, clues: Clues) -> tuple[str, str]:
     if operation := operation_named(given) or clues.operation():
         if operation_named(verb) == operation:
             return operation, subject
-        return operation, "" if operation in names.MODEL_OPERATIONS else name
+        # A name such as `haystack.agent.run` says what the span is, and not whose.
+        is_generic = "." in name and any(operation_named(word) == operation for word in name.split(".")[-2:])
+        return operation, "" if is_generic or operation in names.MODEL_OPERATIONS else name
     # The first versions of the conventions had model calls alone, and no operation name.
     if _is_model_call(span) and (not given or names.INPUT_TOKENS in attributes):
         return Operation.CHAT, ""

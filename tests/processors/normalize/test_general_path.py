@@ -219,3 +219,32 @@ def test_calls_whose_content_is_withheld_are_no_loop(content, is_stuck):
     same = TOOL | {names.TOOL_ARGUMENTS: content, names.TOOL_RESULT: content}
     calls = [span(n, same, start=n, end=n + 1) for n in range(1, 8)]
     assert ("stuck" in [record["agent.health.state"] for record in replay([request(*calls)]).health]) == is_stuck
+
+
+def test_a_kind_may_be_in_the_names_of_a_span_and_its_keys():
+    """As Haystack 3.4 has it."""
+    about = {"model": "gpt-4o-mini", "usage": {"prompt_tokens": 9, "completion_tokens": 2}}
+    reply = {"role": "assistant", "meta": about, "content": [{"tool_call": {"tool_name": "grep", "arguments": {}}}]}
+    model = {"acme.step.llm.input": "Hi", "acme.step.llm.output": json.dumps({"replies": [reply]})}
+    spans = (
+        span(2, model, name="acme.step.llm", parent=1),
+        span(3, {"acme.tool.name": "grep", "acme.step.tool.input": "{}"}, name="acme.step.tool", parent=1),
+        span(4, {"acme.tool.input": "hammer"}, name="order", parent=1),
+        span(1, {"acme.agent.input": "Hi"}, name="acme.agent.run"),
+    )
+    output = replay([request(*spans)], config=CHAIN)
+    assert {each.name for each in output.spans} == {
+        "invoke_agent shop",
+        "chat gpt-4o-mini",
+        "execute_tool grep",
+        "order",
+    }
+    [call] = output.of("chat")
+    assert (call[names.INPUT_TOKENS], said(call, names.OUTPUT_MESSAGES)) == (9, [("assistant", ["grep"])])
+
+
+def test_a_traced_function_hands_its_conversation_down():
+    """As Laminar 0.7 has it."""
+    function = {"acme.span.type": "DEFAULT", "acme.span.input": "Hi", "acme.properties.session_id": "s1"}
+    output = replay([request(chat(2, parent=1), span(1, function))], config=CHAIN)
+    assert output.of("chat")[0][names.CONVERSATION_ID] == "s1"
