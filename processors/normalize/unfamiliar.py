@@ -28,6 +28,7 @@ class Clue(Enum):
     RESPONSE = auto()
     USAGE = auto()
     COUNT = auto()
+    ERROR = auto()
 
 
 # The last words of a key.
@@ -42,6 +43,7 @@ _ENDINGS = {
         Clue.REQUEST: "input inputs input.value prompt llm.request args arguments",
         Clue.RESPONSE: "output outputs output.value completion llm.response tool.response result",
         Clue.USAGE: "usage usage.details usage.metadata",
+        Clue.ERROR: "error failed",
     }.items()
     for ending in endings.split()
 }
@@ -111,6 +113,9 @@ class Clues:
     def is_step(self) -> bool:
         """No call, but a traced function in a conversation, which the calls within it belong to."""
         return self.keys.keys() >= {Clue.KIND, Clue.CONVERSATION, Clue.REQUEST}
+
+    def has_failed(self) -> bool:
+        return any(self.attributes.flag(key) for key in self.keys.get(Clue.ERROR, ()))
 
     def text(self, clue: Clue) -> str:
         return next((text for key in self.keys.get(clue, ()) if (text := self._text(key))), "")

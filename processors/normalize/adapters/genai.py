@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping
 
 from ....collector.agents import names
-from ....collector.agents.conventions import has_failed
+from ....collector.agents.conventions import has_failed, mark_failed
 from ....collector.agents.facts import Fact, Kind, Part, Role
 from ....collector.agents.names import Operation
 from ....collector.model.attributes import Value, from_json, read_value
@@ -126,6 +126,8 @@ class GenAI(Adapter):
                 span, operation, clues.holder(Clue.REQUEST, operation), clues.holder(Clue.RESPONSE, operation)
             )
             complete_usage(attributes, attributes.integer("gen_ai.usage.total_tokens"))
+            if clues.has_failed() and not has_failed(span):
+                mark_failed(span)
             return
         self._content(span, operation, "gen_ai.prompt", "gen_ai.completion")
         if not operation and (names.OPERATION in attributes or not attributes.keys().isdisjoint(_SIGNS_OF_A_CALL)):

@@ -141,6 +141,8 @@ def test_the_new_names_of_the_conventions_are_read_and_the_known_ones_written():
     [
         ({"process.exit.code": 2}, "nonzero_exit"),
         ({"process.exit.code": 0}, None),
+        ({"acme.tool.error": True}, "_OTHER"),
+        ({"acme.tool.error": False}, None),
         ({names.TOOL_RESULT: '{"stdout": "", "exitCode": 1}'}, "nonzero_exit"),
         ({names.TOOL_RESULT: {"content": [], "isError": True}}, "tool_error"),
         ({names.TOOL_RESULT: '{"content": [], "isError": false}'}, None),
