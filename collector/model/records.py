@@ -95,7 +95,7 @@ class Scope(_Attributed):
 
 
 class Record(_Attributed):
-    __slots__ = ("dropped", "facts", "fallbacks", "payloads", "resource", "scope", "source")
+    __slots__ = ("dropped", "facts", "fallbacks", "payloads", "resource", "scope", "source", "unstored")
     signal: Signal
     message: Any
 
@@ -110,6 +110,8 @@ class Record(_Attributed):
         """The identity attributes that hold only a fallback, which an ancestor's identity replaces."""
         self.payloads: dict[str, Payload] | None = None
         """The source's own keys that still hold content, here or on a span event; the key `""` is a log's body."""
+        self.unstored: dict[str, Value] | None = None
+        """Raw content that is not to be kept, under its conventional keys, for `findings`. `redact` discards it."""
         self.dropped = False
 
     @property

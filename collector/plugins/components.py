@@ -39,6 +39,19 @@ class Cluster(Protocol):
         ...
 
 
+class Credential(NamedTuple):
+    rule: str
+    """The vendor whose format it has, else its kind."""
+    tag: str
+    """The pseudonym that replaces it."""
+    value: str
+    """Raw, so it may be neither stored nor sent."""
+
+
+FindCredentials: TypeAlias = Callable[[Sequence[str]], Mapping[int, Sequence[Credential]]]
+"""Gives those of each text that has any, by its place in the list."""
+
+
 @dataclass(frozen=True, slots=True)
 class Context:
     id: str
@@ -294,6 +307,13 @@ class Processor(Component[C], ABC):
         `redact` calls it, from any thread, to have less to read. Take a piece of a string only with `excerpt`.
         """
         return text
+
+    def inspect(self, records: Sequence[Record], find: FindCredentials) -> Mapping[Record, str]:
+        """Of a processor after `redact`: read agents' records while they are raw, and return lines without content.
+
+        `redact` calls it, from any thread, and adds the lines to each record's `agentcol.notes`. Change nothing.
+        """
+        return {}
 
     @classmethod
     def forget(cls, whom: Whom, state: State) -> None:

@@ -12,10 +12,10 @@ from ...collector.model.attributes import Attributes, from_json, stringify, to_j
 from ...collector.model.records import EventRecord, Record, SpanRecord
 from .messages import Call, TurnSpan
 
-_OF_THE_EVENT = frozenset(("event.name", "event.timestamp", "event.sequence", names.OBSERVATIONS))
+_OF_THE_EVENT = frozenset(("event.name", "event.timestamp", "event.sequence", names.OBSERVATIONS, names.NOTES))
 _CONVENTIONAL = ("gen_ai.", "agentcol.", "error.", names.USER_ID)
 _COST = (names.COST, names.COST_ESTIMATED)
-_NOT_FILLED = frozenset((*_COST, names.OBSERVATIONS))
+_NOT_FILLED = frozenset((*_COST, names.OBSERVATIONS, names.NOTES))
 _OF_THE_CALL = ("gen_ai.usage.", "gen_ai.request.", "gen_ai.response.", names.PROVIDER, names.TOOL_CALL_ID)
 _IDENTITY = (names.AGENT_NAME, names.AGENT_ID, names.CONVERSATION_ID, names.RUN_ID, names.SESSION_ID, *names.WHO)
 _OPERATIONS = {
@@ -51,9 +51,12 @@ def fill(span: SpanRecord, record: Record, *, move_content: bool) -> None:
     if names.REDACTED in theirs and names.REDACTED not in lacking:
         kinds = [*mine.message(names.REDACTED).array_value.values, *theirs.message(names.REDACTED).array_value.values]
         mine[names.REDACTED] = sorted({kind.string_value for kind in kinds})
+    if names.NOTES in theirs:
+        mine[names.NOTES] = mine.text(names.NOTES) + theirs.text(names.NOTES)
     content = [key for key in names.CONTENT if key in lacking]
     mine.update({key: stringify(mine.get(key)) for key in content if not mine.text(key)})  # An event's is structured.
     if move_content:
+        theirs.remove((names.NOTES,))
         given = theirs.keys() & names.CONTENT
         theirs.remove([key for key in given if key in content or theirs.get(key) == mine.get(key)])
 

@@ -18,7 +18,7 @@ from .dispatch import Dispatch
 from .unknown import Unknown, may_be_an_agents
 
 # What another agentcol wrote stands under the runtime's resource, and is not the runtime's.
-_OWN_SCOPES = ("agentcol.health", "agentcol.metrics")
+_OWN_SCOPES = ("agentcol.findings", "agentcol.health", "agentcol.metrics")
 _UNKNOWN_FORMAT = "neither OTLP nor an event that agentcol knows; a plain event is an object with `type` and `agent`"
 
 

@@ -17,6 +17,7 @@ from ...collector.plugins.components import Context, Processor, Step
 from ...collector.plugins.stats import Stat
 from . import reasoning
 from .config import RedactConfig, is_essential
+from .credentials import Credentials
 from .keys import SCAN, KeyPolicy
 from .memory import Memory, keys_of
 from .mentions import Known
@@ -50,10 +51,13 @@ class Redact(Processor[RedactConfig]):
         self._redactor = Redactor(config, context.hasher, [*self._keys.alerts, *self._content.alerts])
         self._memory = Memory()
         self._cut_early: CutEarly | None = None
+        self._credentials = Credentials(config, context.hasher)
+        self._inspectors: list[Processor[Any]] = []
 
     def placed_before(self, later: Sequence[Processor[Any]]) -> None:
+        self._inspectors = [each for each in later if type(each).inspect is not Processor.inspect]
         # Any other processor between the two may need whole values.
-        reached = takewhile(lambda each: _type_of(each) in ("assemble", "truncate"), later)
+        reached = takewhile(lambda each: _type_of(each) in ("assemble", "findings", "truncate"), later)
         self._cut_early = next((each.cut_early for each in reached if _type_of(each) == "truncate"), None)
         self._content.unknown.keep(key for each in later for key in each.configured_keys())
 
@@ -70,6 +74,8 @@ class Redact(Processor[RedactConfig]):
     def warm_up(self) -> None:
         self._redactor.finder.suspects([])  # Compiles the triggers.
         reasoning.may_be_in("")
+        if self._inspectors:
+            self._credentials.find(["compiles these too"])
 
     def process(self, batch: Batch, step: Step) -> None:
         for raw in batch.raw:
@@ -79,14 +85,30 @@ class Redact(Processor[RedactConfig]):
         self._content.unknown.note_agents(records)
         owners = [*records, *{record.resource for record in records}, *{record.scope for record in records}]
         totals = Counter[str]()
+        notes = self._inspect([record for record in (*batch.spans, *batch.events) if record.source])
         try:
             self._clean(self._suspects(owners), records, totals)
         except Exception:
             # Redacting twice changes nothing, so all can be tried again, to find the one at fault.
             for owner in owners:
                 self._clean_or_withhold(owner, totals, batch)
+        for record, lines in notes:
+            record.attributes[names.NOTES] = record.attributes.text(names.NOTES) + lines
+        for record in records:
+            record.unstored = None
         for kind, count in totals.items():
             self.context.stats.count(Stat.REDACTIONS, count, kind=kind)
+
+    def _inspect(self, records: Sequence[Record]) -> list[tuple[Record, str]]:
+        """Another agentcol has seen what it forwards, and saw it raw. A failure costs one record's notes."""
+        records = [record for record in records if not (record.facts and record.facts[0].forwarded)]
+        try:
+            return [note for each in self._inspectors for note in each.inspect(records, self._credentials.find).items()]
+        except Exception as error:
+            if len(records) > 1:
+                return [note for record in records for note in self._inspect([record])]
+            self.context.stats.fault(self.context.id, error)
+            return []
 
     def _suspects(self, owners: list[Owner]) -> list[Owner]:
         """Walking a record from Python costs far more than scanning its serialized bytes."""

@@ -11,7 +11,7 @@ from .finder import Finder, Finding
 from .memo import Memo
 from .mentions import KINDS, Known, find_mentions
 from .ner.recognizer import Recognizer
-from .rule import Found
+from .rule import Found, Rule
 from .rules import BUILT_IN
 from .rules.dates import readings
 from .rules.own import ANY_ESCAPE, pattern_rule, word_rule
@@ -65,10 +65,10 @@ def _size(text: bytes, redacted: Redacted | None) -> int:
 class Redactor:
     """Threads may share one. With `ner` it loads the model, which may raise `StartError`."""
 
-    def __init__(self, config: RedactConfig, hasher: Hasher, alerts: Sequence[bytes] = ()) -> None:
+    def __init__(self, config: RedactConfig, hasher: Hasher, alerts: Sequence[bytes] = (), rules: Sequence[Rule] = BUILT_IN) -> None:
         own = [pattern_rule(kind, pattern) for kind, pattern in config.patterns.items()]
         own += [word_rule(kind, word) for kind, words in config.words.items() for word in words]
-        built_in = [rule for rule in BUILT_IN if not rule.kind or config.kinds.is_on(rule.kind)]
+        built_in = [rule for rule in rules if not rule.kind or config.kinds.is_on(rule.kind)]
         self.finder = Finder([*own, *built_in], [ANY_ESCAPE] if own else [], alerts)
         self.allows = wildcards(config.allow).fullmatch
         self._has_allowed = bool(config.allow)

@@ -11,7 +11,7 @@ from .reasoning import NOT_STORED
 
 # What health reads, the words of its own records, and who ran the agent.
 _KNOWN_KEYS = frozenset({names.WAIT_REASON, names.WAIT_OWNER, names.OUTCOME_EVIDENCE, *names.WHO})
-_KNOWN_PREFIXES = ("agent.health.", "vcs.")
+_KNOWN_PREFIXES = ("agent.health.", "agent.finding.", "vcs.")
 
 # The rest is judged by the words of the key, so that it holds for keys that no adapter has seen.
 _NAMED_THINGS = (

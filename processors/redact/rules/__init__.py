@@ -20,3 +20,4 @@ _SECRETS_BY_PLACE = (logins, assignments, other_languages, kubernetes)
 _PERSONAL = (national_ids, records, streets, people)
 
 BUILT_IN = tuple(rule for module in (*_BY_SHAPE, *_SECRETS_BY_PLACE, *_PERSONAL) for rule in module.RULES)
+SECRETS = tuple(rule for module in (tokens, *_SECRETS_BY_PLACE) for rule in module.RULES)

@@ -1,0 +1,226 @@
+"""The `findings` processor."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+
+import msgspec
+from msgspec.structs import replace
+from opentelemetry.proto.logs.v1.logs_pb2 import SEVERITY_NUMBER_WARN, LogRecord
+from opentelemetry.proto.resource.v1 import resource_pb2
+
+from ...collector.agents import names
+from ...collector.agents.facts import Decision, Kind, Run
+from ...collector.agents.findings import SCOPE, Approval, Finding, FindingKind
+from ...collector.model.attributes import stringify
+from ...collector.model.batch import Batch, Observation
+from ...collector.model.records import EventRecord, Record, Resource, Scope, SpanOrEvent, SpanRecord
+from ...collector.plugins.components import Context, FindCredentials, Processor, Step
+from ...collector.transcripts.reader import SCOPE as TRANSCRIPT_SCOPE
+from . import notes
+from .actions import BYPASSED, rules_of
+from .config import FindingsConfig
+from .notes import Note
+from .runs import MOST_FINDINGS, RunFindings, Sighting
+from .secrets import call_of, secrets_in
+from .shell import TooLargeError
+
+_RUNS = "run/"
+_RUNS_AT_ONCE = 200
+_WHO = dict(zip(("user", "team", "host", "repo"), names.WHO, strict=True))
+_LONGEST_NAME = 256
+
+
+class Seen(msgspec.Struct):
+    """For a run's partition: sightings, or all that was kept under the run's former name."""
+
+    found: RunFindings
+
+
+class Renamed(msgspec.Struct):
+    former: Run
+    run: Run
+    record: SpanOrEvent
+
+
+class Findings(Processor[FindingsConfig]):
+    """Reports leaked credentials and risky tool calls as `agent.finding` events, without their content."""
+
+    Config = FindingsConfig
+    needs = ("redact", "assemble")
+    remembers = True
+    uses_clock = True
+    messages = (Seen, Renamed)
+    safe_to_repeat = True  # Notes leave their records last of all.
+
+    def __init__(self, config: FindingsConfig, context: Context) -> None:
+        super().__init__(config, context)
+        self._rules = rules_of(config)
+
+    def inspect(self, records: Sequence[Record], find: FindCredentials) -> Mapping[Record, str]:
+        found = defaultdict[Record, list[Note]](list)
+        for record, note in secrets_in(records, find) if self.config.secrets else ():
+            found[record].append(note)
+        for record in records:
+            attributes = record.attributes
+            if names.TOOL_NAME in attributes or names.TOOL_ARGUMENTS in attributes:
+                for note in self._actions(record):
+                    found[record].append(note)
+            if names.PERMISSIONS_BYPASSED in attributes and self.config.actions.permissions_bypassed:
+                found[record].append(Note(FindingKind.ACTION, BYPASSED, BYPASSED))
+        return {record: notes.written(each[: MOST_FINDINGS + 1]) for record, each in found.items()}
+
+    def key_of(self, item: Record | Observation) -> str | None:
+        """The same as that of `health`, so that a record changes partitions once for both."""
+        return item.run.key if isinstance(item, Observation) else None
+
+    def process(self, batch: Batch, step: Step) -> None:
+        by_run = defaultdict[str, list[Observation]](list)
+        for each in batch.observations:
+            by_run[each.run.key].append(each)
+            if each.replaces:
+                step.send(each.replaces.key, Renamed(each.replaces, each.run, each.record))
+        noted = [record for record in (*batch.spans, *batch.events) if names.NOTES in record.attributes]
+        observed = {each.record: each for each in batch.observations} if noted else {}
+        sightings = defaultdict[str, list[Sighting]](list)
+        for record in noted:
+            if observation := observed.get(record):
+                sightings[observation.run.key] += self._sightings(record, observation.fact.provisional_name)
+            else:
+                run = _own_run(record)
+                step.send(run.key, Seen(RunFindings(run, waiting=self._sightings(record, lacks_who=False))))
+        events = [event for key, each in by_run.items() for event in self._follow(each, sightings[key], step)]
+        for record in noted:
+            record.attributes.remove((names.NOTES,))
+        batch.events += events
+
+    def receive(self, messages: list[Seen | Renamed], batch: Batch, step: Step) -> None:
+        for message in messages:
+            if isinstance(message, Seen):
+                run = message.found.run
+                kept = step.state.get(_RUNS + run.key, RunFindings) or RunFindings(run)
+                kept.merge(message.found, step.clock)
+                kept.touch(step.clock)
+                batch.events += self._release(kept, step)
+            elif former := step.state.get(_RUNS + message.former.key, RunFindings):
+                step.state.delete(_RUNS + message.former.key)
+                former.note_who(_who(message.record), _resource(message.record), step.clock)
+                step.send(message.run.key, Seen(replace(former, run=message.run)))
+
+    def tick(self, batch: Batch, step: Step) -> None:
+        for key in step.page(_RUNS) if step.closing else step.state.due(step.clock, limit=_RUNS_AT_ONCE):
+            if kept := step.state.get(key, RunFindings):
+                batch.events += self._release(kept, step)
+                if kept.due <= step.clock:
+                    step.state.delete(key)
+
+    def _actions(self, record: Record) -> Iterator[Note]:
+        call = call_of(record)
+        for name, matches in self._rules.items():
+            try:
+                for subject in matches(call):
+                    yield Note(FindingKind.ACTION, name, self.context.hasher.key(name, subject).hex())
+                    break
+            except TooLargeError:
+                self.context.stats.problem(self.context.id, "a command was too long or too nested to be checked")
+
+    def _sightings(self, record: SpanOrEvent, lacks_who: bool) -> list[Sighting]:
+        try:
+            found = notes.read(record)
+        except msgspec.MsgspecError:
+            self.context.stats.problem(self.context.id, f"dropped `{names.NOTES}` that it could not read")
+            return []
+        text, message = record.attributes.text, record.message
+        tool, call = text(names.TOOL_NAME)[:_LONGEST_NAME], text(names.TOOL_CALL_ID)
+        imported = record.scope.name.startswith(TRANSCRIPT_SCOPE)
+        # Each record of a call may have had its arguments, and one may have abridged them.
+        distinct = {note.subject if note.kind is FindingKind.SECRET else note.rule: note for note in reversed(found)}
+        where = record.time, _resource(record), message.trace_id, message.span_id
+        keys, who = (self.context.hasher.key(call), message.span_id), _who(record)
+        sightings: list[Sighting] = []
+        for note in reversed(distinct.values()):
+            finding = Finding(kind=note.kind, rule=note.rule, tool=tool, call=call[:_LONGEST_NAME], imported=imported)
+            if note.kind is FindingKind.SECRET:
+                finding = replace(finding, tag=note.subject, place=note.place, **who)
+            else:
+                finding = replace(finding, approval=_approval(record), **who)
+            sightings.append(Sighting(finding, note.subject, *where, keys, lacks_who))
+        return sightings
+
+    def _follow(self, observations: list[Observation], sightings: list[Sighting], step: Step) -> list[EventRecord]:
+        """Take one run's share of a batch. Most runs have nothing to find, and are never stored."""
+        run = observations[-1].run
+        kept = step.state.get(_RUNS + run.key, RunFindings)
+        answers = [each for each in observations if _is_answer(each)]
+        if not (sightings or answers or (kept and kept.waiting)):
+            return []
+        kept = kept or RunFindings(run)
+        kept.run = run
+        for each in answers:
+            parent = (each.record.message.parent_span_id,) if isinstance(each.record, SpanRecord) else ()
+            kept.note_answer(tuple(filter(None, (*each.fact.keys, *parent))))
+        if not all(kept.add(each, step.clock) for each in sorted(sightings, key=lambda each: each.time)):
+            self.context.stats.problem(self.context.id, f"a run has over {MOST_FINDINGS} findings; the rest are left out")
+        for each in observations:
+            if each.fact.kind is Kind.TOOL and each.fact.decision is Decision.DENIED:
+                text = each.record.attributes.text
+                if names.NOTES not in each.record.attributes:
+                    kept.note_denial(text(names.TOOL_NAME), text(names.TOOL_CALL_ID), each.fact.keys, step.clock)
+        if record := next((each.record for each in observations if _knows_who(each)), None):
+            kept.note_who(_who(record), _resource(record), step.clock)
+        kept.touch(step.clock)
+        return self._release(kept, step)
+
+    def _release(self, kept: RunFindings, step: Step) -> list[EventRecord]:
+        ready = kept.release(step.clock, closing=step.closing)
+        step.state.put(_RUNS + kept.run.key, kept, due=kept.due)
+        return [self._event(each, kept.run) for each in ready]
+
+    def _event(self, sighting: Sighting, run: Run) -> EventRecord:
+        # An import of a session that was also seen live gives the same ids.
+        id = self.context.hasher.key(run.conversation or run.key, sighting.identity).hex()
+        finding = replace(sighting.finding, id=id, agent=run.agent, run=run.id, session=run.conversation)
+        log = LogRecord(
+            time_unix_nano=sighting.time,
+            observed_time_unix_nano=sighting.time,
+            event_name=names.FINDING_EVENT,
+            severity_number=SEVERITY_NUMBER_WARN,
+            severity_text="WARN",
+            trace_id=sighting.trace_id,
+            span_id=sighting.span_id,
+        )
+        log.body.string_value = finding.summary("the user")
+        event = EventRecord(log, Resource(resource_pb2.Resource.FromString(sighting.resource)), Scope.named(SCOPE))
+        event.attributes.update(finding.attributes())
+        return event
+
+
+def _own_run(record: SpanOrEvent) -> Run:
+    """For a record that `assemble` has not observed."""
+    text = record.attributes.text
+    agent, conversation = text(names.AGENT_NAME), text(names.CONVERSATION_ID)
+    run = text(names.RUN_ID) or conversation or record.message.trace_id.hex() or agent
+    return Run(agent, run, text(names.AGENT_ID), conversation)
+
+
+def _who(record: Record) -> dict[str, str]:
+    return {field: stringify(record.lookup(key))[:_LONGEST_NAME] for field, key in _WHO.items()}
+
+
+def _resource(record: Record) -> bytes:
+    return record.resource.message.SerializeToString()
+
+
+def _approval(record: Record) -> Approval:
+    decision = record.attributes.text(names.APPROVAL_DECISION)
+    if Decision.DENIED in (decision, record.attributes.text(names.ERROR_TYPE)):
+        return Approval.DENIED
+    return Approval.UNANSWERED if decision == Decision.PENDING else Approval.NONE
+
+
+def _is_answer(observation: Observation) -> bool:
+    return observation.fact.kind is Kind.APPROVAL and observation.fact.decision in (Decision.APPROVED, Decision.DENIED)
+
+
+def _knows_who(observation: Observation) -> bool:
+    """Contact is observed without saying which feed it came by."""
+    return not observation.fact.provisional_name and observation.fact.kind is not Kind.CONTACT

@@ -1,0 +1,80 @@
+"""Where in a call a credential stood. `redact` knows what a credential looks like."""
+
+from collections.abc import Iterator, Sequence
+
+from ...collector.agents import names
+from ...collector.agents.findings import FindingKind, Place
+from ...collector.model.attributes import Value, from_json, stringify, to_json
+from ...collector.model.records import Payload, Record
+from ...collector.plugins.components import Credential, FindCredentials
+from .actions import Call
+from .notes import Note
+
+_PLACES = {
+    names.INPUT_MESSAGES: Place.PROMPT,
+    names.SYSTEM_INSTRUCTIONS: Place.PROMPT,
+    names.TOOL_ARGUMENTS: Place.TOOL,
+    names.TOOL_RESULT: Place.TOOL,
+    names.OUTPUT_MESSAGES: Place.REPLY,
+}
+_PAYLOADS = {Payload.MESSAGES: Place.PROMPT, Payload.TOOLS: Place.TOOL, Payload.REASONING: Place.REPLY}
+_MOST_PLACED = 32
+"""Of one text. Placing a value means searching the conversation for it."""
+
+
+def secrets_in(records: Sequence[Record], find: FindCredentials) -> Iterator[tuple[Record, Note]]:
+    texts = [(record, *each) for record in records for each in _content(record)]
+    for index, credentials in sorted(find([text for *_, text in texts]).items()):
+        record, key, place, text = texts[index]
+        parts = list(_parts(text)) if key in (names.INPUT_MESSAGES, names.OUTPUT_MESSAGES) else []
+        if place is Place.TOOL:
+            place = _place_of(call_of(record))
+        for count, each in enumerate(credentials):
+            found_in = _place_among(parts, each) if count < _MOST_PLACED else None
+            yield record, Note(FindingKind.SECRET, each.rule, each.tag, found_in or place)
+
+
+def call_of(record: Record) -> Call:
+    unstored, text = record.unstored or {}, record.attributes.text
+    arguments = unstored.get(names.TOOL_ARGUMENTS) or record.attributes.get(names.TOOL_ARGUMENTS)
+    return Call(text(names.TOOL_NAME), arguments, stringify(unstored.get(names.WORKING_DIRECTORY)))
+
+
+def _content(record: Record) -> Iterator[tuple[str, Place, str]]:
+    attributes, unstored = record.attributes, record.unstored or {}
+    for key, place in _PLACES.items():
+        if key in attributes:
+            yield key, place, stringify(attributes.get(key))
+        elif key in unstored:
+            yield key, place, stringify(unstored[key])
+    if names.ERROR_MESSAGE in attributes and names.TOOL_NAME in attributes:  # The model reads it as the result.
+        yield names.ERROR_MESSAGE, Place.TOOL, attributes.text(names.ERROR_MESSAGE)
+    for key, payload in (record.payloads or {}).items():
+        if key in attributes and key not in _PLACES:
+            yield key, _PAYLOADS[payload], stringify(attributes.get(key))
+
+
+def _place_of(call: Call) -> Place:
+    return Place.FILE if call.files else Place.COMMAND if call.script else Place.TOOL
+
+
+def _place_among(parts: Sequence[tuple[Place, str]], credential: Credential) -> Place | None:
+    longest_line = max(credential.value.split(), key=len, default="")
+    return next((place for place, text in parts if longest_line in text), None)
+
+
+def _parts(conversation: str) -> Iterator[tuple[Place, str]]:
+    """A model's input repeats the replies and tool calls so far."""
+    calls: dict[str, Place] = {}
+    for message in _objects(from_json(conversation)):
+        for part in _objects(message.get("parts")):
+            id, place = stringify(part.get("id")), Place.REPLY if message.get("role") == "assistant" else Place.PROMPT
+            if part.get("type") == "tool_call":
+                place = calls[id] = _place_of(Call(stringify(part.get("name")), part.get("arguments"), ""))
+            elif part.get("type") == "tool_call_response":
+                place = calls.get(id, Place.TOOL)
+            yield place, to_json(part)
+
+
+def _objects(value: Value) -> list[dict[str, Value]]:
+    return [item for item in value if isinstance(item, dict)] if isinstance(value, list) else []
