@@ -8,6 +8,7 @@ processors:
   identity:
   redact:
   assemble:
+  findings:
   truncate:
   health:
   metrics:
@@ -20,5 +21,5 @@ service:
   pipelines:
     agents:
       receivers: [otlp]
-      processors: [normalize, identity, redact, assemble, truncate, health, metrics]
+      processors: [normalize, identity, redact, assemble, findings, truncate, health, metrics]
       exporters: [otlp_grpc/collector]

@@ -8,6 +8,7 @@ processors:
   identity:
   redact:
   assemble:
+  findings:
   truncate:
   health:
     contracts:
@@ -25,5 +26,5 @@ service:
   pipelines:
     agents:
       receivers: [otlp]
-      processors: [normalize, identity, redact, assemble, truncate, health]
+      processors: [normalize, identity, redact, assemble, findings, truncate, health]
       exporters: [file]

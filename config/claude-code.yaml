@@ -10,6 +10,7 @@ processors:
       pseudonymize: [user.account_id, user.account_uuid, organization.id]
     # words: {customer: [Initech, Globex]}
   assemble:
+  findings:
   truncate:
   health:
   metrics:
@@ -23,5 +24,5 @@ service:
   pipelines:
     agents:
       receivers: [otlp]
-      processors: [normalize, identity, redact, assemble, truncate, health, metrics]
+      processors: [normalize, identity, redact, assemble, findings, truncate, health, metrics]
       exporters: [dashboard]

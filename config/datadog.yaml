@@ -8,6 +8,7 @@ processors:
   identity:
   redact:
   assemble:
+  findings:
   truncate:
   health:
   metrics:
@@ -39,5 +40,5 @@ service:
   pipelines:
     agents:
       receivers: [otlp]
-      processors: [normalize, identity, redact, assemble, truncate, health, metrics]
+      processors: [normalize, identity, redact, assemble, findings, truncate, health, metrics]
       exporters: [otlp_http/datadog, otlp_http/datadog_logs, otlp_http/datadog_metrics]

@@ -10,6 +10,7 @@ processors:
   identity:
   redact:
   assemble:
+  findings:
   truncate:
   health:
   metrics:
@@ -21,5 +22,5 @@ service:
   pipelines:
     agents:
       receivers: [otlp]
-      processors: [normalize, identity, redact, assemble, truncate, health, metrics]
+      processors: [normalize, identity, redact, assemble, findings, truncate, health, metrics]
       exporters: [dashboard]

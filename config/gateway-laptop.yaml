@@ -1,4 +1,4 @@
-# One of many laptops behind gateway.yaml. Raw data never leaves the laptop, and health and metrics are made here alone.
+# One of many laptops behind gateway.yaml. No content leaves the laptop; findings, health and metrics are made here alone.
 receivers:
   otlp:
 
@@ -7,10 +7,13 @@ processors:
   identity:
     user: {from: [user.email, user.id], as: pseudonym}
   redact:
+    # `findings` still reads all of it first. Without this line, redacted content goes to the gateway.
+    store: {messages: false, tools: false, errors: false}
     keys:
       # What names a person, an account or a machine in the telemetry of Claude Code, Codex and Gemini CLI.
       pseudonymize: [user.id, user.account_id, user.account_uuid, organization.id, installation.id, host.name]
   assemble:
+  findings:
   truncate:
   health:
   metrics:
@@ -30,5 +33,5 @@ service:
   pipelines:
     agents:
       receivers: [otlp]
-      processors: [normalize, identity, redact, assemble, truncate, health, metrics]
+      processors: [normalize, identity, redact, assemble, findings, truncate, health, metrics]
       exporters: [otlp_http/gateway, dashboard]

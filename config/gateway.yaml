@@ -1,5 +1,5 @@
 # The one place that holds the backend's token, for many laptops that run gateway-laptop.yaml.
-# It has no `health` or `metrics`: the laptops have made those records, and a second hop would make them again.
+# It has no `findings`, `health` or `metrics`: the laptops have made those records, and a second hop would make them again.
 extensions:
   bearertokenauth:
     # A line for each laptop: TOKEN name="Mara Quill" team=data. Take one out, and that laptop is refused.
@@ -26,6 +26,7 @@ exporters:
     headers:
       authorization: Bearer ${env:BACKEND_TOKEN}
     sending_queue: {max_disk_size: 10GiB}
+  dashboard:  # spend by team and person, and findings; beyond loopback it needs a `token`
 
 service:
   extensions: [bearertokenauth, health_check]
@@ -34,4 +35,4 @@ service:
     agents:
       receivers: [otlp]
       processors: [redact]
-      exporters: [otlp_http/backend]
+      exporters: [otlp_http/backend, dashboard]

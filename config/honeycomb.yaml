@@ -7,6 +7,7 @@ processors:
   identity:
   redact:
   assemble:
+  findings:
   truncate:
     max_value_bytes: 60kB
     max_record_bytes: 900kB
@@ -24,5 +25,5 @@ service:
   pipelines:
     agents:
       receivers: [otlp]
-      processors: [normalize, identity, redact, assemble, truncate, health, metrics]
+      processors: [normalize, identity, redact, assemble, findings, truncate, health, metrics]
       exporters: [otlp_http/honeycomb]

@@ -7,6 +7,7 @@ processors:
   identity:
   redact:
   assemble:
+  findings:
   truncate:
   health:
 
@@ -20,5 +21,5 @@ service:
   pipelines:
     agents:
       receivers: [otlp]
-      processors: [normalize, identity, redact, assemble, truncate, health]
+      processors: [normalize, identity, redact, assemble, findings, truncate, health]
       exporters: [otlp_grpc/jaeger, dashboard]

@@ -9,6 +9,7 @@ processors:
     user: {from: [user.id, user.email], as: pseudonym}
   redact:
   assemble:
+  findings:
   truncate:
   health:
   attributes/cost:  # the name under which Langfuse reads a cost
@@ -38,5 +39,5 @@ service:
   pipelines:
     agents:
       receivers: [otlp]
-      processors: [normalize, identity, redact, assemble, truncate, health, attributes/cost, attributes/not_calls]
+      processors: [normalize, identity, redact, assemble, findings, truncate, health, attributes/cost, attributes/not_calls]
       exporters: [otlp_http/langfuse, dashboard]

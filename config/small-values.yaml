@@ -13,6 +13,7 @@ processors:
   identity:
   redact:
   assemble:
+  findings:
   truncate:
     max_value_bytes: 2048
     max_record_bytes: 65536
@@ -27,5 +28,5 @@ service:
   pipelines:
     agents:
       receivers: [otlp]
-      processors: [normalize, identity, redact, assemble, truncate, health, metrics]
+      processors: [normalize, identity, redact, assemble, findings, truncate, health, metrics]
       exporters: [otlp_http]

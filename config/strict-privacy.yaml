@@ -11,6 +11,7 @@ processors:
     keys:
       allow: [service.*, deployment.*]  # beside those that agentcol needs; every other attribute goes
   assemble:
+  findings:
   truncate:
   health:
   metrics:
@@ -22,5 +23,5 @@ service:
   pipelines:
     agents:
       receivers: [otlp]
-      processors: [normalize, identity, redact, assemble, truncate, health, metrics]
+      processors: [normalize, identity, redact, assemble, findings, truncate, health, metrics]
       exporters: [dashboard]

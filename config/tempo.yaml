@@ -7,6 +7,7 @@ processors:
   identity:
   redact:
   assemble:
+  findings:
   truncate:
     max_value_bytes: 2048  # our cut leaves valid JSON; Tempo's would not
   health:
@@ -21,5 +22,5 @@ service:
   pipelines:
     agents:
       receivers: [otlp]
-      processors: [normalize, identity, redact, assemble, truncate, health]
+      processors: [normalize, identity, redact, assemble, findings, truncate, health]
       exporters: [otlp_http/tempo, dashboard]

@@ -18,9 +18,9 @@ from ..collector.model.times import format_time
 
 class HealthExporterConfig(ExporterConfig, frozen=True, kw_only=True):
     signals: Annotated[tuple[Signal, ...], doc("Health records are logs.")] = (Signal.LOGS,)
-    match: Annotated[
-        dict[str, str], doc("Attribute or resource attribute of the health record: glob. All must fit.")
-    ] = msgspec.field(default_factory=dict[str, str])
+    match: Annotated[dict[str, str], doc("Attribute or resource attribute of the record: glob. All must fit.")] = (
+        msgspec.field(default_factory=dict[str, str])
+    )
 
     def matches(self, event: EventRecord) -> bool:
         values = ((event.lookup(key), glob) for key, glob in self.match.items())

@@ -23,7 +23,7 @@ from support.spans import numbered
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 SECTIONS = {"receivers", "processors", "exporters", "extensions", "service"}
-CHAIN = ("normalize", "identity", "redact", "assemble", "truncate", "health", "metrics")
+CHAIN = ("normalize", "identity", "redact", "assemble", "findings", "truncate", "health", "metrics")
 # These end by themselves and open no port. The others are only parsed here, and run by the tests of each.
 SELF_CONTAINED = ("replay", "validate", "schema", "redact", "setup")
 PATH = f"{Path(sys.executable).parent}:/usr/bin:/bin"

@@ -105,7 +105,7 @@ class OutputReader:
         requests: list[tuple[Route, Request]] = []
         for each in outputs:
             if route := self._routes.get(each.pipeline):
-                requests.append((route, Request(each.signal, each.only_event, each.items, each.request)))
+                requests.append((route, Request(each.signal, each.only_events, each.items, each.request)))
             else:
                 self._stats.count(Stat.DROPPED, each.items, component="cluster", signal=each.signal, reason="abandoned")
                 self._stats.problem("cluster", f"dropped output of the pipeline `{each.pipeline}`, which is gone")

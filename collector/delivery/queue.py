@@ -57,12 +57,17 @@ class Queue:
     """
 
     def __init__(
-        self, exporter: str, signal: Signal, config: QueueConfig, only_event: str = "", temporality: str = "keep"
+        self,
+        exporter: str,
+        signal: Signal,
+        config: QueueConfig,
+        only_event: str | tuple[str, ...] = "",
+        temporality: str = "keep",
     ) -> None:
         self.exporter = exporter
         self.signal = signal
         self.config = config
-        self.only_event = only_event
+        self.only_events = (only_event,) if only_event and isinstance(only_event, str) else tuple(only_event)
         self.temporality = temporality
         self.waiting = Load()
         self.oldest = 0

@@ -153,8 +153,8 @@ class Exporter(Service[C], ABC):
     Its configuration extends `delivery.config.ExporterConfig`.
     """
 
-    only_event: ClassVar[str] = ""
-    """If set, its queue takes the log events of this name and nothing else."""
+    only_event: ClassVar[str | tuple[str, ...]] = ""
+    """If set, its queue takes the log events of this name, or these names, and nothing else."""
 
     @abstractmethod
     async def export(self, signal: Signal, request: bytes) -> int:

@@ -16,6 +16,7 @@ processors:
   identity:
   redact:
   assemble:
+  findings:
     hold: 5m  # Cloudflare's spans may come minutes after the events of their turn.
   truncate:
   health:
@@ -29,5 +30,5 @@ service:
   pipelines:
     agents:
       receivers: [otlp]
-      processors: [normalize, identity, redact, assemble, truncate, health]
+      processors: [normalize, identity, redact, assemble, findings, truncate, health]
       exporters: [otlp_http]

@@ -15,6 +15,7 @@ processors:
   identity:
   redact:
   assemble:
+  findings:
   truncate:
   health:
   metrics:
@@ -29,5 +30,5 @@ service:
   pipelines:
     agents:
       receivers: [otlp]
-      processors: [normalize, identity, redact, assemble, truncate, health, metrics]
+      processors: [normalize, identity, redact, assemble, findings, truncate, health, metrics]
       exporters: [dashboard]

@@ -11,6 +11,7 @@ processors:
   identity:
   redact:
   assemble:
+  findings:
   truncate:
   health:
   metrics:
@@ -28,5 +29,5 @@ service:
   pipelines:
     agents:
       receivers: [otlp]
-      processors: [normalize, identity, redact, assemble, truncate, health, metrics]
+      processors: [normalize, identity, redact, assemble, findings, truncate, health, metrics]
       exporters: [otlp_http/backend]

@@ -60,6 +60,7 @@ processors:
   identity:
   redact:
   assemble:
+  findings:
   truncate:
   health:
 exporters:
@@ -68,5 +69,5 @@ service:
   pipelines:
     agents:
       receivers: [otlp]
-      processors: [normalize, identity, redact, assemble, truncate, health]
+      processors: [normalize, identity, redact, assemble, findings, truncate, health]
       exporters: [debug]

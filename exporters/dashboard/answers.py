@@ -5,7 +5,10 @@ import io
 from collections.abc import Iterable, Mapping, Sequence
 from typing import TypeAlias
 
+import msgspec
+
 from ...collector.model.times import SECOND, format_time
+from .queries.findings import Listed
 from .queries.report import Row, Totals
 from .queries.search import Hit
 from .questions import People
@@ -73,6 +76,22 @@ def hits(found: Iterable[Hit], people: People, url: str) -> list[Answer]:
             "session_url": url + links.session(hit.agent, hit.session) if hit.has_trace else None,
         }
         for hit in found
+    ]
+
+
+def findings(found: Iterable[Listed], people: People, url: str) -> list[Answer]:
+    return [
+        {
+            "time": format_time(time),
+            **{key: value or None for key, value in msgspec.structs.asdict(finding).items()},
+            **user(finding.user, people),
+            "approver": (people.name(finding.user) or finding.approver) if finding.approver else None,
+            "imported": finding.imported,
+            "trace_id": trace.hex() or None,
+            "span_id": span.hex() or None,
+            "url": url + links.trace(trace, span) if has_trace else None,
+        }
+        for finding, time, trace, span, has_trace in found
     ]
 
 

@@ -43,7 +43,7 @@ class DashboardConfig(ExporterConfig, frozen=True, kw_only=True):
         2**30
     )
     signals: Annotated[
-        tuple[Signal, ...], doc("The signals to take. Of logs, it keeps health records and prompts.")
+        tuple[Signal, ...], doc("The signals to take. Of logs, it keeps health records, findings and prompts.")
     ] = (
         Signal.TRACES,
         Signal.LOGS,

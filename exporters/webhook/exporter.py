@@ -3,6 +3,7 @@
 import asyncio
 import sqlite3
 import time
+from collections.abc import Iterator
 from contextlib import suppress
 from hashlib import blake2b
 from typing import Annotated
@@ -12,11 +13,13 @@ import msgspec
 
 from ...collector.agents import names
 from ...collector.agents.facts import Run
+from ...collector.agents.findings import FindingKind, findings_in
 from ...collector.agents.health.record import HealthState, Reason, Transition
 from ...collector.config.types import Duration, Secret, doc
 from ...collector.delivery.client import Headers, is_http_url, plain_headers
 from ...collector.delivery.retry import LONGEST_HINT, pauses
-from ...collector.model.records import Signal
+from ...collector.model.otlp.protobuf import decode
+from ...collector.model.records import EventRecord, Signal
 from ...collector.model.times import MINUTE, SECOND, parse_time
 from ...collector.plugins.components import Exporter, PermanentError, RetryableError, StartError
 from ...collector.runtime.storage.damage import is_damage, set_aside
@@ -25,7 +28,7 @@ from ..health_reports import HealthExporterConfig, Report, read_reports
 from ..http_call import call
 from .formats import Format, convert, format_for
 from .memory import FILE, Memory
-from .notices import Notice, Occasion, key_of, notice
+from .notices import Notice, Occasion, finding_notice, key_of, notice
 
 _TICK = 0.5
 _CATCH_UP = SECOND
@@ -39,6 +42,7 @@ class WebhookConfig(HealthExporterConfig, frozen=True, kw_only=True):
     ] = Format.AUTO
     headers: Annotated[Headers, doc("Request headers.")] = msgspec.field(default_factory=dict[str, Secret])
     states: Annotated[tuple[HealthState, ...], doc("Tell only of runs in these states.")] = tuple(HealthState)
+    findings: Annotated[tuple[FindingKind, ...], doc("Tell of findings of these kinds.")] = tuple(FindingKind)
     wait_after: Annotated[Duration, doc("Tell of a wait once it has lasted this long.")] = Duration(5 * MINUTE)
     timeout: Annotated[Duration, doc("The limit on one request.")] = Duration(10 * SECOND)
 
@@ -49,10 +53,10 @@ class WebhookConfig(HealthExporterConfig, frozen=True, kw_only=True):
 
 
 class Webhook(Exporter[WebhookConfig]):
-    """Tells of each incident once when it opens and once when it closes, and of each wait that lasts."""
+    """Tells of each incident once when it opens and once when it closes, of each wait that lasts, and of findings."""
 
     Config = WebhookConfig
-    only_event = names.HEALTH_EVENT
+    only_event = (names.HEALTH_EVENT, names.FINDING_EVENT)
     _timer: asyncio.Task[None] | None = None
     _behind_until = 0
     """While the queue is held up, what is known of waits is out of date."""
@@ -74,14 +78,19 @@ class Webhook(Exporter[WebhookConfig]):
             self._memory.close()
 
     def describe(self) -> list[str]:
-        return [f"notices of incidents and long waits to {urlsplit(self.config.endpoint.reveal().strip()).hostname}"]
+        return [
+            f"notices of incidents, waits and findings to {urlsplit(self.config.endpoint.reveal().strip()).hostname}"
+        ]
 
     async def export(self, signal: Signal, request: bytes) -> int:
         reports = await read_reports(request)
+        has_findings = names.FINDING_EVENT.encode() in request
+        events = (await asyncio.to_thread(decode, Signal.LOGS, request)).events if has_findings else []
         try:
             for report in reports:
                 self._follow_wait(report)
             refused = [not await self._send(each) for report in reports if (each := self._incident_notice(report))]
+            refused += [not await self._send(each) for each in self._finding_notices(events)]
         except RetryableError:
             self._behind_until = time.time_ns() + 2 * self.config.retry_on_failure.max_interval
             raise
@@ -114,6 +123,13 @@ class Webhook(Exporter[WebhookConfig]):
             return notice(Occasion.CLOSED, record.incident_id, report) if is_new else None
         is_new = not was_opened and record.alert and self._is_wanted(report)
         return notice(Occasion.OPENED, record.incident_id, report) if is_new else None
+
+    def _finding_notices(self, events: list[EventRecord]) -> Iterator[Notice]:
+        """What `import` finds is in the past, and calls nobody."""
+        for event, finding in findings_in(events):
+            is_wanted = finding.kind in self.config.findings and not finding.imported and self.config.matches(event)
+            if is_wanted and not self._memory.was_told((each := finding_notice(event, finding)).key):
+                yield each
 
     def _follow_wait(self, report: Report) -> None:
         record = report.record

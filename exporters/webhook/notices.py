@@ -3,10 +3,12 @@
 import html
 import re
 from enum import StrEnum
+from hashlib import blake2b
 from typing import NamedTuple
 
 import msgspec
 
+from ...collector.agents.findings import Finding
 from ...collector.agents.health.record import Cause, HealthRecord
 from ...collector.agents.health.words import (
     EXPLANATIONS,
@@ -16,6 +18,8 @@ from ...collector.agents.health.words import (
     Explanation,
     details,
 )
+from ...collector.model.records import EventRecord
+from ...collector.model.times import format_time
 from ..health_reports import Report
 
 _MENTION = re.compile(r"@(?=(?:all|channel|everyone|here)\b)", re.IGNORECASE)
@@ -26,6 +30,7 @@ class Occasion(StrEnum):
     OPENED = "incident.opened"
     CLOSED = "incident.closed"
     WAITING = "wait"
+    FINDING = "finding"
 
 
 class Notice(NamedTuple):
@@ -42,6 +47,16 @@ def notice(occasion: Occasion, subject: str, report: Report) -> Notice:
     key = key_of(occasion, subject)
     body = report.body(_inert(_text(occasion, report.record)))
     return Notice(key, msgspec.json.encode({"event": occasion, "id": key, **body}))
+
+
+def finding_notice(event: EventRecord, finding: Finding) -> Notice:
+    key = key_of(Occasion.FINDING, blake2b(finding.id.encode(), digest_size=10).hexdigest())
+    who = {"user": finding.user, "team": finding.team, "host": finding.host, "repository": finding.repo}
+    known = "".join(f", {label} {value}" for label, value in who.items() if value)
+    text = _inert(f"{finding.agent} (run {finding.run}{known}): {finding.summary()}")
+    trace = {"trace_id": event.message.trace_id.hex()} if event.message.trace_id else {}
+    body = {"event": Occasion.FINDING, "id": key, "text": text, "time": format_time(event.time), **trace}
+    return Notice(key, msgspec.json.encode(body | finding.attributes()))
 
 
 def _text(occasion: Occasion, record: HealthRecord) -> str:

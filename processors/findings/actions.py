@@ -145,7 +145,9 @@ def _own_rule(rule: Rule, call: Call) -> Iterator[object]:
     if rule.command:
         commands = [each for each in commands if any(_fits(each[0], words) for words in rule.commands)]
     if rule.path:
-        named = [paths.resolved(each, at) for command, at in commands for each in (*command.inputs, *_operands(command))]
+        named = [
+            paths.resolved(each, at) for command, at in commands for each in (*command.inputs, *_operands(command))
+        ]
         files = named if rule.command else [*call.files, *named]
         yield from (path for path in files if any(_path_fits(path, glob) for glob in rule.paths))
     elif rule.command:

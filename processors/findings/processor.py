@@ -37,9 +37,12 @@ class Seen(msgspec.Struct):
 
 
 class Renamed(msgspec.Struct):
+    """For the partition of a run's former name. New sightings go that way too, to come after the earlier ones."""
+
     former: Run
     run: Run
     record: SpanOrEvent
+    sightings: list[Sighting]
 
 
 class Findings(Processor[FindingsConfig]):
@@ -70,15 +73,13 @@ class Findings(Processor[FindingsConfig]):
         return {record: notes.written(each[: MOST_FINDINGS + 1]) for record, each in found.items()}
 
     def key_of(self, item: Record | Observation) -> str | None:
-        """The same as that of `health`, so that a record changes partitions once for both."""
+        """The same as that of `health`, so that an observation changes partitions once for both."""
         return item.run.key if isinstance(item, Observation) else None
 
     def process(self, batch: Batch, step: Step) -> None:
         by_run = defaultdict[str, list[Observation]](list)
         for each in batch.observations:
             by_run[each.run.key].append(each)
-            if each.replaces:
-                step.send(each.replaces.key, Renamed(each.replaces, each.run, each.record))
         noted = [record for record in (*batch.spans, *batch.events) if names.NOTES in record.attributes]
         observed = {each.record: each for each in batch.observations} if noted else {}
         sightings = defaultdict[str, list[Sighting]](list)
@@ -88,6 +89,11 @@ class Findings(Processor[FindingsConfig]):
             else:
                 run = _own_run(record)
                 step.send(run.key, Seen(RunFindings(run, waiting=self._sightings(record, lacks_who=False))))
+        for each in batch.observations:
+            if each.replaces:
+                step.send(
+                    each.replaces.key, Renamed(each.replaces, each.run, each.record, sightings.pop(each.run.key, []))
+                )
         events = [event for key, each in by_run.items() for event in self._follow(each, sightings[key], step)]
         for record in noted:
             record.attributes.remove((names.NOTES,))
@@ -101,8 +107,10 @@ class Findings(Processor[FindingsConfig]):
                 kept.merge(message.found, step.clock)
                 kept.touch(step.clock)
                 batch.events += self._release(kept, step)
-            elif former := step.state.get(_RUNS + message.former.key, RunFindings):
+            elif (former := step.state.get(_RUNS + message.former.key, RunFindings)) or message.sightings:
                 step.state.delete(_RUNS + message.former.key)
+                former = former or RunFindings(message.former)
+                former.waiting += message.sightings
                 former.note_who(_who(message.record), _resource(message.record), step.clock)
                 step.send(message.run.key, Seen(replace(former, run=message.run)))
 
@@ -159,7 +167,9 @@ class Findings(Processor[FindingsConfig]):
             parent = (each.record.message.parent_span_id,) if isinstance(each.record, SpanRecord) else ()
             kept.note_answer(tuple(filter(None, (*each.fact.keys, *parent))))
         if not all(kept.add(each, step.clock) for each in sorted(sightings, key=lambda each: each.time)):
-            self.context.stats.problem(self.context.id, f"a run has over {MOST_FINDINGS} findings; the rest are left out")
+            self.context.stats.problem(
+                self.context.id, f"a run has over {MOST_FINDINGS} findings; the rest are left out"
+            )
         for each in observations:
             if each.fact.kind is Kind.TOOL and each.fact.decision is Decision.DENIED:
                 text = each.record.attributes.text

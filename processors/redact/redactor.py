@@ -65,7 +65,9 @@ def _size(text: bytes, redacted: Redacted | None) -> int:
 class Redactor:
     """Threads may share one. With `ner` it loads the model, which may raise `StartError`."""
 
-    def __init__(self, config: RedactConfig, hasher: Hasher, alerts: Sequence[bytes] = (), rules: Sequence[Rule] = BUILT_IN) -> None:
+    def __init__(
+        self, config: RedactConfig, hasher: Hasher, alerts: Sequence[bytes] = (), rules: Sequence[Rule] = BUILT_IN
+    ) -> None:
         own = [pattern_rule(kind, pattern) for kind, pattern in config.patterns.items()]
         own += [word_rule(kind, word) for kind, words in config.words.items() for word in words]
         built_in = [rule for rule in rules if not rule.kind or config.kinds.is_on(rule.kind)]

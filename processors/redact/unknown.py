@@ -90,7 +90,7 @@ class UnknownContent:
         name, body = log.event_name or event.attributes.text("event.name"), log.body.string_value
         is_its_name = bool(name) and name in (body, body.partition(".")[2])
         is_an_error = self._keeps_errors and log.severity_number >= SEVERITY_NUMBER_ERROR
-        return is_its_name or is_an_error or name == names.HEALTH_EVENT
+        return is_its_name or is_an_error or name in (names.HEALTH_EVENT, names.FINDING_EVENT)
 
 
 def _service(record: Record) -> str:

@@ -41,7 +41,7 @@ class Truncate(Processor[TruncateConfig]):
     Config = TruncateConfig
     safe_to_repeat = True
     thread_safe = True
-    follows = ("redact", "assemble")
+    follows = ("redact", "assemble", "findings")
 
     def cut_early(self, text: str, excerpt: Excerpt) -> str:
         return cut_early(text, min(self.config.max_value_bytes, self.config.max_record_bytes), excerpt)

@@ -25,7 +25,7 @@ from support.loopback import ask, get
 from support.replay import otlp_requests
 
 AGENTCOL = Path(sys.executable).with_name("agentcol")
-CHAIN = {"processors": dict.fromkeys(("normalize", "identity", "redact", "assemble", "truncate", "health"))}
+CHAIN = {"processors": dict.fromkeys(("normalize", "identity", "redact", "assemble", "findings", "truncate", "health"))}
 SCRAPED = {"metrics": {"readers": [{"pull": {"exporter": {"prometheus": {"port": 0}}}}]}}
 """A `service.telemetry` that `Subprocess.scrape` can read."""
 

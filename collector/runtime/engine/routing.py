@@ -42,7 +42,7 @@ class Request(NamedTuple):
 
 def requests_for(route: Route, batch: Batch) -> Iterator[Request]:
     """What a pipeline's queues want of its output."""
-    for signal, only_event in dict.fromkeys((queue.signal, queue.only_event) for queue in route.queues):
+    for signal, only_event in dict.fromkeys((queue.signal, queue.only_events) for queue in route.queues):
         records = batch.of_signal(signal)
         if only_event:
             records = [each for each in records if signal is Signal.LOGS and each.message.event_name == only_event]

@@ -269,7 +269,7 @@ class Work:
         batch.clear()
 
     def _put(self, route: Route, request: Request, now: int, *, refusable: bool) -> None:
-        queues = [each for each in route.queues if (each.signal, each.only_event) == request[:2]]
+        queues = [each for each in route.queues if (each.signal, each.only_events) == request[:2]]
         if refusable and (size := len(request.data) * len(queues) + self._store.uncommitted_bytes) > _LARGE:
             self._require_disk_room(size)
         for queue in queues:

@@ -79,7 +79,7 @@ def _remove(directory: Path, files: dict[Path, sqlite3.Connection], whom: Whom) 
             counts += (removed := forgetting.forget(connection, whom, time.time_ns()))
             if not erase_deleted(path):
                 yield f"{path.name}: {_STILL_READ}"
-        click.echo(f"{path.name}: removed {', '.join(map(plural, removed, ('call', 'trace', 'run')))}")
+        click.echo(f"{path.name}: removed {', '.join(map(plural, removed, ('call', 'trace', 'run', 'finding')))}")
     for path in filter(Path.exists, (directory / name for name in _NOTICES)):
         with errors_of(path), closing(connect(path)) as connection:
             counts.append(_remove_rows(connection, whom))

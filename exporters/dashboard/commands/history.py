@@ -4,13 +4,14 @@ import socket
 import sqlite3
 import sys
 import time
-from collections.abc import Callable, Generator, Iterable, Mapping
+from collections.abc import Callable, Collection, Generator, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
-from functools import cached_property, partial
+from functools import cached_property, partial, reduce
 from pathlib import Path
 from typing import Any, TypeVar
 
 import click
+from rich.cells import cell_len
 
 from ....collector.agents.hashing import Hasher
 from ....collector.cli.options import load_or_exit
@@ -47,6 +48,11 @@ _PATIENCE_MS = 120_000
 
 
 def selection_options(command: F) -> F:
+    return filter_options(_FILTERS)(click.option("--failed", is_flag=True, help="Only what failed.")(command))
+
+
+def filter_options(names: Collection[str]) -> Callable[[F], F]:
+    """The options on time, and on these names."""
     options = [
         click.option("--since", metavar="WHEN", help="From then on: 30d, 2026-07-01, 2026-07, today, a time, or all."),
         click.option("--until", metavar="WHEN", default="", help="Up to then. A date or a month is included whole."),
@@ -54,12 +60,9 @@ def selection_options(command: F) -> F:
             click.option(f"--{period}", metavar="DATE", multiple=True, help=f"Only the {period} of this date.")
             for period in ("day", "week", "month")
         ),
-        *(click.option(f"--{name}", metavar="NAME", multiple=True, help=help) for name, help in _FILTERS.items()),
-        click.option("--failed", is_flag=True, help="Only what failed."),
+        *(click.option(f"--{name}", metavar="NAME", multiple=True, help=_FILTERS[name]) for name in names),
     ]
-    for option in reversed(options):
-        command = option(command)
-    return command
+    return lambda command: reduce(lambda decorated, option: option(decorated), reversed(options), command)
 
 
 def format_option(*forms: str) -> Callable[[F], F]:
@@ -70,6 +73,15 @@ def echo(lines: Iterable[str]) -> None:
     """For a terminal, whose encoding may lack some characters."""
     encoding = sys.stdout.encoding or "utf-8"
     click.echo("\n".join(lines).encode(encoding, "replace").decode(encoding))
+
+
+def aligned(rows: Sequence[Sequence[str]], left: int) -> Iterator[str]:
+    """The lines of a table. The first `left` columns are flush left, and the others flush right."""
+    widths = [max(map(cell_len, column)) for column in zip(*rows, strict=True)]
+    for cells in rows:
+        gaps = (" " * (width - cell_len(cell)) for cell, width in zip(cells, widths, strict=True))
+        pairs = enumerate(zip(cells, gaps, strict=True))
+        yield "  ".join(cell + gap if n < left else gap + cell for n, (cell, gap) in pairs).rstrip()
 
 
 @contextmanager
@@ -116,7 +128,12 @@ class History:
         if options["since"] is not None or any(options[name] for name in ("until", "day", "week", "month")):
             since = options["since"] or ""
         return questions.selection(
-            options, since, options["until"], failed=options["failed"], people=self.people, now=time.time_ns()
+            options,
+            since,
+            options["until"],
+            failed=options.get("failed", False),
+            people=self.people,
+            now=time.time_ns(),
         )
 
     @contextmanager

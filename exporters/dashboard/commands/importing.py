@@ -29,6 +29,8 @@ from ....collector.transcripts import files
 from ....collector.transcripts.chain import Chain
 from ..questions import typed
 from ..store.file import add_events
+from ..store.findings import add_findings
+from ..store.forgetting import Marks
 from ..store.imported import Fate, Importer, is_noted, note
 from ..store.retention import Bounds, trim
 from ..store.rows import Step
@@ -36,6 +38,7 @@ from ..store.statements import transaction
 from .history import History, errors_of, writing
 
 _PROBLEMS_SHOWN = 20
+_FINDING_ID = f"{names.FINDING_EVENT}.id"
 _TURNS_AT_ONCE = 50
 _SECONDS_BETWEEN_LINES = 5
 
@@ -97,6 +100,7 @@ class _Import:
     to: str | None
     files: Counter[str] = field(default_factory=Counter[str])
     others: int = 0
+    findings: int = 0
     has_failed: bool = False
     problems: list[str] = field(default_factory=list[str])
     _done: set[tuple[object, ...]] = field(default_factory=set[tuple[object, ...]])
@@ -144,6 +148,8 @@ class _Import:
         ):
             if count:
                 yield f"Passed over {plural(count, noun)}: {why}."
+        if self.findings:
+            yield f"Made {plural(self.findings, 'finding')}: see `agentcol findings`."
 
     def _fail(self, path: Path, why: str) -> None:
         self.problems.append(f"{click.format_filename(path)}: {why}")
@@ -173,20 +179,36 @@ class _Import:
         with transaction(self.importer.connection):
             for turn, kept in zip(turns, self.importer.add_turns(steps, now), strict=True):
                 own.spans += (step.record for step in kept)
-                own.events += turn.events if kept else ()
+                own.events += (event for event in turn.events if kept and not _is_finding(event))
             add_events(self.importer.connection, own, now)
+            # Also of turns that came as telemetry, which may have had no content.
+            marks = Marks(self.importer.connection)
+            found = [event for turn in turns for event in turn.events if _is_finding(event)]
+            found = [
+                event for event in found if event.time > self.importer.oldest and not marks.bars(event, event.time)
+            ]
+            self.findings += add_findings(self.importer.connection, found, now)
+            own.events += found
         if self.to:
             self._forward(own)
 
     def _forward(self, batch: Batch) -> None:
         unsent = Batch()
         for record in batch.records():
-            event = (record.message.event_name, record.time) if record.signal is Signal.LOGS else ()
+            event = (
+                (record.message.event_name, record.time, record.attributes.text(_FINDING_ID))
+                if record.signal is Signal.LOGS
+                else ()
+            )
             stamp = (self.to, record.message.trace_id.hex(), record.message.span_id.hex(), *event)
             if not is_noted(self.importer.connection, *stamp):
                 unsent.add(record)
                 self._done.add(stamp)
         self.forwarder.add(unsent)
+
+
+def _is_finding(event: Record) -> bool:
+    return _FINDING_ID in event.attributes
 
 
 def _remove_content(record: Record) -> None:

@@ -6,7 +6,6 @@ from typing import Any
 
 import click
 import msgspec
-from rich.cells import cell_len
 
 from ....collector.cli.options import config_option
 from ....collector.cli.terminal import dollars, duration, plural, printable
@@ -17,7 +16,7 @@ from ..queries.calls import Selection
 from ..queries.report import Row, Totals
 from ..questions import People
 from ..views.formats import local
-from .history import History, bad_options, echo, format_option, selection_options
+from .history import History, aligned, bad_options, echo, format_option, selection_options
 
 _HEADINGS = ("COST", "CALLS", "ERRORS", "INPUT", "CACHED", "OUTPUT", "TIME")
 
@@ -60,20 +59,12 @@ def _table(
     headings = [*(key.replace("_", " ").upper() for key in keys), *_HEADINGS]
     body = [[*_names(keys, row, people), *_figures(row.totals)] for row in rows[:limit]]
     footer = [["Total", *[""] * (len(keys) - 1), *_figures(total)]] if keys else []
-    widths = [max(map(cell_len, column)) for column in zip(headings, *body, *footer, strict=True)]
-
-    def line(cells: Sequence[str]) -> str:
-        gaps = (" " * (width - cell_len(cell)) for cell, width in zip(cells, widths, strict=True))
-        aligned = (
-            cell + gap if n < len(keys) else gap + cell for n, (cell, gap) in enumerate(zip(cells, gaps, strict=True))
-        )
-        return "  ".join(aligned)
-
-    yield click.style(line(headings), bold=True)
-    yield from map(line, body)
+    heading, *lines = aligned([headings, *body, *footer], left=len(keys))
+    yield click.style(heading, bold=True)
+    yield from lines[: len(body)]
     if len(body) < len(rows):
         yield f"… and {plural(len(rows) - len(body), 'more row')}"
-    yield from (click.style(line(cells), bold=True) for cells in footer)
+    yield from (click.style(line, bold=True) for line in lines[len(body) :])
     yield ""
     yield f"Calls {_period(selection)}. INPUT includes CACHED."
     if total.estimated:

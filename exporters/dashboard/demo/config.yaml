@@ -9,6 +9,7 @@ processors:
   identity:
   redact:
   assemble:
+  findings:
   truncate:
   health:
     interval: 3s
@@ -28,5 +29,5 @@ service:
   pipelines:
     agents:
       receivers: [otlp]
-      processors: [normalize, identity, redact, assemble, truncate, health]
+      processors: [normalize, identity, redact, assemble, findings, truncate, health]
       exporters: [dashboard]

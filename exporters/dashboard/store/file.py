@@ -15,6 +15,7 @@ from ....collector.runtime.storage.database import connect, is_disk_failure, is_
 from ..config import DashboardConfig
 from .backlog import work_off_backlog
 from .calls import CREATE_INCOMING
+from .findings import add_findings
 from .forgetting import Marks
 from .health import add_health
 from .prompts import add_prompts, add_requests
@@ -24,7 +25,9 @@ from .schema import FORMAT, MIGRATIONS
 from .spans import add_spans
 from .statements import transaction
 
-_LOGS_OF_INTEREST = (names.HEALTH_EVENT.encode(), names.INPUT_MESSAGES.encode(), names.APPROVAL_DECISION.encode())
+_LOGS_OF_INTEREST = tuple(
+    name.encode() for name in (names.HEALTH_EVENT, names.FINDING_EVENT, names.INPUT_MESSAGES, names.APPROVAL_DECISION)
+)
 _CACHE_KIB = 8 * 1024
 _LARGEST_JOURNAL = 8 * 2**20
 
@@ -52,6 +55,7 @@ def open_for_writing(path: Path | None) -> sqlite3.Connection:
 def add_events(connection: sqlite3.Connection, batch: Batch, now: int) -> None:
     add_prompts(connection, batch.events, now)
     add_requests(connection, batch.events, now)
+    add_findings(connection, batch.events, now)
     for event, record in health_records(batch):
         add_health(connection, event, record, now)
 

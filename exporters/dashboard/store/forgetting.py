@@ -24,6 +24,7 @@ _CALLS = f"""
 _SESSIONS_AND_USERS = """
     SELECT session, run, user FROM session_totals JOIN origins ON origins.id = origin
     UNION SELECT session, run, user FROM traces
+    UNION SELECT coalesce(nullif(session, ''), run), run, user FROM findings
 """
 _TRACES = f"""
     SELECT id FROM traces WHERE {_THEIRS}
@@ -37,6 +38,7 @@ class Removed(NamedTuple):
     calls: int
     traces: int
     runs: int
+    findings: int
 
 
 def with_all_their_ids(connection: sqlite3.Connection, whom: Whom) -> Whom:
@@ -83,9 +85,10 @@ def forget(connection: sqlite3.Connection, whom: Whom, now: int) -> Removed:
         theirs = f"run IN {_SESSIONS} OR lower(hex(trace)) IN {_SESSIONS} OR is_named(record)"
         connection.execute(f"DELETE FROM history WHERE {theirs}", values)
         runs = connection.execute(f"DELETE FROM runs WHERE {theirs}", values).rowcount
+        findings = connection.execute(f"DELETE FROM findings WHERE {_THEIRS}", values).rowcount
         # The index only notes a removal, and keeps the words, until it is merged whole.
         connection.execute("INSERT INTO words (words) VALUES ('optimize')")
-    return Removed(calls, traces, runs)
+    return Removed(calls, traces, runs, findings)
 
 
 class Marks:

@@ -21,7 +21,7 @@ _ARRIVALS = f"""
 # Not every build of SQLite can give a table's size. These rows vary little, and are counted with their indexes.
 _USAGE = """
     SELECT calls, 160 * calls + 280 * (SELECT count(*) FROM session_totals) + 90 * (SELECT count(*) FROM subject_totals)
-        + 4096 * (SELECT count(*) FROM sqlite_master)
+        + 800 * (SELECT count(*) FROM findings) + 4096 * (SELECT count(*) FROM sqlite_master)
     FROM (SELECT count(*) AS calls FROM call_rows)
 """
 _CALLS = "SELECT c.id FROM subject_totals AS t CROSS JOIN call_rows AS c ON subject_total = t.id"
@@ -67,6 +67,7 @@ def trim(connection: sqlite3.Connection, bounds: Bounds, now: int) -> int:
 def _expire(connection: sqlite3.Connection, *, content_before: int, usage_before: int) -> None:
     _delete_until(connection, content_before)
     connection.execute("DELETE FROM runs WHERE received <= ?", (content_before,))
+    connection.execute("DELETE FROM findings WHERE received <= ?", (usage_before,))
     if remove_calls(connection, _EXPIRED_CALLS, {"before": usage_before}):
         remove_unused_names(connection)
         connection.execute("DELETE FROM imported WHERE time <= ?", (usage_before,))
@@ -84,8 +85,8 @@ def shrink(connection: sqlite3.Connection, max_size: int) -> int:
             count = min(calls // _SHARE_A_ROUND + 1, _MOST_CALLS_A_ROUND)
             removed += remove_calls(connection, _OLDEST_CALLS, {"count": count})
         else:
-            last_resort = "DELETE FROM runs WHERE rowid IN (SELECT rowid FROM runs ORDER BY received LIMIT 100)"
-            if not connection.execute(last_resort).rowcount:
+            last_resort = "DELETE FROM {0} WHERE rowid IN (SELECT rowid FROM {0} ORDER BY received LIMIT 100)"
+            if not any(connection.execute(last_resort.format(table)).rowcount for table in ("runs", "findings")):
                 break
     if removed:
         remove_unused_names(connection)

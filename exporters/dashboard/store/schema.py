@@ -155,6 +155,14 @@ MIGRATIONS = (
     );
     CREATE INDEX requests_by_arrival ON requests (received);
 
+    CREATE TABLE findings (
+        id TEXT PRIMARY KEY, rule TEXT NOT NULL, agent TEXT NOT NULL, run TEXT NOT NULL, session TEXT NOT NULL,
+        tool TEXT NOT NULL, user TEXT NOT NULL, team TEXT NOT NULL, host TEXT NOT NULL, repo TEXT NOT NULL,
+        kind TEXT NOT NULL, time INTEGER NOT NULL, received INTEGER NOT NULL, trace BLOB NOT NULL, span BLOB NOT NULL,
+        record BLOB NOT NULL
+    );
+    CREATE INDEX findings_by_time ON findings (time);
+
     CREATE TABLE forgotten (key INTEGER PRIMARY KEY, time INTEGER NOT NULL);
     CREATE TABLE bounds (
         id INTEGER PRIMARY KEY, content INTEGER NOT NULL, usage INTEGER NOT NULL, size INTEGER NOT NULL

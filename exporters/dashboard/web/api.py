@@ -12,6 +12,7 @@ from typing import NamedTuple
 
 import msgspec
 
+from ....collector.agents.findings import FindingKind
 from ....collector.config.problems import advice
 from ....collector.model.times import format_time
 from ....collector.network.senders import real_names
@@ -132,11 +133,23 @@ def runs(request: Request) -> list[Answer]:
     ]
 
 
+def findings(request: Request) -> list[Answer]:
+    kind, (start, end) = request.text("kind").strip().lower(), request.window
+    if kind and kind not in list(FindingKind):
+        raise QuestionError("kind", f"expected one of {', '.join(FindingKind)}")
+    selection = request.selection()
+    found = queries.findings.latest(
+        request.db, selection, kind, questions.typed(request.text("rule")), start, end - start
+    )
+    return answers.findings(found, request.people, "")
+
+
 _ROUTES: dict[str, tuple[Callable[[Request], list[Answer]], tuple[str, ...]]] = {
     "report": (report, ("by", *_FILTERS)),
     "search": (search, ("q", *_FILTERS)),
     "sessions": (sessions, (*PERIODS, *queries.listings.OF_SESSIONS, "failed")),
     "runs": (runs, ("agent", "run", "session", "state")),
+    "findings": (findings, ("rule", "kind", *PERIODS, *queries.findings.FILTERS)),
 }
 
 

@@ -10,6 +10,7 @@ from ..visit import Values, Visit
 from .collector import pipeline
 from .conversations import session, sessions
 from .figures import agents, search, usage
+from .findings import findings
 from .health import overview, run, runs
 from .spans import trace, traces
 
@@ -30,6 +31,7 @@ PAGES = {
     "/trace": Page(trace, "Traces"),
     "/agents": Page(agents, "Agents"),
     "/usage": Page(usage, "Usage"),
+    "/findings": Page(findings, "Findings"),
     "/pipeline": Page(pipeline, "Pipeline"),
     "/search": Page(search, ""),
 }

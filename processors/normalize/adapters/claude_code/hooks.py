@@ -14,7 +14,7 @@ from .....collector.model.times import parse_time
 from ... import messages
 from ...adapter import Adapter, Arrival, BadRecordError
 from ...values import as_count, as_list, as_object, as_payload, as_text
-from .session import SERVICE, Session
+from .session import BYPASS_MODE, SERVICE, Session
 
 # Fields that hold names and ids, and never what a person or the model wrote.
 _STRUCTURE = {
@@ -81,6 +81,7 @@ class _Hook:
     def add_content(self, content: Mapping[str, Value]) -> None:
         if self.with_content:
             self.record.attributes.update(content)
+        self.record.unstored = {**(self.record.unstored or {}), **content, names.WORKING_DIRECTORY: self.text("cwd")}
 
     def prompt(self) -> None:
         self.add_content({names.INPUT_MESSAGES: messages.input_messages(self.text("prompt"))})
@@ -98,6 +99,8 @@ class _Hook:
             self.elicitation_result()
         self.add_content({names.TOOL_ARGUMENTS: as_payload(arguments), names.TOOL_RESULT: as_payload(result)})
         self.add_content({names.ERROR_MESSAGE: self.text("error")})
+        if self.text("permission_mode") == BYPASS_MODE:
+            self.record.attributes[names.PERMISSIONS_BYPASSED] = True
         if call_id := self.text("tool_use_id"):
             # It builds a span only if no telemetry tells of the call.
             fact = self.session.add_in_turn(Kind.TOOL, as_count(self.payload.get("duration_ms")), role=Role.BUILDS)

@@ -13,6 +13,7 @@ from .....collector.model.times import MILLISECOND
 SERVICE = "claude-code"
 QUESTION_TOOL = "AskUserQuestion"
 SUBAGENT_TOOLS = ("Agent", "Task")
+BYPASS_MODE = "bypassPermissions"
 WITHHELD = "<REDACTED>"
 
 _OWN_WORK = ("sdk", "repl_main_thread", "main", "agent")

@@ -14,6 +14,7 @@ from .....collector.model.attributes import Value, stringify
 from .....collector.transcripts.reader import Line, Node, Reader, Turn, time_of
 from ... import messages
 from ...values import as_count, as_list, as_object, as_payload, as_text, dig
+from .session import BYPASS_MODE
 
 _NAME = "claude-code"
 _OPENING_TYPES = ("summary", "file-history-snapshot")
@@ -141,6 +142,8 @@ class _Conversation:
             names.BRANCH: branch,
         }
         root = Node(Operation.INVOKE_AGENT, as_text(line.get("uuid")) or str(time), time, time)
+        if line.get("permissionMode") == BYPASS_MODE:
+            root.attributes[names.PERMISSIONS_BYPASSED] = True
         self.turn = Turn(as_text(line.get("sessionId")), root, resource)
         return root
 

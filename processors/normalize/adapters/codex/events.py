@@ -53,6 +53,12 @@ class Event(SessionRecord):
         else:
             set_apart(self.record)
 
+    def conversation_starts(self) -> None:
+        """Inside its sandbox, Codex has no need to ask."""
+        text = self.attributes.text
+        if (text("approval_policy"), text("sandbox_policy")) == ("never", "danger-full-access"):
+            self.attributes[names.PERMISSIONS_BYPASSED] = True
+
     def user_prompt(self) -> None:
         if self.attributes.text("prompt") not in ("", _WITHHELD):
             prompt = self.adapter.take(self.record, "prompt", Payload.MESSAGES)
@@ -132,6 +138,7 @@ class Event(SessionRecord):
 
 
 _EVENTS: dict[str, Callable[[Event], None]] = {
+    "codex.conversation_starts": Event.conversation_starts,
     "codex.user_prompt": Event.user_prompt,
     "codex.api_request": Event.request,
     "codex.websocket_request": Event.request,

@@ -46,6 +46,10 @@ class Event(SessionRecord):
         else:
             self.add(Kind.CONTACT)
 
+    def config(self) -> None:
+        if self.attributes.text("approval_mode") == "yolo":
+            self.attributes[names.PERMISSIONS_BYPASSED] = True
+
     def user_prompt(self) -> None:
         self.attributes.update({names.INPUT_MESSAGES: messages.input_messages(self._take("prompt"))})
         self.add(Kind.TURN_START, role=Role.BUILDS, moves_to_turn=True)
@@ -158,6 +162,7 @@ class Event(SessionRecord):
 
 
 _EVENTS: dict[str, Callable[[Event], None]] = {
+    "gemini_cli.config": Event.config,
     "gemini_cli.user_prompt": Event.user_prompt,
     "gemini_cli.api_request": Event.api_request,
     "gemini_cli.api_response": Event.api_response,
