@@ -63,7 +63,7 @@ class Output(msgspec.Struct, array_like=True, gc=False):
 
     pipeline: str
     signal: Signal
-    only_event: str
+    only_events: tuple[str, ...]
     items: int
     request: bytes
 

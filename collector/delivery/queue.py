@@ -67,7 +67,9 @@ class Queue:
         self.exporter = exporter
         self.signal = signal
         self.config = config
-        self.only_events = (only_event,) if only_event and isinstance(only_event, str) else tuple(only_event)
+        self.only_events: tuple[str, ...] = (
+            (only_event,) if only_event and isinstance(only_event, str) else tuple(only_event)
+        )
         self.temporality = temporality
         self.waiting = Load()
         self.oldest = 0

@@ -252,6 +252,8 @@ class Processor(Component[C], ABC):
     """It can be run again on records that it has changed, so they need not be copied in case it fails."""
     thread_safe: ClassVar[bool] = False
     """Several threads may call it at once, so a small request need not wait for a large one."""
+    inspects: ClassVar[bool] = False
+    """It comes after `redact`, which is to show it the raw records: see `inspect`."""
     uses_clock: ClassVar[bool] = False
     """The due times in its state are on `step.clock`, not on `step.now`."""
     messages: ClassVar[tuple[type[msgspec.Struct], ...]] = ()
@@ -309,7 +311,7 @@ class Processor(Component[C], ABC):
         return text
 
     def inspect(self, records: Sequence[Record], find: FindCredentials) -> Mapping[Record, str]:
-        """Of a processor after `redact`: read agents' records while they are raw, and return lines without content.
+        """Of a processor that `inspects`: read agents' records while they are raw, and return lines without content.
 
         `redact` calls it, from any thread, and adds the lines to each record's `agentcol.notes`. Change nothing.
         """

@@ -106,12 +106,8 @@ class Runs:
         """Any record shows that its run is alive, even one that is held. Once a second is often enough."""
         latest = {record.time // SECOND: record for record in records if record.facts}
         waiting = tree.held_spans()
-        unheard = [record for second, record in latest.items() if second not in self._seconds_heard]
-        # `findings` has to know the run of each event with notes.
-        heard = {record for record, _ in self._output}
-        noted = [each for each in self._group.out.events if names.NOTES in each.attributes and each not in heard]
-        for record in dict.fromkeys((*unheard, *noted)):
-            if record.facts and self._is_known(record, tree):
+        for second, record in latest.items():
+            if second not in self._seconds_heard and self._is_known(record, tree):
                 owner = owner_of(record.facts[0])
                 contact = Fact(Kind.CONTACT, record.time, subagent=owner.subagent)
                 self.observe(Report([contact], record, owner, is_waiting=record.message.span_id in waiting))

@@ -17,7 +17,7 @@ BYPASSED = "permissions_bypassed"
 _COMMAND_KEYS = ("command", "cmd", "commands", "command_line", "commandLine")
 _PATH_KEYS = ("file_path", "filePath", "path", "absolute_path", "filename", "file", "target_file", "paths")
 _FOLDER_KEYS = ("workdir", "cwd", "working_directory", "directory", "dir_path")
-_SHELL_TOOL = re.compile(r"bash|shell|terminal|command|^(?:sh|exec)$", re.IGNORECASE)
+SHELL_TOOL = re.compile(r"bash|shell|terminal|command|^(?:sh|exec)$", re.IGNORECASE)
 _READING_TOOL = re.compile(r"(?<![a-z])(?:read|view|open|cat|grep|get_?file)", re.IGNORECASE)
 # Parsing costs more than all else here, and no built-in rule can match a command without one of these.
 _WORTH_PARSING = re.compile(
@@ -45,7 +45,7 @@ class Call:
         self.arguments = arguments
         parsed = from_json(arguments)
         self.fields: Mapping[str, Value] = parsed if isinstance(parsed, dict) else {}
-        if not self.fields and _SHELL_TOOL.search(tool):
+        if not self.fields and SHELL_TOOL.search(tool):
             self.fields = {"command": parsed if isinstance(parsed, str | list) else arguments}
         self.project = folder and paths.resolved(folder)
         given = self._texts(_FOLDER_KEYS)
@@ -96,11 +96,11 @@ def rules_of(config: FindingsConfig) -> dict[str, Matcher]:
 def _force_push(call: Call) -> Iterator[object]:
     """`--force-with-lease` is the careful way, and does not count."""
     for command, _ in call.suspect_commands:
-        words = command.arguments if command.program == "git" else ()
+        words = list(command.arguments) if command.program == "git" else []
         start = 0
         while start < len(words) and words[start].startswith("-"):
             start += 2 if words[start] in _GIT_OPTIONS_WITH_VALUES else 1
-        is_push = words[start : start + 1] == ("push",) and {"-n", "--dry-run"}.isdisjoint(words)
+        is_push = words[start : start + 1] == ["push"] and {"-n", "--dry-run"}.isdisjoint(words)
         if is_push and any(map(_FORCE.fullmatch, words[start:])):
             yield words
 

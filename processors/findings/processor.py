@@ -50,6 +50,7 @@ class Findings(Processor[FindingsConfig]):
 
     Config = FindingsConfig
     needs = ("redact", "assemble")
+    inspects = True
     remembers = True
     uses_clock = True
     messages = (Seen, Renamed)
@@ -85,7 +86,7 @@ class Findings(Processor[FindingsConfig]):
         sightings = defaultdict[str, list[Sighting]](list)
         for record in noted:
             if observation := observed.get(record):
-                sightings[observation.run.key] += self._sightings(record, observation.fact.provisional_name)
+                sightings[observation.run.key] += self._sightings(record, _is_provisional(observation))
             else:
                 run = _own_run(record)
                 step.send(run.key, Seen(RunFindings(run, waiting=self._sightings(record, lacks_who=False))))
@@ -231,6 +232,10 @@ def _is_answer(observation: Observation) -> bool:
     return observation.fact.kind is Kind.APPROVAL and observation.fact.decision in (Decision.APPROVED, Decision.DENIED)
 
 
+def _is_provisional(observation: Observation) -> bool:
+    return any(fact.provisional_name for fact in (observation.fact, *observation.record.facts))
+
+
 def _knows_who(observation: Observation) -> bool:
-    """Contact is observed without saying which feed it came by."""
-    return not observation.fact.provisional_name and observation.fact.kind is not Kind.CONTACT
+    """A span that was built has no facts, and may be a hook's alone."""
+    return bool(observation.record.facts) and not _is_provisional(observation)

@@ -1,5 +1,6 @@
 """Where in a call a credential stood. `redact` knows what a credential looks like."""
 
+import re
 from collections.abc import Iterator, Sequence
 
 from ...collector.agents import names
@@ -7,7 +8,7 @@ from ...collector.agents.findings import FindingKind, Place
 from ...collector.model.attributes import Value, from_json, stringify, to_json
 from ...collector.model.records import Payload, Record
 from ...collector.plugins.components import Credential, FindCredentials
-from .actions import Call
+from .actions import SHELL_TOOL, Call
 from .notes import Note
 
 _PLACES = {
@@ -18,6 +19,7 @@ _PLACES = {
     names.OUTPUT_MESSAGES: Place.REPLY,
 }
 _PAYLOADS = {Payload.MESSAGES: Place.PROMPT, Payload.TOOLS: Place.TOOL, Payload.REASONING: Place.REPLY}
+_FILE_TOOL = re.compile(r"^(?:read|write|edit|view|grep|apply_patch)$|(?<!pro)file", re.IGNORECASE)
 _MOST_PLACED = 32
 """Of one text. Placing a value means searching the conversation for it."""
 
@@ -55,7 +57,10 @@ def _content(record: Record) -> Iterator[tuple[str, Place, str]]:
 
 
 def _place_of(call: Call) -> Place:
-    return Place.FILE if call.files else Place.COMMAND if call.script else Place.TOOL
+    """The record with a call's result may lack its arguments."""
+    if call.files or _FILE_TOOL.search(call.tool):
+        return Place.FILE
+    return Place.COMMAND if call.script or SHELL_TOOL.search(call.tool) else Place.TOOL
 
 
 def _place_among(parts: Sequence[tuple[Place, str]], credential: Credential) -> Place | None:

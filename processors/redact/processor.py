@@ -55,7 +55,7 @@ class Redact(Processor[RedactConfig]):
         self._inspectors: list[Processor[Any]] = []
 
     def placed_before(self, later: Sequence[Processor[Any]]) -> None:
-        self._inspectors = [each for each in later if type(each).inspect is not Processor.inspect]
+        self._inspectors = [each for each in later if each.inspects]
         # Any other processor between the two may need whole values.
         reached = takewhile(lambda each: _type_of(each) in ("assemble", "findings", "truncate"), later)
         self._cut_early = next((each.cut_early for each in reached if _type_of(each) == "truncate"), None)

@@ -32,23 +32,23 @@ def count_items(batch: Batch) -> dict[Signal, int]:
 
 
 class Request(NamedTuple):
-    """A serialized OTLP request, for the queues of one signal that take all of it or only one event."""
+    """A serialized OTLP request, for the queues of one signal that take all of it or only some events."""
 
     signal: Signal
-    only_event: str
+    only_events: tuple[str, ...]
     items: int
     data: bytes
 
 
 def requests_for(route: Route, batch: Batch) -> Iterator[Request]:
     """What a pipeline's queues want of its output."""
-    for signal, only_event in dict.fromkeys((queue.signal, queue.only_events) for queue in route.queues):
+    for signal, only_events in dict.fromkeys((queue.signal, queue.only_events) for queue in route.queues):
         records = batch.of_signal(signal)
-        if only_event:
-            records = [each for each in records if signal is Signal.LOGS and each.message.event_name == only_event]
+        if only_events:
+            records = [each for each in records if signal is Signal.LOGS and each.message.event_name in only_events]
         if records:
             items = sum(metric.count for metric in batch.metrics) if signal is Signal.METRICS else len(records)
-            yield Request(signal, only_event, items, encode(signal, records))
+            yield Request(signal, only_events, items, encode(signal, records))
 
 
 def share_out(batch: Batch, routes: Sequence[Route]) -> list[tuple[Route, Batch]]:

@@ -27,7 +27,10 @@ def latest(db: sqlite3.Connection, selection: Selection, kind: str, rule: str, o
         ORDER BY time DESC, id LIMIT {most:d} OFFSET {offset:d}
     """
     rows = db.execute(query, selection.values | {"kind": kind, "rule": rule.lower()})
-    return [Listed(msgspec.json.decode(record, type=Finding), *rest, bool(kept)) for record, *rest, kept in rows]
+    return [
+        Listed(msgspec.json.decode(record, type=Finding), time, trace, span, bool(kept))
+        for record, time, trace, span, kept in rows
+    ]
 
 
 def counts(db: sqlite3.Connection, selection: Selection) -> list[tuple[str, str, int]]:

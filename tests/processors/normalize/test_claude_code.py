@@ -68,7 +68,10 @@ def test_cost_is_that_of_the_events(name):
 @pytest.mark.parametrize("name", NAMES)
 def test_no_record_is_lost(name):
     sent = len(log_records(requests(name)))
-    assert len([event for event in replayed(name).events if event.name != names.HEALTH_EVENT]) == sent
+    assert (
+        len([event for event in replayed(name).events if event.name not in (names.HEALTH_EVENT, names.FINDING_EVENT)])
+        == sent
+    )
 
 
 @pytest.mark.parametrize("name", WITH_HOOKS)
