@@ -1,4 +1,4 @@
-"""Chromium: the one in AGENTCOL_TEST_CHROMIUM, or else on PATH."""
+"""Chromium: the one in AGENTCOL_TEST_CHROMIUM, or else on PATH. The headless shell takes far less CPU."""
 
 import os
 import shutil
@@ -6,8 +6,9 @@ import shutil
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-NAMES = ("chromium", "chromium-browser", "google-chrome")
+NAMES = ("chromium-headless-shell", "chromium", "chromium-browser", "google-chrome")
 CHROMIUM = os.environ.get("AGENTCOL_TEST_CHROMIUM") or next(filter(None, map(shutil.which, NAMES)), None)
+_FLAGS = ["--disable-gpu", "--disable-quic", "--no-zygote", "--single-process"]
 
 expect.set_options(timeout=60_000)
 
@@ -18,7 +19,7 @@ def tab():
     if not CHROMIUM:
         pytest.skip("no chromium on PATH; install it, or set AGENTCOL_TEST_CHROMIUM")
     with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=CHROMIUM, args=["--disable-gpu", "--disable-quic"])
+        browser = playwright.chromium.launch(executable_path=CHROMIUM, args=_FLAGS)
         tab = browser.new_page(permissions=["clipboard-read", "clipboard-write"], ignore_https_errors=True)
         tab.set_default_timeout(60_000)
         tab.complaints = complaints = []

@@ -1,6 +1,6 @@
 """Spans, cut down to what a line of the tree shows, and put in the tree's order."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from ...agents import messages, names
@@ -101,6 +101,17 @@ def agents_work(calls: Sequence[Call]) -> list[Call]:
                 kept.add(span_id)
                 span_id = parents[span_id]
     return [call for call in calls if call.span in kept]
+
+
+def subagents(calls: Sequence[Call]) -> Iterator[Call]:
+    """One trace's agents that a tool or another agent started, as on the dashboard."""
+    callers: dict[Call | None, Call | None] = {None: None}
+    for call, parent in walk(calls):
+        caller = callers[parent]
+        callers[call] = call if call.operation in (Operation.INVOKE_AGENT, Operation.EXECUTE_TOOL) else caller
+        is_delegated = caller and (caller.operation == Operation.EXECUTE_TOOL or caller.agent != call.agent)
+        if call.operation == Operation.INVOKE_AGENT and is_delegated:
+            yield call
 
 
 def trees(calls: Iterable[Call]) -> Iterable[list[tuple[str, Call]]]:

@@ -12,7 +12,7 @@ from ...agents.names import MODEL_OPERATIONS, Operation
 from ...model.batch import Batch
 from ...plugins.stats import Stat, Stats
 from ..terminal import dollars, plural, printable
-from .calls import Call, Usage, agents_work
+from .calls import Call, Usage, agents_work, subagents
 from .traces import clock, trace_lines
 
 _COLORS = {HealthState.COMPLETED: "green", HealthState.WORKING: "green", HealthState.WAITING: "yellow"}
@@ -66,11 +66,11 @@ class Report:
         calls = [call for trace in self._traces.values() for call in trace]
         usage = Usage.total(calls)
         tools = [call for call in calls if call.operation == Operation.EXECUTE_TOOL]
-        tool_ids = {tool.span for tool in tools}
+        delegated = {call for trace in self._traces.values() for call in subagents(trace)}
         turns = [call for call in calls if call.operation == Operation.INVOKE_AGENT and not call.aside]
         counts = [
-            _count([turn for turn in turns if turn.parent not in tool_ids], "turn"),
-            _count([turn for turn in turns if turn.parent in tool_ids], "subagent"),
+            _count([turn for turn in turns if turn not in delegated], "turn"),
+            _count([turn for turn in turns if turn in delegated], "subagent"),
             _count([call for call in calls if call.operation in MODEL_OPERATIONS], "model call"),
             _count(tools, "tool call"),
         ]

@@ -99,3 +99,8 @@ def test_a_deep_chain_stays_narrow():
     shown = plain(*(span("step", id=n + 1, parent=n) for n in range(2000)))
     assert sum("step" in line for line in shown) == 2000
     assert max(map(len, shown)) < 100
+
+
+def test_an_agent_directly_under_another_is_a_subagent():
+    outer, inner = (call("invoke_agent", gen_ai__agent__name=name) for name in ("boss", "helper"))
+    assert "1 turn, 1 subagent" in plain(span("outer", outer), span("inner", inner, id=2, parent=1))

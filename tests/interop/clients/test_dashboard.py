@@ -89,6 +89,7 @@ def test_claude_codes_permission_prompt_appears_and_goes_once_it_is_answered(col
     page.goto(visitor.url)
     with AnthropicApi([{"command": "touch released"}, "It is released."]) as api:
         env = empty_environment | {"ANTHROPIC_BASE_URL": api.url, "ANTHROPIC_API_KEY": "dummy", "TERM": "xterm"}
+        env |= {"OTEL_LOG_USER_PROMPTS": "1", "OTEL_LOG_ASSISTANT_RESPONSES": "1"}
         with on_a_terminal([*command, "Release it."], cwd=project, env=env) as (keyboard, screen):
             eventually(lambda: b"proceed?" in screen, 180)
             card = page.get_by_role("article")
