@@ -78,7 +78,7 @@ class Visitor:
             path = pending.pop()
             kind = re.sub(r"(state|span|at|trace)=[^&]*", r"\1", path)
             if path.startswith(("/usage", "/search")):
-                kind = re.match(r"/\w+(\?by=\w+$)?", path)[0]
+                kind = path.partition("=")[0]
             if kind not in kinds and not path.startswith("/api/"):
                 kinds.add(kind)
                 response = self.request(path)

@@ -6,6 +6,7 @@ receivers:
 
 processors:
   normalize:
+    claude_code: {hook_content: true}
   identity:
   redact:
   assemble:

@@ -13,7 +13,8 @@ from ....collector.model.attributes import Attributes
 from ....collector.model.times import SECOND
 
 _COLUMNS = "trace, span, parent, started, ended, name, role, failed, aside, agent, source, model"
-_REQUEST_MARGIN = 2 * SECOND
+_LONGEST_EXPORT_DELAY = 10 * SECOND
+_LONGEST_HOOK_DELAY = SECOND
 
 
 @dataclass(eq=False)
@@ -98,10 +99,7 @@ def prompt(db: sqlite3.Connection, trace: bytes) -> Span | None:
 
 
 def request(db: sqlite3.Connection, session: str, time: int) -> Span | None:
-    """A stand-in for the call that a permission prompt of this time is about. Of two reports, the fuller one."""
-    query = """
-        SELECT message, source FROM requests WHERE session = ? AND time BETWEEN ? AND ?
-        ORDER BY length(message) DESC, time DESC LIMIT 1
-    """
-    row = db.execute(query, (session, time - _REQUEST_MARGIN, time + _REQUEST_MARGIN)).fetchone()
+    """A stand-in for the call that a permission prompt is about, whose wait was noticed at this time."""
+    query = "SELECT message, source FROM requests WHERE session = ? AND time BETWEEN ? AND ? ORDER BY time DESC LIMIT 1"
+    row = db.execute(query, (session, time - _LONGEST_EXPORT_DELAY, time + _LONGEST_HOOK_DELAY)).fetchone()
     return row and Span(lambda _: row[0], b"", b"", b"", time, time, source=row[1])

@@ -1,18 +1,21 @@
 """The lines of a replay, what they lack, and the changes of health that stand between them."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Literal, TypeAlias
 
 from ....collector.agents import names
 from ....collector.model.attributes import Value, stringify
+from ..queries.report import Totals
 from ..queries.runs import Change
 from ..queries.spans import Span
 from ..status import NEEDS_ATTENTION, Status
 from ..store.rows import Role
 from ..store.schema import stored_key
-from .health import awaits_approval, wait_began
+from .health import awaits_approval
+from .turns import Part, Slowest, Step, slowest
 
 Kind: TypeAlias = Literal[
     "instructions", "prompt", "context", "model", "reply", "reasoning", "subagent", "failure",
@@ -61,6 +64,78 @@ class Entry:
         return self.span.ended if self.kind in ("reply", "failure") else max(self.began, self.span.started)
 
 
+@dataclass(frozen=True, eq=False)
+class Told:
+    """A turn as it stands on a page, or one page's part of a long one."""
+
+    part: Part
+    steps: Sequence[Step]
+    """Of the whole turn, as its figures are."""
+    period: range
+    """The changes of health from these times stand in it."""
+    usage: Mapping[bytes, Totals]
+    """By span."""
+    is_open: bool
+    entries: list[Entry]
+
+    @cached_property
+    def started(self) -> int:
+        return min(span.started for span, _ in self.steps)
+
+    @property
+    def duration(self) -> int:
+        return max(span.ended for span, _ in self.steps) - self.started
+
+    @cached_property
+    def totals(self) -> Totals:
+        return Totals.of([self.usage[span.span] for span, _ in self.steps if span.span in self.usage])
+
+    @cached_property
+    def slowest(self) -> Slowest | None:
+        return slowest(self.steps)
+
+    @property
+    def span(self) -> bytes:
+        """At which its trace opens. Empty for the top."""
+        return self.steps[self.part.first].span.span if self.part.first or self.part.turn.position else b""
+
+    @property
+    def has_failed(self) -> bool:
+        return any(span.failed and span.role == Role.AGENT for span, above in self.steps if above is None)
+
+    @property
+    def is_whole(self) -> bool:
+        return not self.is_open and self.part.end - self.part.first == len(self.steps)
+
+    @property
+    def lacks_answer(self) -> bool:
+        """It has ended with a model call, and what that said was not recorded."""
+        last = next((entry for entry in reversed(self.entries) if not entry.span.aside), None)
+        if self.is_open or self.part.end < len(self.steps) or last is None or last.kind != "model":
+            return False
+        return not last.span.failed and names.OUTPUT_MESSAGES not in last.span.attributes
+
+    def lines(self, changes: Iterable[Change]) -> list[Entry | Change]:
+        """Its entries, with its changes of health among them by time."""
+        pending = sorted((each for each in changes if each.time in self.period), key=lambda each: each.time)[::-1]
+        lines: list[Entry | Change] = []
+        for entry in (*self.entries, None):
+            while pending and (entry is None or pending[-1].time < entry.time):
+                if awaits_approval(pending[-1].record):
+                    _mark_as_asked(lines)
+                lines.append(pending.pop())
+            lines += [entry] if entry else []
+        return lines
+
+
+def _mark_as_asked(lines: Sequence[Entry | Change]) -> None:
+    """AI SDK 6 does not say that a call needs approval (`v6-approval`), but the wait that follows does."""
+    for entry in reversed(lines):
+        if not isinstance(entry, Entry) or entry.kind != "request" or entry.result is not None:
+            return
+        entry.kind = "asked"
+
+
 def of_span(entries: Sequence[Entry], span: Span, sought: str) -> Entry | None:
     """The one that has the words of a search, else the call or the subagent itself. None for the turn's own span."""
     found = [entry for entry in entries if entry.span is span or span.span in entry.also]
@@ -70,14 +145,6 @@ def of_span(entries: Sequence[Entry], span: Span, sought: str) -> Entry | None:
         return next(matching, next((entry for entry in found if entry.kind == "subagent"), None))
     own = (entry for entry in found if entry.kind in ("tool", "model", "reply"))
     return next(matching, next(own, next(iter(found), None)))
-
-
-def lacks_answer(entries: Sequence[Entry]) -> bool:
-    """Of a turn that has ended: its last act was a model call, and what that said was not recorded."""
-    last = next((entry for entry in reversed(entries) if not entry.span.aside), None)
-    if last is None or last.kind != "model" or last.span.failed:
-        return False
-    return names.OUTPUT_MESSAGES not in last.span.attributes
 
 
 def missing_content(entries: Sequence[Entry], *, has_whole_turn: bool) -> dict[str, str]:
@@ -92,26 +159,20 @@ def missing_content(entries: Sequence[Entry], *, has_whole_turn: bool) -> dict[s
     return {part: name for part, name in _CLASSES.items() if lacking[part]}
 
 
-def worth_telling(history: Sequence[Change]) -> Iterator[Change]:
-    """Of one run. That it works, or has ended a turn, is news only after trouble, or a wait that has no entries."""
-    for before, change in zip((None, *history), history, strict=False):
-        was_urgent = before and before.status in NEEDS_ATTENTION and not awaits_approval(before.record)
-        if change.status is Status.WAITING:
-            yield change._replace(time=wait_began(change))
-        elif change.status not in _ROUTINE or was_urgent:
+def worth_telling(history: Sequence[Change], *, has_approvals: bool) -> Iterator[Change]:
+    """Of one run. That it works, or has ended a turn, is news only after trouble.
+
+    A wait for approval that is over has its own entries. It is timed by its arrival, so it would stand after them.
+    """
+    was_urgent = False
+    for change in history:
+        if (
+            has_approvals
+            and awaits_approval(change.record)
+            and change.status is Status.WAITING
+            and change is not history[-1]
+        ):
+            continue
+        if was_urgent or change.status not in _ROUTINE:
             yield change
-
-
-def with_changes(entries: Sequence[Entry], changes: Sequence[Change]) -> list[Entry | Change]:
-    """By time. AI SDK 6 does not say that a call needs approval (`v6-approval`), but the wait that follows does."""
-    told: list[Entry | Change] = []
-    pending = list(reversed(changes))
-    for entry in (*entries, None):
-        while pending and (entry is None or pending[-1].time < entry.time):
-            for earlier in reversed(told) if awaits_approval(pending[-1].record) else ():
-                if not isinstance(earlier, Entry) or earlier.kind != "request" or earlier.result is not None:
-                    break
-                earlier.kind = "asked"
-            told.append(pending.pop())
-        told += [entry] if entry else []
-    return told
+        was_urgent = change.status in NEEDS_ATTENTION

@@ -67,7 +67,6 @@ def awaits_approval(record: HealthRecord) -> bool:
 
 
 def wait_began(reported: Run | Change) -> int:
-    """By the sender's clock, as its spans are."""
     try:
         return parse_time(reported.record.dependency_since)
     except ValueError:

@@ -132,7 +132,7 @@ def test_approvals_read_asked_decided_ran_and_past_waits_open(site, page):
     expect(page.get_by_role("article").filter(has_text="booking-agent")).to_contain_text("To approve: refund_order")
     page.goto(site.url + site.link("/sessions?agent=claude-code", "/session?"))
     story = " ".join(page.locator(".replay").inner_text().split())
-    in_order(story, "Approval for Bash", "Waiting", "Approved Bash after 25s", "npm test", "slowest", "failed")
+    in_order(story, "Approval for Bash", "Approved Bash after 25s", "npm test", "slowest", "failed")
     in_order(story, "Turn 2", "Approval for Bash rm customers.csv", "Denied Bash", "Turn 3")
     page.locator("summary", has_text="failed").click()
     expect(page.locator("details[open]")).to_contain_text("hook_content")

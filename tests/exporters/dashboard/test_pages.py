@@ -158,6 +158,12 @@ def test_a_runtimes_own_traces_stand_apart_from_its_turns(collect):
     assert "get_model_info" in visitor.text(f"{trace}&show=all")
 
 
+def test_a_wait_that_arrives_late_does_not_stand_after_its_answer(collect):
+    visitor, session = play(collect, "claude-code/waiting.jsonl")
+    told, _, states = visitor.text(session).partition("Health of run")
+    assert ("Approved Bash" in told, "Waiting" in told, "Waiting" in states) == (True, False, True)
+
+
 def test_where_content_was_not_recorded_it_says_how_to_turn_it_on(collect):
     visitor, session = play(collect, "claude-code/edit-default.jsonl")
     text = visitor.text(session)

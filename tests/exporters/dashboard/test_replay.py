@@ -31,8 +31,9 @@ def story_of(visitor, output, agent=""):
 def test_a_refund_is_asked_for_then_decided_then_made(dashboard, name):
     visitor = dashboard()
     text = story_of(visitor, recorded(name))
-    asked = ("User", "Approval for refund_order ORD-20481", "Waiting")
+    asked = ("User", "Approval for refund_order ORD-20481")
     in_order(text, *asked, "Approved", '{"refunded":true}', "on its way", *asked, "Denied", "did not refund", *asked)
+    assert text.partition("Health of run")[0].count("Waiting") == 1
     assert [text.count(words) for words in ("Approval for", "Approved", "Denied")] == [3, 1, 1]
     assert "Turns 5 3 prompts" in text
     assert "To approve: refund_order" in visitor.text("/")

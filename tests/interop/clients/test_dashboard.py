@@ -103,7 +103,7 @@ def test_claude_codes_permission_prompt_appears_and_goes_once_it_is_answered(col
             for words in ("Approved", "It is released."):
                 expect(page.locator(".replay")).to_contain_text(words)
             told = " ".join(page.locator(".replay").inner_text().split())
-            in_order(told, "Release it.", "Approval for Bash", "Waiting", "Approved", "touch released", "is released.")
+            in_order(told, "Release it.", "Approval for Bash", "Approved", "touch released", "is released.")
     assert (project / "released").exists()
 
 

@@ -1,54 +1,27 @@
 """The list of sessions, and a session's replay."""
 
-import math
 from collections.abc import Iterator, Sequence
 from functools import cache
+from itertools import pairwise
 from typing import NamedTuple
 
 from .....collector.agents.tree import walk
+from .....collector.model.times import LATEST_TIME
 from ... import queries
 from ...queries.report import Totals
-from ...queries.runs import Change
 from ...queries.spans import Span
 from ...queries.traces import Session, Trace
 from ...store.rows import Role
 from ...views import entries, guide, health, turns
-from ...views.entries import Entry
+from ...views.entries import Entry, Told
 from ...views.replay import Retelling
-from ...views.turns import Part, Slowest, Step, Turn
+from ...views.turns import Part, Step, Turn
 from ..visit import Values, Visit, found
 from . import rows
 
 _RUNS_SHOWN = 5
 _PAGES_FOLLOWED = 3
 """A visitor who watches the last page gets the next ones added to it, up to this many in all."""
-
-
-class Told(NamedTuple):
-    """A turn, or one page's part of a long one."""
-
-    part: Part
-    span: bytes
-    """At which its trace opens."""
-    started: int
-    duration: int
-    totals: Totals
-    usage: dict[bytes, Totals]
-    """By span."""
-    slowest: Slowest | None
-    has_failed: bool
-    is_open: bool
-    entries: list[Entry]
-    lines: list[Entry | Change]
-
-    @property
-    def is_whole(self) -> bool:
-        return self.part.end - self.part.first == self.part.turn.steps
-
-    @property
-    def lacks_answer(self) -> bool:
-        has_ended = self.part.end == self.part.turn.steps and not self.is_open
-        return has_ended and entries.lacks_answer(self.entries)
 
 
 class Place(NamedTuple):
@@ -94,32 +67,22 @@ class Book:
             return self.steps(part.turn)[part.first].span.started
         return part.turn.trace.started
 
-    def tell(self, first: int, last: int, changes: Sequence[Change]) -> Iterator[Told]:
-        """The pages of these numbers. Each change of health stands in the part in which it fell."""
+    def tell(self, first: int, last: int) -> Iterator[Told]:
+        """The pages of these numbers."""
         parts = [part for page in self.pages[first - 1 : last] for part in page]
-        edges: list[float] = [
-            *map(self.start, parts),
-            self.start(self.pages[last][0]) if self.pages[last:] else math.inf,
-        ]
+        edges = [*map(self.start, parts), self.start(self.pages[last][0]) if self.pages[last:] else LATEST_TIME + 1]
         edges[0] = edges[0] if first > 1 else 0
         retelling = Retelling()
-        for index, part in enumerate(parts):
+        for part, period in zip(parts, pairwise(edges), strict=True):
             trace, steps = part.turn.trace, self.steps(part.turn)
             prompt = None if part.turn.position else queries.spans.prompt(self._db, trace.id)
-            told = retelling.turn(steps, part.first, part.end, prompt)
-            started, usage = min(span.started for span, _ in steps), self._usage(trace.id)
             yield Told(
                 part,
-                steps[part.first].span.span if part.first or part.turn.position else b"",
-                started,
-                max(span.ended for span, _ in steps) - started,
-                Totals.of([usage[span.span] for span, _ in steps if span.span in usage]),
-                usage,
-                turns.slowest(steps),
-                any(span.failed and span.role == Role.AGENT for span, above in steps if above is None),
+                steps,
+                range(*period),
+                self._usage(trace.id),
                 turns.is_open(steps, self._spans(trace.id)),
-                told,
-                entries.with_changes(told, [each for each in changes if edges[index] <= each.time < edges[index + 1]]),
+                retelling.turn(steps, part.first, part.end, prompt),
             )
 
     def _sizes(self) -> Iterator[tuple[Trace, int, int]]:
@@ -148,9 +111,7 @@ def session(visit: Visit) -> Values:
     histories = [
         (run, queries.runs.history(db, run)) for run in queries.runs.of_session(db, shown.agent, shown.id, _RUNS_SHOWN)
     ]
-    changes = sorted((each for _, all in histories for each in entries.worth_telling(all)), key=lambda each: each.time)
-
-    chosen_change = next((change for change in changes if change.id == visit.id("span")), None)
+    chosen_change = next((each for _, history in histories for each in history if each.id == visit.id("span")), None)
     place = book.locate(visit.id("trace"), visit.id("span")) if visit.text("trace") and not chosen_change else None
     number = book.page_at(chosen_change.time) if chosen_change else place.page if place else visit.number("page")
     first = last = min(number, len(book.pages))
@@ -158,16 +119,18 @@ def session(visit: Visit) -> Values:
         last = len(book.pages)
         first = min(max(visit.number("follow"), last - _PAGES_FOLLOWED + 1), last)
 
-    told = list(book.tell(first, last, changes))
+    told = list(book.tell(first, last))
     said = [entry for each in told for entry in each.entries]
-    missing = entries.missing_content(said, has_whole_turn=any(each.is_whole and not each.is_open for each in told))
+    has_approvals = any(entry.kind == "asked" for entry in said)
+    changes = [each for _, history in histories for each in entries.worth_telling(history, has_approvals=has_approvals)]
+    missing = entries.missing_content(said, has_whole_turn=any(each.is_whole for each in told))
     return {
         "session": shown,
         "who": book.traces[-1],
         "title": turns.title(queries.spans.opening(db, shown.first_trace)),
         "totals": queries.usage.of_each(db, "session", [shown.id])[shown.agent, shown.id],
         "timelines": [(run, health.timeline(history, visit.now)) for run, history in histories],
-        "turns": told,
+        "turns": [(each, each.lines(changes)) for each in told],
         "prompts": sum(entry.kind == "prompt" and not entry.depth for entry in said) if len(book.pages) == 1 else 0,
         "chosen": chosen_change or (place and _chosen(told, place, visit.text("q"))),
         "requests": {
