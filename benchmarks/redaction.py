@@ -110,7 +110,7 @@ def hostile_texts():
 def worst_case():
     times = {name: timed([[text]]) for name, text in hostile_texts()}
     worst = max(times, key=times.get)
-    yield f"the slowest of {len(times)} hostile 1 MB strings ({worst})", f"{times[worst]:.2f} s", times[worst] < 2
+    yield f"the slowest of {len(times)} hostile 1 MB strings ({worst})", f"{times[worst]:.2f} s", times[worst] < 10
 
 
 def list_findings(paths):

@@ -25,7 +25,9 @@ SHAPES = {
 """The values that show by themselves where they end."""
 
 _OF_A_PERSON = frozenset(Label) - {Label.NAME, Label.HALF_NAME, Label.ROLE, Label.FULL_NAME, Label.POSTCODE}
-_NO_NUMBER_OF_A_PERSON = re.compile(r"\d{4}[-/]\d\d[-/]\d\d|\d+\.\d+|\d{1,3}(?:\.\d{1,3}){3}|0x\w+|v?\d+\.\d\d?\.\d+.*")
+_NO_NUMBER_OF_A_PERSON = re.compile(
+    r"\d{4}[-/]\d\d[-/]\d\d|(?:.* )?\d+\.\d+(?: .*)?|\d{1,3}(?:\.\d{1,3}){3}|0x\w+|v?\d+\.\d\d?\.\d+.*"
+)
 _CODE = re.compile(r"^[(/]|[_=<>{}\[\]$@|\\*%]|://|\w\(|0x|\d\.\d+\.\d|\w:\w|\?:|\):")
 _HOUSE_NUMBER = re.compile(r"(?<![\w.])\d{1,6}[A-Za-z]?\b")
 _east_asian_place = lazy(rf"[{IDEOGRAPH}{HANGUL}].*[\d市区町村县路街]")

@@ -11,12 +11,15 @@ _UNSPACED = "パスワード, 暗証番号, トークン, シークレット, AP
 _SPACED = (
     "contraseña, contrasena, senha, palavra-passe, mot de passe, mdp, kennwort, wachtwoord, lösenord, passord, "
     "adgangskode, salasana, hasło, haslo, heslo, jelszó, parola, şifre, kata sandi, mật khẩu, пароль, κωδικός, "
-    "סיסמה, كلمة المرور, पासवर्ड, รหัสผ่าน"
+    "סיסמה, كلمة المرور, पासवर्ड, รหัสผ่าน, "
+    "токен, секрет, api-ключ, api-schlüssel, jeton, clé api, clave api, chave api, 令牌, 토큰"
 )
 _UNSPACED_WORDS, _SPACED_WORDS = _UNSPACED.split(", "), _SPACED.split(", ")
 _SPACED_WORD = utf8(*(case(word) for word in _SPACED_WORDS for case in (str.lower, str.capitalize, str.upper)))
 _OTHER_LETTER = r"[\xc3-\xdf][\x80-\xbf]|[\xe0\xe1\xea-\xed][\x80-\xbf]{2}"
 _JAPANESE = r"(?:\xe3[\x81-\x83]|[\xe4-\xe9][\x80-\xbf])[\x80-\xbf]"
+_COUNTED = re.compile("(?i)токен|jeton|令牌|토큰|parola")
+"""Also a model's token, or just a word."""
 _CALL = re.compile(rb"[\w.]+[(\[]")
 
 
@@ -28,11 +31,13 @@ def _is_after_a_foreign_word(match: Match) -> bool:
 def _is_given_abroad(match: Match) -> bool:
     """A plain word after the label is as likely the start of a sentence, or a translation."""
     value = match["value"]
+    if value.isdigit() and _COUNTED.match(match[0].decode(errors="replace")):
+        return False
     text = value.decode(errors="replace").rstrip(".!?")
     return (
         not is_placeholder(value)
         and not _CALL.match(value)
-        and bool(re.search(r"\d|\w[!@#$%^&*]", text) or _has_hump(text))
+        and bool(re.search(r"\d|\w[!@#$%^&*]|\w-\w+-\w", text) or _has_hump(text))
     )
 
 
@@ -70,7 +75,7 @@ RULES = (
             r"|passwort (?:ist|lautet)",
         ),
         rf"(?:(?<![A-Za-z])(?:{_SPACED_WORD}|[Pp]asswort)|(?:{utf8(*_UNSPACED_WORDS)}|[Pp](?i:ass(?:word|wd|phrase)))"
-        rf"(?=[ :={QUOTE}]{{1,6}}[\xc3-\xed]))[{QUOTE}]?"
+        rf"(?:{utf8('是', 'は')})?(?=[ :={QUOTE}]{{1,6}}[\xc3-\xed]))[{QUOTE}]?"
         rf"(?: ?[:=]| (?:es|est|ist|lautet|is|to|{utf8('é', 'è', '—')}|-):? | ) {{0,4}}[{QUOTE}]?"
         rf"(?P<value>(?:[!#-&(-+\--:=?-_a-~]|{_OTHER_LETTER}|{_JAPANESE}){{5,}}+)",
         _is_given_abroad,

@@ -87,7 +87,7 @@ def may_be_name(value: str) -> bool:
 _announced = lazy(
     r"(?<!\w)(?:(?P<own>(?i:my (?:full )?name(?: is|['\u2019]s)))"
     r"|(?i:(?:his|her) name is|je m['\u2019]appelle|me llamo|mi nombre es|mein name ist|ich heiße|mi chiamo"
-    rf"|meu nome é|меня зовут)|(?:{_TITLES})\.?|mrs?\.) |我叫|私の名前は|제 이름은 "
+    rf"|meu nome é|меня зовут)|(?:{_TITLES})\.?(?! (?:{_TITLES})\b)|mrs?\.) |我叫|私の名前は|제 이름은 "
 )
 _IN_SMALL_LETTERS = re.compile(r"[a-z\u00df-\u017f]{2,20}(?: [a-z\u00df-\u017f]{2,20})?(?=[.,!\n\"\x01-\x03]| and |\Z)")
 

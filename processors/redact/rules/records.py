@@ -30,7 +30,7 @@ RULES = (
             *triggers((label for label in KINDS if label not in _DOUBTFUL), _AFTER_A_LABEL),
             rf"{role_trigger()}(?:{_CAPITAL_NEXT}|,? (?-i:[A-Z][a-z]+ [A-Z]))",
             f"(?:name|nom|nombre|nome|naam|namn|navn|first|last|given|family){_CAPITAL_NEXT}",
-            *spellings("имя", "名前", "名字", "이름", '"姓', "姓:", "姓\uff1a", "メール", "邮箱", "이메일"),
+            *spellings("имя", "名前", "名字", "이름", '"姓', "姓:", "姓\uff1a", "id,name", "メール", "邮箱", "이메일"),
             rf"line_?[12]{_SIGN}",
             f"(?:e-?mail|gender|password|secret|api_key){_NEXT_CELL}",
             rf"[,;\t|] ?{_CLOSERS}\w*(?:name|mail|phone|address|dob|birth|ssn|password){_CLOSERS}(?:[\r\n]|\\[rn])",

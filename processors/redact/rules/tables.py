@@ -70,7 +70,7 @@ def _columns(headings: Sequence[bytes]) -> list[Column]:
     return columns if any(isinstance(column, str) or column in KINDS for column in columns) else []
 
 
-def _kind(column: Column, value: bytes, of_a_person: bool) -> str:
+def _kind(column: Column, value: bytes, *, of_a_person: bool, follows_a_space: bool) -> str:
     if not value or column is None or HIDDEN in value:
         return ""
     if isinstance(column, str):
@@ -78,11 +78,15 @@ def _kind(column: Column, value: bytes, of_a_person: bool) -> str:
         # In code, a list of names has much the shape of a table.
         return column if is_secret and not re.fullmatch(rb"[A-Za-z_.]+\d?\W*|.*[(=].*", value) else ""
     text = value.decode(errors="replace")
-    return (
-        ""
-        if text.islower() and KINDS.get(column) == "person" and " " not in text
-        else kind_of(column, text, of_a_person=of_a_person)
-    )
+    if follows_a_space and text.islower() and KINDS.get(column) == "person" and " " not in text:
+        return ""  # As one of a function's arguments does.
+    return kind_of(column, text, of_a_person=of_a_person)
+
+
+def _is_named_after_an_id(header: bytes) -> bool:
+    """As in `customer_id,name`."""
+    owner = re.search(rb"(?i)\b(\w{1,24}?)[_ ]?id\W{1,4}name\b", header)
+    return bool(owner) and label_of(owner[1].decode()) is Label.ROLE
 
 
 def _read_table(text: bytes, start: int, end: int) -> Iterator[Candidate]:
@@ -99,7 +103,7 @@ def _read_table(text: bytes, start: int, end: int) -> Iterator[Candidate]:
     headings, position = _row(text, start, cell)
     columns = _columns([text[first:last] for first, last in headings]) if position >= end - 1 else []
     of_a_person = is_of_a_person(column for column in columns if isinstance(column, Label))
-    of_a_person = of_a_person or columns.count(Label.HALF_NAME) > 1
+    of_a_person = of_a_person or columns.count(Label.HALF_NAME) > 1 or _is_named_after_an_id(text[start:end])
     strays = 0
     while columns and strays <= _MOST_STRAY_LINES and text.startswith((b"\n", b"\r\n"), position):
         position = text.index(b"\n", position) + 1
@@ -109,7 +113,9 @@ def _read_table(text: bytes, start: int, end: int) -> Iterator[Candidate]:
         is_cut_short = len(cells) < len(columns) and not text.startswith((b"\n", b"\r\n"), position)
         strays = 0 if len(cells) == len(columns) or is_cut_short else strays + 1
         for column, (first, last) in zip(columns, cells, strict=False) if not strays else ():
-            if kind := _kind(column, text[first:last], of_a_person):
+            if kind := _kind(
+                column, text[first:last], of_a_person=of_a_person, follows_a_space=text[first - 1] == ord(" ")
+            ):
                 yield first, last, kind
     if columns:
         yield position, position, ""
