@@ -5,10 +5,12 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import date, datetime, timedelta
 
+from ...collector.agents.findings import FindingKind
 from ...collector.agents.hashing import Hasher
 from ...collector.config.problems import advice
 from ...collector.model.times import LATEST_TIME, SECOND, parse_duration, parse_time
 from .queries.calls import NAMES, Selection
+from .queries.findings import Wanted
 from .queries.report import KEYS, midnight
 from .queries.search import LONGEST_TEXT
 
@@ -54,6 +56,14 @@ def keys(texts: Iterable[str]) -> list[str]:
         if key not in KEYS:
             raise QuestionError("by", f"there is no such key{advice(key, KEYS)}")
     return chosen
+
+
+def findings(kind: str, rule: str) -> Wanted:
+    """Raises `QuestionError`."""
+    kind = kind.strip().lower()
+    if kind and kind not in list(FindingKind):
+        raise QuestionError("kind", f"expected one of {', '.join(FindingKind)}")
+    return Wanted(kind, typed(rule))
 
 
 def words(text: str) -> str:

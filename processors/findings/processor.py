@@ -112,7 +112,7 @@ class Findings(Processor[FindingsConfig]):
                 step.state.delete(_RUNS + message.former.key)
                 former = former or RunFindings(message.former)
                 former.waiting += message.sightings
-                former.note_who(_who(message.record), _resource(message.record), step.clock)
+                former.note_who(_who(message.record), _resource(message.record))
                 step.send(message.run.key, Seen(replace(former, run=message.run)))
 
     def tick(self, batch: Batch, step: Step) -> None:
@@ -177,7 +177,7 @@ class Findings(Processor[FindingsConfig]):
                 if names.NOTES not in each.record.attributes:
                     kept.note_denial(text(names.TOOL_NAME), text(names.TOOL_CALL_ID), each.fact.keys, step.clock)
         if record := next((each.record for each in observations if _knows_who(each)), None):
-            kept.note_who(_who(record), _resource(record), step.clock)
+            kept.note_who(_who(record), _resource(record))
         kept.touch(step.clock)
         return self._release(kept, step)
 

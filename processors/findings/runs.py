@@ -49,6 +49,9 @@ class RunFindings(msgspec.Struct, omit_defaults=True):
     waiting: list[Sighting] = []
     answered: list[Key] = []
     """The keys of the latest calls that a person was asked about."""
+    who: dict[str, str] = {}
+    """Fields of a finding, as the latest record that knew them had them."""
+    resource: bytes = b""
     expires: int = 0
 
     @property
@@ -70,13 +73,8 @@ class RunFindings(msgspec.Struct, omit_defaults=True):
                 each.finding = replace(each.finding, approval=Approval.DENIED, approver=approver, call=call)
                 each.deadline = now + _WAIT_FOR_WHO
 
-    def note_who(self, who: dict[str, str], resource: bytes, now: int) -> None:
-        for each in self.waiting:
-            if each.lacks_who:
-                known = {field: getattr(each.finding, field) or value for field, value in who.items()}
-                each.finding, each.resource, each.lacks_who = replace(each.finding, **known), resource, False
-            if not each.is_request:
-                each.deadline = now
+    def note_who(self, who: dict[str, str], resource: bytes) -> None:
+        self.who, self.resource = who, resource
 
     def add(self, new: Sighting, now: int) -> bool:
         """False if the run has too many."""
@@ -93,11 +91,18 @@ class RunFindings(msgspec.Struct, omit_defaults=True):
     def merge(self, former: "RunFindings", now: int) -> None:
         """Take over what was known of this run under an earlier name."""
         self.reported |= former.reported
+        if not self.who:
+            self.note_who(former.who, former.resource)
         self.note_answer(tuple(former.answered))
         for each in former.waiting:
             self.add(each, now)
 
     def release(self, now: int, *, closing: bool) -> list[Sighting]:
+        for each in self.waiting if self.who else ():
+            known = {field: getattr(each.finding, field) or value for field, value in self.who.items()}
+            each.finding = replace(each.finding, **known)
+            each.resource = self.resource if each.lacks_who else each.resource
+            each.deadline = each.deadline if each.is_request else now
         ready = [each for each in self.waiting if closing or each.deadline <= now]
         self.waiting = [each for each in self.waiting if not (closing or each.deadline <= now)]
         new = [each for each in ready if each.identity not in self.reported]

@@ -1,5 +1,6 @@
 """Findings, the latest first."""
 
+import json
 import sqlite3
 from typing import NamedTuple
 
@@ -12,6 +13,12 @@ FILTERS = ("agent", "tool", "user", "team", "repo", "host", "session", "run")
 """Those of a `Selection` that apply to findings."""
 
 
+class Wanted(NamedTuple):
+    kind: str = ""
+    rule: str = ""
+    tags: list[str] | None = None
+
+
 class Listed(NamedTuple):
     finding: Finding
     time: int
@@ -20,13 +27,15 @@ class Listed(NamedTuple):
     has_trace: bool
 
 
-def latest(db: sqlite3.Connection, selection: Selection, kind: str, rule: str, offset: int, most: int) -> list[Listed]:
+def latest(db: sqlite3.Connection, selection: Selection, wanted: Wanted, offset: int, most: int) -> list[Listed]:
     query = f"""
         SELECT record, time, trace, span, trace IN (SELECT id FROM traces) FROM findings
         WHERE {_conditions(selection)} AND :kind IN ('', kind) AND :rule IN ('', lower(rule))
+        {"" if wanted.tags is None else "AND tag IN (SELECT value FROM json_each(:tags))"}
         ORDER BY time DESC, id LIMIT {most:d} OFFSET {offset:d}
     """
-    rows = db.execute(query, selection.values | {"kind": kind, "rule": rule.lower()})
+    values = {"kind": wanted.kind, "rule": wanted.rule.lower(), "tags": json.dumps(wanted.tags)}
+    rows = db.execute(query, selection.values | values)
     return [
         Listed(msgspec.json.decode(record, type=Finding), time, trace, span, bool(kept))
         for record, time, trace, span, kept in rows

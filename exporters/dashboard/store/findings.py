@@ -14,7 +14,7 @@ def add_findings(connection: sqlite3.Connection, events: Iterable[EventRecord], 
     """Returns how many were new."""
     added = 0
     for event, finding in findings_in(events):
-        names = (finding.id, finding.rule, finding.agent, finding.run, finding.session, finding.tool)
+        names = (finding.id, finding.rule, finding.tag, finding.agent, finding.run, finding.session, finding.tool)
         who = (finding.user, finding.team, finding.host, finding.repo)
         where = (stored_time(event.time), now, event.message.trace_id, event.message.span_id)
         row = (*map(stored_name, (*names, *who)), finding.kind.value, *where, msgspec.json.encode(finding))

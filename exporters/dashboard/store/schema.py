@@ -156,8 +156,9 @@ MIGRATIONS = (
     CREATE INDEX requests_by_arrival ON requests (received);
 
     CREATE TABLE findings (
-        id TEXT PRIMARY KEY, rule TEXT NOT NULL, agent TEXT NOT NULL, run TEXT NOT NULL, session TEXT NOT NULL,
-        tool TEXT NOT NULL, user TEXT NOT NULL, team TEXT NOT NULL, host TEXT NOT NULL, repo TEXT NOT NULL,
+        id TEXT PRIMARY KEY, rule TEXT NOT NULL, tag TEXT NOT NULL, agent TEXT NOT NULL, run TEXT NOT NULL,
+        session TEXT NOT NULL, tool TEXT NOT NULL,
+        user TEXT NOT NULL, team TEXT NOT NULL, host TEXT NOT NULL, repo TEXT NOT NULL,
         kind TEXT NOT NULL, time INTEGER NOT NULL, received INTEGER NOT NULL, trace BLOB NOT NULL, span BLOB NOT NULL,
         record BLOB NOT NULL
     );

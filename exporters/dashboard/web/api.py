@@ -12,7 +12,6 @@ from typing import NamedTuple
 
 import msgspec
 
-from ....collector.agents.findings import FindingKind
 from ....collector.config.problems import advice
 from ....collector.model.times import format_time
 from ....collector.network.senders import real_names
@@ -134,13 +133,8 @@ def runs(request: Request) -> list[Answer]:
 
 
 def findings(request: Request) -> list[Answer]:
-    kind, (start, end) = request.text("kind").strip().lower(), request.window
-    if kind and kind not in list(FindingKind):
-        raise QuestionError("kind", f"expected one of {', '.join(FindingKind)}")
-    selection = request.selection()
-    found = queries.findings.latest(
-        request.db, selection, kind, questions.typed(request.text("rule")), start, end - start
-    )
+    wanted, (start, end) = questions.findings(request.text("kind"), request.text("rule")), request.window
+    found = queries.findings.latest(request.db, request.selection(), wanted, start, end - start)
     return answers.findings(found, request.people, "")
 
 

@@ -2,7 +2,7 @@
 # The tests of the dashboard also need `chromium` and `nginx` (Debian: apt install chromium nginx-light).
 CLIENTS := $(patsubst %,.tools/%/.installed,claude-code codex gemini-cli copilot-cli qwen-code opencode claude-agent-sdk)
 
-.PHONY: interop-clients
+.PHONY: interop-clients interop-gateway
 
 interop-clients: .venv/.test $(CLIENTS) .tools/node/bin/node
 	tests/interop/clients/isolated.sh $(BIN)/pytest -q tests/interop/clients $(ARGS)
@@ -17,3 +17,7 @@ interop-clients: .venv/.test $(CLIENTS) .tools/node/bin/node
 $(CLIENTS):
 	npm install --prefix $(@D) --ignore-scripts --no-audit --no-fund --no-package-lock $(CLIENT)
 	touch $@
+
+# That part of interop-clients which is docs/gateway.md.
+interop-gateway: .venv/.test .tools/claude-code/.installed
+	tests/interop/clients/isolated.sh $(BIN)/pytest -q tests/interop/clients/test_gateway.py $(ARGS)
