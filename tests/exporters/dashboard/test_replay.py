@@ -8,11 +8,12 @@ import pytest
 import yaml
 
 from agentcol.collector.agents import names
-from agentcol.collector.model.times import SECOND
+from agentcol.collector.model.records import Signal
+from agentcol.collector.model.times import DAY, SECOND
 from agentcol.exporters.dashboard.views.text import gist, marked, readable
 from support.collector import CHAIN
 from support.dashboard import in_order
-from support.history import step, tool
+from support.history import agentcol, step, tool
 from support.replay import path_of, recorded, replay
 
 HOOK_CONTENT = yaml.safe_dump(
@@ -95,3 +96,14 @@ def test_text_keeps_its_lines_digits_and_colours():
     assert readable(json.dumps({"path": "C:\\new"})) == '{\n  "path": "C:\\\\new"\n}'
     assert [readable("1.10"), gist("1.10"), gist('{"log": "\\u001b[31mred"}')] == ["1.10", "1.10", "red"]
     assert marked("\x1b[2K\x1b[1;31m<a>\x1b[38;5;31mb\x1b[m\x1b]0;title\x07") == '<span class="red">&lt;a&gt;</span>b'
+
+
+def test_what_a_prompt_was_about_goes_when_its_session_is_forgotten_or_expires(history):
+    hook = {"hook_event_name": "PermissionRequest", "tool_name": "Bash"}
+    for request in replay([hook | {"session_id": id} for id in ("gone", "kept")]).requests:
+        if hasattr(request, "resource_logs"):
+            history.file.add(Signal.LOGS, request.SerializeToString(), time.time_ns())
+    assert agentcol(history.path.parent, "forget", "--session", "gone", "--yes").exit_code == 0
+    assert history.ask("SELECT session FROM requests") == [("kept",)]
+    history.file.trim(time.time_ns() + 8 * DAY)
+    assert history.ask("SELECT session FROM requests") == []

@@ -1,4 +1,8 @@
-// The copy buttons, and filter boxes that agree with their list.
+// The menu, the copy buttons, and filter boxes that agree with their list.
+
+// On a phone the menu scrolls sideways.
+const tab = document.querySelector("[aria-current=page]");
+tab?.parentElement.scrollBy(tab.getBoundingClientRect().right + 48 - innerWidth, 0);
 
 document.addEventListener("click", async ({ target }) => {
   if (!target.matches("[data-copy]")) return;
