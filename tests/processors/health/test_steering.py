@@ -13,6 +13,7 @@ from agentcol.collector.plugins.replies import ReplyJob
 from support.backend import eventually
 from support.collector import CHAIN
 from support.health import Live
+from support.loopback import Hook
 
 STOP = {"hook_event_name": "Stop", "session_id": "s", "prompt_id": "p"}
 TOOL = STOP | {"hook_event_name": "PostToolUse", "tool_name": "Bash", "tool_use_id": "t1", "tool_response": "ok"}
@@ -237,3 +238,19 @@ def test_a_collector_that_stops_lets_a_waiting_agent_go(steering, backend, tmp_p
     assert not any(
         HealthRecord.read(e.attributes).steer_attempts for e in backend.events if "agent.health.state" in e.attributes
     )
+
+
+def test_a_budget_s_incident_is_announced_and_its_run_is_not_reopened(collect):
+    health = {"contracts": [{"name": "fix", "max_cost": 2}]}
+    with Hook() as chat, Hook() as orchestrator:
+        reopen = {"http": {"url": orchestrator.url}, "reversible": True}
+        exporters = {"webhook": {"endpoint": chat.url}, "recover": {"reopen": reopen}}
+        collector = collect({"processors": CHAIN["processors"] | {"health": health}, "exporters": exporters})
+        events = [{"type": "model", "cost_usd": 2.5}, {"type": "outcome", "passed": False}, {"type": "done"}]
+        for event in events:
+            assert collector.post("/v1/events?agent=bot&run=r", json.dumps(event)).status == 200
+        eventually(lambda: len(chat.taken) == 2, 60)
+        collector.stop()
+    assert "over its budget" in chat.taken[0]["text"]
+    assert "$2.50 spent, with a budget of $2.00" in chat.taken[0]["text"]
+    assert orchestrator.requests == []
