@@ -170,7 +170,8 @@ def gate(laptop, backend):
 @pytest.mark.parametrize("how", SETUPS)
 def test_the_gate_gets_the_calls_whatever_the_setup(laptop, gate, how):
     set_up(laptop, how)
-    assert laptop.work(*gate).count("agentcol: ") == 1
+    said = re.findall("^agentcol: ([^:]*)", laptop.work(*gate), re.MULTILINE)
+    assert said == ["checks", "loops", "calls", "cost", "claude-code job"]
     laptop.assert_all_arrived_once()
 
 
@@ -180,9 +181,12 @@ def test_the_gate_says_so_when_managed_settings_send_the_calls_to_another_collec
     assert f"{MANAGED} sends traces, logs, metrics to {ENDPOINT}, past this collector" in laptop.work(*gate)
 
 
-def test_a_shell_around_it_gets_a_warning(laptop):
+def test_inside_a_shell_it_sends_its_calls_but_no_hooks(laptop, backend):
     laptop.collect()
-    assert "sh sent no telemetry" in laptop.work(*EXEC, "sh", "-c", '"$@"', "-")
+    assert laptop.work(*EXEC, "sh", "-c", '"$@"', "-") == ""
+    laptop.collector.stop()
+    assert "execute_tool Bash" in [span.message.name for span in backend.spans]
+    assert not any(".hook." in event.message.event_name for event in backend.events)
 
 
 @pytest.mark.parametrize(("how", "has_errors"), [("installed", False), ("first release", True)])
