@@ -53,6 +53,11 @@ def test_qwen_s_events_give_its_spans_the_content_that_they_lack_by_default():
     assert all(names.INPUT_MESSAGES in call for call in output.of("chat"))
 
 
+def test_qwen_s_tool_spans_wait_for_their_events():
+    requests = sorted(without("qwen-code/edit-content", *names.CONTENT), key=lambda each: "resourceLogs" in each)
+    assert [names.TOOL_ARGUMENTS in tool for tool in replay(requests).of("execute_tool")] == [True] * 6
+
+
 def test_qwen_s_estimate_of_its_context_is_not_usage():
     output = replay(without("qwen-code/subagent", *names.USAGE))
     assert (len(output.of("chat")), output.total(names.INPUT_TOKENS)) == (4, 0)
