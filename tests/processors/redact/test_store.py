@@ -42,7 +42,7 @@ def values_of(output):
     yield from (("body", event.body) for event in output.events)
 
 
-@pytest.mark.parametrize("recording", one_of_each_runtime(CAPTURES if CAPTURES.exists() else RECORDINGS))
+@pytest.mark.parametrize("recording", [*one_of_each_runtime(CAPTURES if CAPTURES.exists() else RECORDINGS)])
 def test_a_recording_keeps_no_sentence_no_content_and_no_login_name(recording):
     output = stored(recording)
     texts = {
