@@ -16,8 +16,8 @@ processors:
   identity:
   redact:
   assemble:
-  findings:
     hold: 5m  # Cloudflare's spans may come minutes after the events of their turn.
+  findings:
   truncate:
   health:
 
