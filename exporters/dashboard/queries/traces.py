@@ -20,8 +20,6 @@ class Trace(NamedTuple):
     spans: int
     steps: int
     """Its spans that are an agent's turns, calls and approvals. Without any, it is other telemetry."""
-    model_calls: int
-    tool_calls: int
     user: str
     team: str
     repo: str
