@@ -12,11 +12,19 @@ OTELCOL_MODULES := \
 		processor/transformprocessor processor/redactionprocessor extension/storage/filestorage)
 OTELCOL_STABLE_MODULES := $(addprefix go.opentelemetry.io/collector/confmap/provider/,envprovider fileprovider)
 
-.tools/otelcol/otelcol: tests/interop/otelcol/main.go
-	rm -rf $(@D) && mkdir -p $(@D) && cp $< $(@D)
+.tools/otelcol/otelcol: tests/interop/otelcol/components.go
+.tools/otelcol-kafka/otelcol: tests/interop/otelcol/kafka.go
+.tools/otelcol-kafka/otelcol: OTELCOL_MODULES := \
+	$(addprefix go.opentelemetry.io/collector/,otelcol receiver/otlpreceiver exporter/otlphttpexporter) \
+	$(addprefix github.com/open-telemetry/opentelemetry-collector-contrib/,exporter/kafkaexporter receiver/kafkareceiver)
+# It is not benchmarked, and compiles sooner without optimization.
+.tools/otelcol-kafka/otelcol: OTELCOL_FLAGS := -gcflags='all=-N -l'
+
+.tools/otelcol/otelcol .tools/otelcol-kafka/otelcol: tests/interop/otelcol/main.go
+	rm -rf $(@D) && mkdir -p $(@D) && cp $^ $(@D)
 	cd $(@D) && go mod init otelcol \
 		&& go get $(OTELCOL_MODULES:=@$(OTELCOL_VERSION)) $(OTELCOL_STABLE_MODULES:=@$(OTELCOL_STABLE_VERSION)) \
-		&& go build -mod=mod -o otelcol .
+		&& go build -mod=mod $(OTELCOL_FLAGS) -o otelcol .
 
 .tools/jaeger/jaeger:
 	rm -rf $(@D) && mkdir -p $(@D)
