@@ -5,6 +5,7 @@ import re
 import sys
 from collections.abc import Iterator
 from pathlib import Path
+from statistics import mode
 from typing import Any, cast
 
 from msgspec import inspect
@@ -27,7 +28,7 @@ choose.
 def reference() -> str:
     parts = {group.capitalize(): catalog(group, package="agentcol.") for group in BASES}
     parts["Service"] = [Entry(["service"], ServiceConfig, "")]
-    page = _Page([entry for entries in parts.values() for entry in entries])
+    page = _Page(parts)
     blocks = [_INTRODUCTION]
     for title, entries in parts.items():
         blocks.append(f"## {title}")
@@ -44,16 +45,20 @@ def reference() -> str:
 class _Page:
     """A struct that stands in one place is spelled out there. One that stands in several has a section of its own."""
 
-    def __init__(self, entries: list[Entry]) -> None:
-        self._places: dict[type[Any], list[str]] = {}
-        for entry in entries:
-            self._visit(_struct(entry.config), entry.types[0])
-        self.shared = {cls: places[0] for cls, places in self._places.items() if len(places) > 1}
+    def __init__(self, parts: dict[str, list[Entry]]) -> None:
+        self._places: dict[type[Any], list[tuple[str, str]]] = {}
+        names = [entry.types[0] for entries in parts.values() for entry in entries]
+        for title, entries in parts.items():
+            for entry in entries:
+                name = entry.types[0]
+                component = f"the `{name}` {title.lower()[:-1]}" if names.count(name) > 1 else f"`{name}`"
+                self._visit(_struct(entry.config), component)
+        self.shared = {cls: _title(places) for cls, places in self._places.items() if len(places) > 1}
 
     def _visit(self, struct: inspect.StructType, component: str) -> None:
         for field in struct.fields:
             for _, nested in _nested(field.type):
-                self._places.setdefault(nested.cls, []).append(f"`{field.encode_name}`, as in `{component}`")
+                self._places.setdefault(nested.cls, []).append((field.encode_name, component))
                 if len(self._places[nested.cls]) == 1:
                     self._visit(nested, component)
 
@@ -97,6 +102,12 @@ class _Page:
             elif not isinstance(option, inspect.NoneType):
                 kinds.append(describe([option]).removeprefix("a ") + _bounds(option))
         return " or ".join(kinds)
+
+
+def _title(places: list[tuple[str, str]]) -> str:
+    """After the key that it most often has, and the first component that has it so."""
+    key = mode(key for key, _ in places)
+    return f"`{key}`, as in {next(component for each, component in places if each == key)}"
 
 
 def _struct(cls: type[Any]) -> inspect.StructType:

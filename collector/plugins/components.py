@@ -3,7 +3,7 @@
 import threading
 import zlib
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -134,6 +134,8 @@ class Receiver(Service[C]):
     """Only frames: it turns bytes into a batch and hands that to `intake`, which is set before `start`."""
 
     intake: Intake
+    signals: Collection[Signal] = tuple(Signal)
+    """Those that its pipelines take in. Set before `start` too."""
 
 
 class RetryableError(Exception):

@@ -85,7 +85,7 @@ class Collector:
             make_intake = self.member.intake if self.member else EngineIntake
             for id, receiver in self.receivers.items():
                 signals = {signal for route in self.routes if id in route.receivers for signal in route.signals}
-                receiver.intake = make_intake(id, signals, machinery, self.stats)
+                receiver.signals, receiver.intake = signals, make_intake(id, signals, machinery, self.stats)
                 self._cleanup.push_async_callback(receiver.stop)
                 await _start(receiver)
             self._dispatch.start()

@@ -1,11 +1,13 @@
 # From the repository's root: docker build -f deploy/docker/Dockerfile -t agentcol .
 FROM python:3.13-slim AS build
+# For a cluster: --build-arg 'EXTRAS=[kafka]'
+ARG EXTRAS=
 COPY pyproject.toml README.md /src/
 COPY collector /src/collector
 COPY processors /src/processors
 COPY exporters /src/exporters
 COPY config /src/config
-RUN python -m venv /opt/agentcol && /opt/agentcol/bin/pip install --no-cache-dir /src
+RUN python -m venv /opt/agentcol && /opt/agentcol/bin/pip install --no-cache-dir "/src$EXTRAS"
 
 FROM python:3.13-slim
 COPY --from=build /opt/agentcol /opt/agentcol

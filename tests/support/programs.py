@@ -4,11 +4,13 @@ import json
 import os
 import socket
 import subprocess
+from collections import Counter
 from contextlib import contextmanager
 from pathlib import Path
 
 import yaml
 
+from agentcol.collector.model.otlp.json import encode
 from support.backend import eventually
 from support.loopback import get
 
@@ -36,8 +38,15 @@ def go_collector(program, config, ports, home):
     home.mkdir(parents=True, exist_ok=True)
     config["service"]["telemetry"] = {"metrics": {"level": "none"}}
     (home / "config.yaml").write_text(yaml.safe_dump(config))
-    return serving(
-        [TOOLS / program / program, "--config", "config.yaml"], ports, home, {"OTEL_TRACES_SAMPLER": "always_off"}
+    binary = TOOLS / program / program.partition("-")[0]  # `otelcol-kafka` is a build of `otelcol`.
+    return serving([binary, "--config", "config.yaml"], ports, home, {"OTEL_TRACES_SAMPLER": "always_off"})
+
+
+def contents(records):
+    """The Collector writes an absent body as an empty one."""
+    return Counter(
+        tuple(encode(part.message).replace(b'"body":{},', b"") for part in (record, record.scope, record.resource))
+        for record in records
     )
 
 

@@ -1,7 +1,5 @@
 """agentcol sends to the real OpenTelemetry Collector, which sends to a second agentcol."""
 
-from collections import Counter
-
 import pytest
 
 from agentcol.collector.model.otlp import json
@@ -11,7 +9,7 @@ from support.backend import eventually
 from support.certificates import Authority
 from support.collector import InProcess
 from support.conversations import conversations
-from support.programs import go_collector
+from support.programs import contents, go_collector
 from support.sending import sending
 from support.spans import numbered, numbers
 
@@ -41,14 +39,6 @@ def otelcol(receivers, exporters, home):
     pipelines = {signal.value: {"receivers": list(receivers), "exporters": list(exporters)} for signal in Signal}
     config = {"receivers": receivers, "exporters": exporters, "service": {"pipelines": pipelines}}
     return go_collector("otelcol", config, [PORT], home)
-
-
-def contents(records):
-    """The Collector writes an absent body as an empty one."""
-    return Counter(
-        tuple(json.encode(part.message).replace(b'"body":{},', b"") for part in (record, record.scope, record.resource))
-        for record in records
-    )
 
 
 @pytest.mark.parametrize(

@@ -7,6 +7,7 @@ import shlex
 import shutil
 import subprocess
 from contextlib import ExitStack
+from pathlib import Path
 
 import pytest
 import trustme
@@ -64,6 +65,22 @@ def test_the_compose_file_and_the_images_commands(tmp_path):
     assert process.returncode == 0
 
 
+@needs("docker-compose")
+def test_the_cluster_s_compose_file(tmp_path):
+    """tests/interop/kafka runs the same configurations with a broker."""
+    secret = {name: secrets.token_hex(32) for name in ("AGENTCOL_TOKEN", "AGENTCOL_PSEUDONYM_KEY")}
+    resolved = run("docker-compose", "-f", DEPLOY / "cluster/compose.yaml", "config", env=os.environ | secret)
+    assert resolved.returncode == 0, resolved.stderr
+    services = yaml.safe_load(resolved.stdout)["services"]
+    for service in (services["member"], services["dashboard"]):
+        assert service["build"]["args"] == {"EXTRAS": "[kafka]"}
+        assert "ARG EXTRAS" in (Path(service["build"]["context"]) / service["build"]["dockerfile"]).read_text()
+        mounted = {each["target"]: each["source"] for each in service["volumes"]}
+        env = service["environment"] | {"AGENTCOL_DATA_DIR": str(tmp_path)}
+        checked = run(AGENTCOL, "validate", "--config", mounted[service["command"][-1]], env=env)
+        assert (checked.returncode, "warning" in checked.stdout + checked.stderr) == (0, False), checked
+
+
 @needs("kube-apiserver", "kubectl", "etcd")
 def test_a_kubernetes_api_server_takes_the_manifests(tmp_path):
     token, key = secrets.token_hex(16), tmp_path / "key.pem"
@@ -85,7 +102,8 @@ def test_a_kubernetes_api_server_takes_the_manifests(tmp_path):
             process = stack.enter_context(subprocess.Popen(command, stderr=subprocess.DEVNULL, **quiet))
             stack.callback(process.kill)
         eventually(lambda: run(*kubectl, "get", "namespace", "default", **quiet).returncode == 0, 120)
-        applied = run(
-            *kubectl, "apply", "--validate=strict", "--warnings-as-errors", "-k", DEPLOY / "kubernetes", **quiet
-        )
-    assert (applied.returncode, applied.stdout.count("created")) == (0, 3), applied.stderr
+        for folder in ("kubernetes", "cluster"):
+            applied = run(
+                *kubectl, "apply", "--validate=strict", "--warnings-as-errors", "-k", DEPLOY / folder, **quiet
+            )
+            assert (applied.returncode, applied.stdout.count("created")) == (0, 3), applied.stderr

@@ -1,0 +1,1 @@
+"""The `kafka` exporter. Only `writer` imports the client library, which is an extra."""
