@@ -13,13 +13,13 @@ from functools import partial
 from typing import TypeVar
 
 import msgspec
-from confluent_kafka import Consumer, KafkaException, TopicPartition
+from confluent_kafka import Consumer, TopicPartition
 
 from ..plugins.components import OverloadedError
 from ..plugins.stats import Stat, Stats
 from ..runtime.engine.intake import Machinery
 from ..runtime.engine.routing import Request, Route
-from .topics import TIMEOUT, ClusterError, Output, Topics, place_of, read_part, reason_of
+from .topics import FAILURES, TIMEOUT, ClusterError, Output, Topics, place_of, read_part, reason_of
 
 T = TypeVar("T")
 
@@ -56,7 +56,7 @@ class OutputReader:
                     outputs, offsets = [], {}
             except OverloadedError:
                 pass
-            except (KafkaException, ClusterError) as error:
+            except (*FAILURES, ClusterError) as error:
                 self._stats.problem("cluster", "cannot read the output", reason_of(error))
                 await asyncio.sleep(1)
             if time.monotonic() - self._last_commit >= _BETWEEN_COMMITS:
@@ -125,7 +125,7 @@ class OutputReader:
         """If this fails, some requests are delivered twice."""
         own = (place.partition for place in self._consumer.assignment())
         if places := [TopicPartition(self._topics.output, number, offsets[number]) for number in offsets.keys() & own]:
-            with suppress(KafkaException):
+            with suppress(*FAILURES):
                 self._consumer.commit(offsets=places, asynchronous=True)
 
     def _revoked(self, consumer: Consumer, places: list[TopicPartition]) -> None:

@@ -16,7 +16,7 @@ from ..runtime.engine.routing import Route, requests_for
 from ..runtime.pipeline import Pipeline
 from ..runtime.prepare import AskedJob
 from ..runtime.storage.database import connect
-from .topics import Output, Part, StateKey, StateRow, cut
+from .topics import Output, Part, StateKey, StateRow, Topics, cut
 
 _WATCH_CHANGES = "CREATE TABLE changed (owner TEXT, key TEXT, PRIMARY KEY (owner, key)) WITHOUT ROWID;" + "".join(
     f"""
@@ -39,6 +39,13 @@ class Asked(NamedTuple):
     job: AskedJob
 
 
+class Outgoing(NamedTuple):
+    topic: str
+    partition: int
+    value: bytes | None
+    key: bytes | None = None
+
+
 class OwnedPartition:
     def __init__(self, partition: Partition, routes: Sequence[Route], stats: Stats) -> None:
         self.number = partition.number
@@ -47,8 +54,9 @@ class OwnedPartition:
         self.time = 0
         """All input up to this time has been processed. It is the time that the processors are handed."""
         self.is_caught_up = False
-        self.output: list[Output] = []
-        self.jobs: list[Asked] = []
+        self._output: list[Output] = []
+        self._jobs: list[Asked] = []
+        self._uncommitted: list[Outgoing] = []
         self._stats = stats
         self._connection = connect(None)
         create_state_table(self._connection)
@@ -112,12 +120,28 @@ class OwnedPartition:
     def finish(self, asked: Asked, result: object) -> None:
         self._end_step(asked.route.name, self._pipelines[asked.route.name].finish(asked.job, result, self.time))
 
-    def take_outbox(self) -> Iterator[tuple[int, bytes]]:
-        for pipeline in self._pipelines.values():
-            yield from pipeline.outbox
-            pipeline.outbox.clear()
+    @property
+    def has_news(self) -> bool:
+        return bool(self._output or self._jobs or self._uncommitted)
 
-    def take_changes(self) -> Iterator[tuple[bytes, bytes | None]]:
+    def uncommitted(self, topics: Topics) -> list[Outgoing]:
+        """The messages that go with `position` into a transaction: the outbox, the output and the changed state."""
+        messages = self._uncommitted
+        for pipeline in self._pipelines.values():
+            messages += (Outgoing(topics.input, to, part) for to, data in pipeline.outbox for part in cut(data))
+            pipeline.outbox.clear()
+        for output in self._output:
+            messages += (Outgoing(topics.output, self.number, part) for part in cut(msgspec.msgpack.encode(output)))
+        self._output.clear()
+        messages += (Outgoing(topics.state, self.number, value, key) for key, value in self._take_changes())
+        return messages
+
+    def mark_committed(self) -> list[Asked]:
+        """Returns the jobs that may run now."""
+        jobs, self._jobs, self._uncommitted = self._jobs, [], []
+        return jobs
+
+    def _take_changes(self) -> Iterator[tuple[bytes, bytes | None]]:
         """The keys and values for the state topic. An entry that changed many times is there once."""
         query = "SELECT owner, key, value, due FROM changed LEFT JOIN state USING (owner, key)"
         for owner, key, value, due in self._connection.execute(query):
@@ -158,6 +182,6 @@ class OwnedPartition:
 
     def _end_step(self, name: str, batch: Batch) -> None:
         route = self._routes[name]
-        self.jobs += (Asked(self, route, job) for job in self._pipelines[name].save())
-        self.output += (Output(name, *request) for request in requests_for(route, batch))
+        self._jobs += (Asked(self, route, job) for job in self._pipelines[name].save())
+        self._output += (Output(name, *request) for request in requests_for(route, batch))
         batch.clear()

@@ -19,8 +19,8 @@ from ..model.times import MILLISECOND, SECOND
 from ..plugins.components import Partition, StartError
 from ..plugins.stats import Stat, Stats
 from ..runtime.engine.routing import Route
-from .partition import Asked, OwnedPartition
-from .topics import TIMEOUT, ClusterError, StateKey, Topics, cut, place_of, read_part, reason_of
+from .partition import Asked, Outgoing, OwnedPartition
+from .topics import FAILURES, TIMEOUT, ClusterError, StateKey, Topics, place_of, read_part, reason_of
 
 log = logging.getLogger("agentcol")
 
@@ -29,6 +29,7 @@ _BETWEEN_COMMITS = 0.25
 _BETWEEN_IDLE_COMMITS = 1
 # A partition commits its time each second, and each member reads those times each second.
 _SLACK = 4 * SECOND
+_GROUP_IS_CHANGING = (KafkaError.ILLEGAL_GENERATION, KafkaError.REBALANCE_IN_PROGRESS)
 
 
 class Stages:
@@ -59,7 +60,7 @@ class Stages:
         while not self._stopping.is_set():
             try:
                 self._work_as_member()
-            except (KafkaException, ClusterError, StartError) as error:
+            except (*FAILURES, ClusterError, StartError) as error:
                 if not self._stopping.is_set():
                     self._stats.problem("cluster", "this member joins again", reason_of(error))
             except Exception as error:
@@ -72,6 +73,7 @@ class Stages:
         self._producer = Producer(self._topics.producer_settings() | settings | {"transaction.timeout.ms": 10_000})
         self._producer.init_transactions(TIMEOUT)
         self._consumer = self._topics.consumer(self._topics.stages_group, enable_partition_eof=True)
+        self._is_leaving = False
         try:
             self._consumer.subscribe(
                 [self._topics.input], on_assign=self._assigned, on_revoke=self._revoked, on_lost=self._lost
@@ -80,8 +82,9 @@ class Stages:
                 self._poll()
             self._commit()
         finally:
+            self._is_leaving = True
             self._drop(list(self.owned))
-            with suppress(KafkaException):
+            with suppress(*FAILURES):
                 self._producer.abort_transaction(1)
             self._consumer.close()
 
@@ -98,7 +101,7 @@ class Stages:
         if time.monotonic() - self._last_commit >= _BETWEEN_COMMITS:
             for partition in self.owned.values():
                 partition.tick(time.time_ns(), self.cluster_time, _SLACK)
-                self._has_news |= bool(partition.output or partition.jobs)
+                self._has_news |= partition.has_news
             if self._has_news or time.monotonic() - self._last_commit >= _BETWEEN_IDLE_COMMITS:
                 self._commit()
 
@@ -126,33 +129,32 @@ class Stages:
             return
         topics, producer = self._topics, self._producer
         producer.begin_transaction()
-        for number, partition in self.owned.items():
-            for to, parcel in partition.take_outbox():
-                self._produce(topics.input, to, cut(parcel))
-            for output in partition.output:
-                self._produce(topics.output, number, cut(msgspec.msgpack.encode(output)))
-            for key, value in partition.take_changes():
-                self._produce(topics.state, number, [value], key)
-            partition.output.clear()
+        for partition in self.owned.values():
+            for each in partition.uncommitted(topics):
+                self._produce(each)
         # Every transaction has offsets, even if they have not moved: that is what lets Kafka refuse a former owner's.
         offsets = [TopicPartition(topics.input, n, each.position, str(each.time)) for n, each in self.owned.items()]
-        producer.send_offsets_to_transaction(offsets, self._consumer.consumer_group_metadata(), TIMEOUT)
+        try:
+            producer.send_offsets_to_transaction(offsets, self._consumer.consumer_group_metadata(), TIMEOUT)
+        except KafkaException as error:
+            if error.args[0].code() not in _GROUP_IS_CHANGING:
+                raise
+            # What stays this member's is committed next time. What does not is done again by its new owner.
+            producer.abort_transaction(TIMEOUT)
+            return
         producer.commit_transaction(TIMEOUT)
-        for partition in self.owned.values():
-            if partition.jobs:
-                self._committed(partition.jobs)
-                partition.jobs = []
+        if jobs := [asked for partition in self.owned.values() for asked in partition.mark_committed()]:
+            self._committed(jobs)
 
-    def _produce(self, topic: str, number: int, values: Sequence[bytes | None], key: bytes | None = None) -> None:
-        for value in values:
-            try:
-                self._producer.produce(topic, value, key, partition=number)
-            except BufferError:
-                self._producer.flush(TIMEOUT)
-                self._producer.produce(topic, value, key, partition=number)
+    def _produce(self, each: Outgoing) -> None:
+        try:
+            self._producer.produce(each.topic, each.value, each.key, partition=each.partition)
+        except BufferError:
+            self._producer.flush(TIMEOUT)
+            self._producer.produce(each.topic, each.value, each.key, partition=each.partition)
 
     def _assigned(self, consumer: Consumer, places: list[TopicPartition]) -> None:
-        if not places:
+        if not places or self._is_leaving:
             return
         topics, began = self._topics, time.monotonic()
         new = {

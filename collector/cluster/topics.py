@@ -7,7 +7,7 @@ import secrets
 import threading
 import time
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, cast
 
 import msgspec
 from confluent_kafka import (
@@ -30,6 +30,8 @@ admin: Any = untyped_admin
 VERSION = 1
 TIMEOUT = 10
 """Seconds that one request to Kafka may take."""
+FAILURES = cast(tuple[type[Exception], ...], (KafkaException, KafkaError))
+"""Some of the library's calls raise a bare `KafkaError`, which is no `Exception`."""
 _PART_BYTES = 900_000
 _CLAIMS_KEPT_MS = 90 * 24 * 3600 * 1000
 
