@@ -8,7 +8,7 @@ import msgspec
 
 from ..model import parcel
 from ..model.batch import Batch
-from ..model.times import HOUR
+from ..model.times import HOUR, SECOND
 from ..plugins.components import Partition
 from ..plugins.state import State, create_state_table
 from ..plugins.stats import Stat, Stats
@@ -29,6 +29,8 @@ _WATCH_CHANGES = "CREATE TABLE changed (owner TEXT, key TEXT, PRIMARY KEY (owner
 )
 # A member that dies while it writes a large parcel leaves parts that are never completed. Its sender retries.
 _PARTS_KEPT = HOUR
+# A partition commits its time each second, and each member reads those times each second.
+_LARGEST_ALLOWANCE = 2 * SECOND
 
 
 class Asked(NamedTuple):
@@ -57,6 +59,9 @@ class OwnedPartition:
         self._output: list[Output] = []
         self._jobs: list[Asked] = []
         self._uncommitted: list[Outgoing] = []
+        self._cluster_time = 0
+        self._allowance = 0
+        """How much further its clock may run."""
         self._stats = stats
         self._connection = connect(None)
         create_state_table(self._connection)
@@ -85,6 +90,7 @@ class OwnedPartition:
         self._connection.executescript(_WATCH_CHANGES)
         for pipeline in self._pipelines.values():
             pipeline.start(now)
+            pipeline.clock.set_running(False, now)
             pipeline.save()
 
     def close(self) -> None:
@@ -92,7 +98,7 @@ class OwnedPartition:
 
     def take(self, part: Part, time: int) -> None:
         """Process one message of the input topic, which Kafka took at `time`."""
-        self.time = max(self.time, time)
+        self._advance_to(time)
         if (data := part.data if part.of == 1 else self._join(part)) is None:
             return
         try:
@@ -102,14 +108,15 @@ class OwnedPartition:
             self._stats.count(Stat.DROPPED, component="cluster", signal="state", reason="damaged")
             self._stats.problem("cluster", f"dropped a message, as {error}; all members need one configuration")
 
-    def tick(self, now: int, others_time: int, slack: int) -> None:
-        """Timeouts run only while no partition is more than `slack` behind: what it has yet to pass on is not late."""
+    def tick(self, now: int, cluster_time: int) -> None:
+        """`cluster_time` is the time of the partition that is furthest behind."""
+        self._allowance = min(self._allowance + max(cluster_time - self._cluster_time, 0), _LARGEST_ALLOWANCE)
+        self._cluster_time = cluster_time
         if self.is_caught_up:
-            self.time = max(self.time, now)
+            self._advance_to(now)
         if not self.time:
             return
         for name, pipeline in self._pipelines.items():
-            pipeline.clock.set_running(self.time - others_time <= slack, self.time)
             if (due := pipeline.next_due()) is not None and due <= self.time:
                 self._end_step(name, pipeline.tick(self.time))
         if (due := self._parts.earliest_due()) is not None and due <= self.time and self._parts.is_due(self.time):
@@ -153,6 +160,14 @@ class OwnedPartition:
                 state_key = msgspec.msgpack.encode(StateKey(owner, key, number))
                 yield state_key, parts[number] if number < len(parts) else None
         self._connection.execute("DELETE FROM changed")
+
+    def _advance_to(self, time: int) -> None:
+        """Timeouts run only as far as the slowest partition moves on, as what it has yet to pass on is not late."""
+        allowed = min(max(time - self.time, 0), self._allowance)
+        for pipeline in self._pipelines.values():
+            pipeline.clock.set_running(True, self.time)
+            pipeline.clock.set_running(False, self.time + allowed)
+        self.time, self._allowance = max(self.time, time), self._allowance - allowed
 
     def _restored_rows(self) -> Iterable[tuple[str, str, int | None, bytes, int]]:
         for (owner, key, number), first in ((msgspec.structs.astuple(k), part) for k, part in self._restored.items()):

@@ -10,12 +10,13 @@ import threading
 import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from functools import partial
 from queue import SimpleQueue
 
 import msgspec
 from confluent_kafka import Consumer, KafkaError, KafkaException, Message, Producer, TopicPartition
 
-from ..model.times import MILLISECOND, SECOND
+from ..model.times import MILLISECOND
 from ..plugins.components import Partition, StartError
 from ..plugins.stats import Stat, Stats
 from ..runtime.engine.routing import Route
@@ -25,10 +26,9 @@ from .topics import FAILURES, TIMEOUT, ClusterError, StateKey, Topics, place_of,
 log = logging.getLogger("agentcol")
 
 _POLL_SECONDS = 0.05
+_STEP_SECONDS = 3
 _BETWEEN_COMMITS = 0.25
 _BETWEEN_IDLE_COMMITS = 1
-# A partition commits its time each second, and each member reads those times each second.
-_SLACK = 4 * SECOND
 _GROUP_IS_CHANGING = (KafkaError.ILLEGAL_GENERATION, KafkaError.REBALANCE_IN_PROGRESS)
 
 
@@ -71,7 +71,7 @@ class Stages:
         # Kafka fences a former owner by its place in the consumer group, so the id need not be the same as before.
         settings = {"transactional.id": f"{self._topics.stages_group}-{secrets.token_hex(8)}"}
         self._producer = Producer(self._topics.producer_settings() | settings | {"transaction.timeout.ms": 10_000})
-        self._producer.init_transactions(TIMEOUT)
+        self._finish(self._producer.init_transactions)
         self._consumer = self._topics.consumer(self._topics.stages_group, enable_partition_eof=True)
         self._is_leaving = False
         try:
@@ -85,7 +85,7 @@ class Stages:
             self._is_leaving = True
             self._drop(list(self.owned))
             with suppress(*FAILURES):
-                self._producer.abort_transaction(1)
+                self._finish(self._producer.abort_transaction)
             self._consumer.close()
 
     def _poll(self) -> None:
@@ -100,7 +100,7 @@ class Stages:
                 asked.partition.finish(asked, result)
         if time.monotonic() - self._last_commit >= _BETWEEN_COMMITS:
             for partition in self.owned.values():
-                partition.tick(time.time_ns(), self.cluster_time, _SLACK)
+                partition.tick(time.time_ns(), self.cluster_time)
                 self._has_news |= partition.has_news
             if self._has_news or time.monotonic() - self._last_commit >= _BETWEEN_IDLE_COMMITS:
                 self._commit()
@@ -135,16 +135,28 @@ class Stages:
         # Every transaction has offsets, even if they have not moved: that is what lets Kafka refuse a former owner's.
         offsets = [TopicPartition(topics.input, n, each.position, str(each.time)) for n, each in self.owned.items()]
         try:
-            producer.send_offsets_to_transaction(offsets, self._consumer.consumer_group_metadata(), TIMEOUT)
+            self._finish(
+                partial(producer.send_offsets_to_transaction, offsets, self._consumer.consumer_group_metadata())
+            )
         except KafkaException as error:
             if error.args[0].code() not in _GROUP_IS_CHANGING:
                 raise
             # What stays this member's is committed next time. What does not is done again by its new owner.
-            producer.abort_transaction(TIMEOUT)
+            self._finish(producer.abort_transaction)
             return
-        producer.commit_transaction(TIMEOUT)
+        self._finish(producer.commit_transaction)
         if jobs := [asked for partition in self.owned.values() for asked in partition.mark_committed()]:
             self._committed(jobs)
+
+    def _finish(self, step: Callable[[float], object]) -> None:
+        """A step of a transaction that times out is still under way in the library, and has to be taken up again."""
+        while True:
+            try:
+                step(_STEP_SECONDS)
+                return
+            except KafkaException as error:
+                if self._stopping.is_set() or not error.args[0].retriable():
+                    raise
 
     def _produce(self, each: Outgoing) -> None:
         try:

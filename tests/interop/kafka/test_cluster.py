@@ -195,7 +195,7 @@ def test_what_a_lost_disk_had_queued_is_delivered_and_an_action_runs_once(cluste
 
 
 def test_a_member_s_death_is_not_its_agents_silence(cluster, start):
-    health = {"contracts": [{"name": "all", "heartbeat": "3s"}]}
+    health = {"contracts": [{"name": "all", "heartbeat": "5s"}]}
     beats = events(*({"type": "heartbeat", "agent": "bot", "run": str(run)} for run in range(20)))
 
     def unreachable():
