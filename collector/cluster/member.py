@@ -3,12 +3,13 @@
 import asyncio
 import threading
 from collections.abc import Collection, Sequence
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 
 from confluent_kafka import KafkaException, TopicPartition
 
 from ..model.records import Signal
 from ..plugins.components import Cluster, Intake, StartError
+from ..plugins.replies import ReplyJob
 from ..plugins.stats import Stat, Stats
 from ..runtime.engine.intake import Machinery
 from ..runtime.engine.routing import Route
@@ -18,7 +19,7 @@ from .intake import ClusterIntake, Publisher
 from .output import OutputReader
 from .partition import Asked
 from .stages import Stages
-from .topics import ClusterError, Topics, reason_of
+from .topics import FAILURES, ClusterError, Topics, reason_of
 
 _BETWEEN_LOOKS = 1
 _PING_SECONDS = 4
@@ -113,7 +114,7 @@ class Member(Cluster):
         topics.ping(_PING_SECONDS)
         self._publisher.trouble = ""
         # A group's coordinator may be moving. The time then stays as it was, which only delays timeouts.
-        with suppress(KafkaException):
+        with suppress(*FAILURES):
             inputs = topics.committed(topics.stages_group, topics.input)
             self._stages.cluster_time = min(int(place.metadata or 0) for place in inputs)
             self._report_lag("input", inputs)
@@ -136,7 +137,7 @@ class Member(Cluster):
 
     async def _run_job(self, asked: Asked) -> None:
         try:
-            async with self._job_slots:
+            async with nullcontext() if isinstance(asked.job.run, ReplyJob) else self._job_slots:
                 self._stages.results.put((asked, await asked.job.run()))
         except Exception as error:
             self._stats.fault(asked.route.processors[asked.job.position].context.id, error)

@@ -106,6 +106,8 @@ class Topics:
         self._last_error = ""
         """The library's latest reason for a failed connection, which says more than a timeout does."""
         self._config = config
+        self._onlookers: dict[str, Consumer] = {}
+        """By group. They read its offsets, and never join it."""
         self._settings = client_settings(config.brokers, config.client_id, config.tls, config.auth)
         self._admin = admin.AdminClient(self._settings | {"error_cb": self._note})
 
@@ -164,8 +166,10 @@ class Topics:
     def committed(self, group: str, topic: str) -> list[TopicPartition]:
         """A consumer group's offset in each partition. Raises `KafkaException`."""
         places = [TopicPartition(topic, number) for number in range(self.partitions)]
-        asked = [ConsumerGroupTopicPartitions(group, places)]
-        return self._admin.list_consumer_group_offsets(asked, request_timeout=TIMEOUT)[group].result().topic_partitions
+        # The admin client has a call for this, but librdkafka 2.16 crashes in it when the group's coordinator moves.
+        if group not in self._onlookers:
+            self._onlookers[group] = self.consumer(group, isolation_level="read_uncommitted")
+        return self._onlookers[group].committed(places, TIMEOUT)
 
     def offsets(self, topic: str, numbers: list[int], *, earliest: bool = False) -> dict[int, int]:
         """Where partitions end, open transactions included, or where they begin. Raises `KafkaException`."""
