@@ -29,7 +29,9 @@ def configured(backend: Backend, cluster: dict[str, Any] | None) -> dict[str, An
     readers = [{"pull": {"exporter": {"prometheus": {"host": "127.0.0.1", "port": 0}}}}]
     service = {"pseudonym_key": "benchmark", "telemetry": {"metrics": {"readers": readers}}}
     return {
-        "processors": dict.fromkeys(("normalize", "identity", "redact", "assemble", "truncate", "health", "metrics")),
+        "processors": dict.fromkeys(
+            ("normalize", "identity", "redact", "assemble", "findings", "truncate", "health", "metrics")
+        ),
         "exporters": {"otlp_http": {"endpoint": backend.url}},
         "service": service | ({"cluster": cluster} if cluster else {}),
     }

@@ -31,11 +31,11 @@ LOOP = [{"agent": "bot", "run": "r", "type": "tool", "tool": "search", "argument
 
 def configured(backend, cluster=None, *, hold="20s", health=None, exporters=None):
     assemble = {"hold": hold, "turn_timeout": hold}
-    chain = {"normalize": None, "identity": None, "redact": None, "assemble": assemble, "truncate": None}
+    chain = {"normalize": None, "identity": None, "redact": None, "assemble": assemble}
     readers = [{"pull": {"exporter": {"prometheus": {"host": "127.0.0.1", "port": 0}}}}]
     service = {"pseudonym_key": KEY, "telemetry": {"metrics": {"readers": readers}}}
     return {
-        "processors": chain | {"health": health, "metrics": {"interval": "5s"}},
+        "processors": chain | {"findings": None, "truncate": None} | {"health": health, "metrics": {"interval": "5s"}},
         "exporters": {"otlp_http": {"endpoint": backend.url, "retry_on_failure": {"max_interval": "1s"}}}
         | (exporters or {}),
         "extensions": {"health_check": {"endpoint": "127.0.0.1:0"}},
