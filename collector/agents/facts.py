@@ -42,9 +42,11 @@ class Role(StrEnum):
     IS = "is"
     """The record is the call's span."""
     BUILDS = "builds"
-    """The call's span is made from this record, unless a real one joins it."""
+    """The call's span is made from this record, and ends at its time, unless a real span joins it.
+    On a turn's start or end it makes the turn's root, which such an end emits at once."""
     ADDS = "adds"
-    """The record only fills in a span: a hook, a content log."""
+    """The record only fills in a span: a hook, a content log. Such records alone make no span.
+    After such an end, a turn's root waits 10 seconds for records that the end has overtaken."""
 
 
 class Part(IntFlag):

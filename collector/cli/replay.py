@@ -80,7 +80,8 @@ def replay(
     """Run saved telemetry through the processors.
 
     FILES hold OTLP/JSON, plain events, or an agent's own log or transcript, gzipped or not; - is standard input. They
-    are merged by time, and run on their own clock. No port is opened, nothing is stored, and the configuration's
+    are merged by time, each in its own order, and run on their own clock.
+    No port is opened, nothing is stored, and the configuration's
     exporters are not used. The exit code is 1 if any input is bad, or anything could not be sent.
     """
     tune_for_batches()

@@ -42,6 +42,8 @@ class OpenCall(Stored):
     trace_id: bytes = b""
     brought: int = 0
     awaited: int = 0
+    is_overtaken: bool = False
+    """It was announced, and its turn has ended without the rest of it."""
 
     @property
     def fragments(self) -> list[Fragment]:
@@ -125,6 +127,7 @@ class Calls:
         """A turn has started or ended, so no call that was announced before is still under way."""
         for call in [call for call in self._announced if call.held[0].fragment.call.end <= time]:
             call.deadline = min(call.deadline, self._group.hold_deadline)
+            call.is_overtaken = True
             self._announced.remove(call)
 
     def release(self) -> Iterator[Joined]:
@@ -170,7 +173,7 @@ class Calls:
             return candidates
         matches: list[OpenCall] = []
         feeds = {fragment.feed} if may_reuse_key else set[tuple[Role, int]]()
-        for call in candidates:
+        for call in sorted(candidates, key=lambda call: call.is_overtaken):
             its_feeds = [each.feed for each in call.fragments]
             if feeds.isdisjoint(its_feeds):
                 feeds.update(its_feeds)

@@ -24,6 +24,7 @@ from .messages import (
     SpanMeaning,
     SubagentName,
     TurnEnd,
+    TurnEvent,
     TurnSpan,
     TurnStart,
     owner_of,
@@ -167,6 +168,8 @@ class Steps:
         return True
 
     def _handle(self, message: Message, record: SpanOrEvent) -> None:
+        if isinstance(message, TurnEvent) and message.role is Role.IS and not record.message.trace_id:
+            message = replace(message, role=Role.BUILDS)  # An event outside any trace can be no span's.
         match message:
             case TurnStart():
                 self._calls.cut_short(message.end)
@@ -213,7 +216,8 @@ class Steps:
     def _emit_call(self, each: Identified, call: Call, tool_call_is_open: bool) -> None:
         span = each.finished.span
         facts: list[Fact] = []
-        if self._totals.count(span, call, tool_call_is_open=tool_call_is_open):
+        self._totals.count(span, call)
+        if self._totals.shows_hidden_tool_call(span, call, tool_call_is_open=tool_call_is_open):
             fingerprint = self._group.hasher.key(Unanswered.FAILED)
             facts.append(Fact(Kind.TOOL, call.began, failed=True, fingerprint=fingerprint))
         if call.reported_early:

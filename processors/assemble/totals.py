@@ -1,5 +1,7 @@
 """Adds up the calls under each turn, and tells from them how the turn ended."""
 
+import re
+
 from msgspec.structs import replace
 
 from ...collector.agents import names
@@ -14,7 +16,7 @@ _MOST_TOKENS = 2**62
 _PARTS_OF_TOTALS = {*names.TOTALS.values()} - {names.TOTAL_INPUT_TOKENS, names.TOTAL_OUTPUT_TOKENS, names.TOTAL_COST}
 # An answer is stored with its group until the turn ends.
 _LONGEST_ANSWER = 64 * 1024
-_TOOL_CALL = '"type":"tool_call"'
+_TOOL_CALL = re.compile(r'"type":\s*"tool_call"')
 # The conventions require a provider on a turn, also where no model call names one.
 _UNKNOWN_PROVIDER = "unknown"
 # A tool call may be reported before the model call that asked for it, so two model calls in a row prove nothing.
@@ -94,17 +96,12 @@ class Totals:
             total.add(part.usage, part.last_ended, part.last_begun)
             total.provider = total.provider or part.provider
 
-    def count(self, span: SpanRecord, call: Call, *, tool_call_is_open: bool) -> bool:
-        """Returns whether the call shows that the runtime has hidden a failed tool call.
-
-        Claude Code reports no tool call that fails validation, so a loop of them is only model calls in a row
-        (`claude-code/loop-invalid`).
-        """
+    def count(self, span: SpanRecord, call: Call) -> None:
         total = self._above(span.message.parent_span_id)
         step = Step(call.kind, call.end, call.start, call.failed, call.decision is Decision.DENIED)
         if call.kind is Kind.APPROVAL:
             total.add(_NO_USAGE, begun=step)
-            return False
+            return
         own = None if call.aside else step
         total.add(_usage_of(span) if call.kind is Kind.MODEL else _NO_USAGE, own, own)
         if call.kind is Kind.MODEL and not call.aside and (provider := span.attributes.text(names.PROVIDER)):
@@ -112,7 +109,16 @@ class Totals:
         if total.last_ended is step and not self._group.is_trace:
             # Claude Code reports the reply on the model call alone (`claude-code/edit-content`).
             reply = span.attributes.text(names.OUTPUT_MESSAGES)
-            total.answer = reply if len(reply) <= _LONGEST_ANSWER and _TOOL_CALL not in reply else ""
+            total.answer = reply if len(reply) <= _LONGEST_ANSWER and not _TOOL_CALL.search(reply) else ""
+
+    def shows_hidden_tool_call(self, span: SpanRecord, call: Call, *, tool_call_is_open: bool) -> bool:
+        """Claude Code reports no tool call that fails validation, so a loop of them is only model calls in a row.
+
+        See `claude-code/loop-invalid`. Call this once for each call, as it keeps the count.
+        """
+        if call.kind is Kind.APPROVAL:
+            return False
+        total = self._above(span.message.parent_span_id)
         if call.kind is Kind.TOOL or tool_call_is_open:
             total.model_calls_in_a_row = 0
         elif call.hides_invalid_calls and not call.aside and not call.failed:

@@ -75,6 +75,7 @@ class Turns:
         turn.task = turn.task or event.attributes.text(names.TASK_NAME)
         self._share_trace(turn, start, event)
         self._add_to_draft(turn, start, event)
+        self._keep_in_order(turn, start)
         return key
 
     def end(self, end: TurnEnd, event: SpanOrEvent) -> TurnEnd | None:
@@ -263,6 +264,14 @@ class Turns:
                 yield turn
                 if turn.known_by is KnownBy.START:
                     return
+
+    def _keep_in_order(self, turn: Turn, start: TurnStart) -> None:
+        """A start may arrive after that of the next turn."""
+        started = (each for _, each in self._recent() if each.is_main and each.known_by is KnownBy.START)
+        if turn.is_main and any(each.start > start.end for each in islice(started, 2)):
+            in_order = sorted(self._turns.items(), key=lambda pair: pair[1].start)
+            self._turns.clear()
+            self._turns.update(in_order)
 
     def _turn(self, key: Key, first: Activity) -> Turn:
         """The turn with this key. If it is new, `first` is the first that is heard of it."""

@@ -57,3 +57,15 @@ def test_a_span_whose_ancestors_never_come_goes_on_after_the_hold():
     )
     order = [span.name for span in replay([first, before, after]).spans[:3]]
     assert order == ["execute_tool 29", "chat gpt-4o-mini", "execute_tool 31"]
+
+
+def event(kind, second, **fields):
+    return {"type": kind, "agent": "bot", "run": "r", "time": 1_800_000_000 + second, **fields}
+
+
+def test_a_call_finds_its_turn_though_the_turns_starts_came_in_the_wrong_order():
+    sent = event("turn.start", 12), event("turn.start", 0), event("tool", 18, tool="ls"), event("turn.end", 22)
+    output = replay(list(sent))
+    [call] = output.of("execute_tool")
+    turn = output.parent(call)
+    assert (turn.start, turn.end) == ((1_800_000_012) * 10**9, (1_800_000_022) * 10**9)
