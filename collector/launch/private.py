@@ -22,7 +22,7 @@ from .findings import Findings
 T = TypeVar("T", bound=Component[Any])
 
 FINDINGS = "findings"
-_CHAIN = ("normalize", "identity", "redact", "assemble", "truncate", "health")
+_CHAIN = ("normalize", "identity", "redact", "assemble", "findings", "truncate", "health")
 _FREE_PORT = Endpoint("127.0.0.1", 0)
 
 

@@ -46,5 +46,5 @@ def _renamed(id, salt):
 
 @cache
 def conversations():
-    paths = sorted(RECORDINGS.glob("*/*.jsonl"))
+    paths = [path for path in sorted(RECORDINGS.glob("*/*.jsonl")) if path.with_suffix(".truth.json").exists()]
     return [Conversation(path) for path in paths if path.read_bytes().startswith(b'{"resource')]

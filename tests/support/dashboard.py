@@ -72,11 +72,11 @@ class Visitor:
         return next(link for link in self.links(path) if link.startswith(start))
 
     def crawl(self):
-        """The HTML of each page that links lead to, leaving out further filters and a trace's other spans."""
+        """The HTML of each page that links lead to, with one of each kind of filter, span and unfolded text."""
         pages, pending, kinds = {}, ["/"], set()
         while pending:
             path = pending.pop()
-            kind = re.sub(r"(state|span|at|trace)=[^&]*", r"\1", path)
+            kind = re.sub(r"(state|span|at|trace|all)=[^&]*", r"\1", path)
             if path.startswith(("/usage", "/search")):
                 kind = path.partition("=")[0]
             if kind not in kinds and not path.startswith("/api/"):
