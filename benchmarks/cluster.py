@@ -21,6 +21,7 @@ from .chain.sessions import Author
 
 MEMBERS, PARTITIONS, RUNS = 4, 24, 10_000
 MOST_CPU, MOST_SKEW = 1.6, 0.2
+CHAIN = ("normalize", "identity", "redact", "assemble", "findings", "truncate", "health", "metrics")
 PATIENCE = 600
 QUIET_SECONDS = 3
 
