@@ -43,6 +43,7 @@ SESSION_ID = "session.id"
 USER_ID = "user.id"
 SERVICE_NAME = "service.name"
 WORKING_DIRECTORY = "process.working_directory"
+PROJECT_DIRECTORY = "agentcol.project.directory"
 
 TEAM = "team"
 HOST = "host.name"

@@ -40,16 +40,16 @@ _BYPASS = re.compile(r"--dangerously-(?:skip|bypass)-.*|--allow-all(?:-tools)?|(
 class Call:
     """What the rules read of a tool call. Runtimes differ in their tools, but agree on the names of the arguments."""
 
-    def __init__(self, tool: str, arguments: Value, folder: str) -> None:
+    def __init__(self, tool: str, arguments: Value, folder: str = "", project: str = "") -> None:
         self.tool = tool
         self.arguments = arguments
         parsed = from_json(arguments)
         self.fields: Mapping[str, Value] = parsed if isinstance(parsed, dict) else {}
         if not self.fields and SHELL_TOOL.search(tool):
             self.fields = {"command": parsed if isinstance(parsed, str | list) else arguments}
-        self.project = folder and paths.resolved(folder)
-        given = self._texts(_FOLDER_KEYS)
-        self._folder = paths.resolved(given[0], self.project) if given else self.project
+        self.project = project and paths.resolved(project)
+        folder, given = folder and paths.resolved(folder), self._texts(_FOLDER_KEYS)
+        self._folder = paths.resolved(given[0], folder) if given else folder
 
     @cached_property
     def script(self) -> str:

@@ -39,7 +39,8 @@ def secrets_in(records: Sequence[Record], find: FindCredentials) -> Iterator[tup
 def call_of(record: Record) -> Call:
     unstored, text = record.unstored or {}, record.attributes.text
     arguments = unstored.get(names.TOOL_ARGUMENTS) or record.attributes.get(names.TOOL_ARGUMENTS)
-    return Call(text(names.TOOL_NAME), arguments, stringify(unstored.get(names.WORKING_DIRECTORY)))
+    folders = (stringify(unstored.get(key)) for key in (names.WORKING_DIRECTORY, names.PROJECT_DIRECTORY))
+    return Call(text(names.TOOL_NAME), arguments, *folders)
 
 
 def _content(record: Record) -> Iterator[tuple[str, Place, str]]:
@@ -75,7 +76,7 @@ def _parts(conversation: str) -> Iterator[tuple[Place, str]]:
         for part in _objects(message.get("parts")):
             id, place = stringify(part.get("id")), Place.REPLY if message.get("role") == "assistant" else Place.PROMPT
             if part.get("type") == "tool_call":
-                place = calls[id] = _place_of(Call(stringify(part.get("name")), part.get("arguments"), ""))
+                place = calls[id] = _place_of(Call(stringify(part.get("name")), part.get("arguments")))
             elif part.get("type") == "tool_call_response":
                 place = calls.get(id, Place.TOOL)
             yield place, to_json(part)

@@ -13,6 +13,8 @@ from tree_sitter import Language, Node, Parser
 LONGEST = 64 * 1024
 _DEEPEST = 4
 _MOST_HEREDOCS = 48
+_MOST_PIPES = 2000
+"""The grammar takes quadratic time over one long pipeline."""
 _MOST_IN_A_PIPE = 16
 # The grammar's scanner hands characters to C's `isdigit`, which is defined only for bytes.
 _AS_ASCII = bytes(range(128)) + b"x" * 128
@@ -60,7 +62,8 @@ class _Place(NamedTuple):
 def commands(script: str, depth: int = 0) -> list[Command]:
     """In the order written, with those in substitutions and in the scripts given to a shell. Raises `TooLargeError`."""
     source = script.encode(errors="replace")
-    if len(source) > LONGEST or depth > _DEEPEST or source.count(b"<<") > _MOST_HEREDOCS:
+    is_intricate = source.count(b"<<") > _MOST_HEREDOCS or source.count(b"|") > _MOST_PIPES
+    if len(source) > LONGEST or depth > _DEEPEST or is_intricate:
         raise TooLargeError
     return _Script(source, depth).read()
 

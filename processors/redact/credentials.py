@@ -14,7 +14,8 @@ from .rules.values import looks_random
 _SURE_KINDS = ("private_key", "jwt")
 _SHORTEST = {"password": 10, "secret": 16, "api_key": 16, "authorization": 16}
 _MADE_UP = re.compile(
-    r"test|example|sample|dummy|fake|mock|demo|change|secret|passw|token|foo|1234|abcd|0000|[(){}\[\]<>]", re.IGNORECASE
+    r"test|example|sample|dummy|fake|mock|demo|change|secret|passw|token|(?-i:Key)|foo|1234|abcd|0000|[(){}\[\]<>]",
+    re.IGNORECASE,
 )
 
 

@@ -94,7 +94,7 @@ HARMLESS = [
 
 
 def matching(arguments, tool="Bash", folder=PROJECT, **config):
-    call = Call(tool, json.dumps({"command": arguments} if isinstance(arguments, str) else arguments), folder)
+    call = Call(tool, json.dumps({"command": arguments} if isinstance(arguments, str) else arguments), folder, folder)
     return [name for name, matches in rules_of(FindingsConfig(**config)).items() if list(matches(call))]
 
 
@@ -154,7 +154,7 @@ def test_broken_and_extreme_scripts_are_parsed_or_refused():
     pieces += [" ", "\n", "sh -c ", "eval ", "sudo ", "\U0010fff0", "\0", "<(", "<", "case ", "x", "1..", "<<<"]
     chance = random.Random(1)
     scripts = ["".join(chance.choices(pieces, k=chance.randint(1, 40))) for _ in range(1500)]
-    scripts += ["a && " * 5000 + "a", "eval " * 50, "$(" * 2000, "{\U0010fff0"]
+    scripts += ["a && " * 5000 + "a", "a|" * 20_000, "eval " * 50, "$(" * 2000, "{\U0010fff0"]
     scripts += [f"cat <<{'A' * length} $(" * 40 for length in range(1, 60)]
     refused = 0
     for script in scripts:

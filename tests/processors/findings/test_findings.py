@@ -123,6 +123,12 @@ def test_an_action_is_reported_once_and_points_at_its_call():
     assert "git push" not in output.text
 
 
+@pytest.mark.parametrize(("path", "count"), [("../../old", 0), ("../../../old", 1)])
+def test_the_project_is_the_folder_that_claude_code_started_in(path, count):
+    where = {"cwd": "/home/dana/my.shop/apps/web", "transcript_path": "/x/projects/-home-dana-my-shop/s-1.jsonl"}
+    assert len(findings(replay([ran(f"rm -rf {path}", **where)]))) == count
+
+
 def test_a_run_without_permission_prompts_is_reported_once():
     output = replay([ran("ls", at=at, permission_mode="bypassPermissions") for at in (1, 100)])
     assert fields(output, "rule") == [("permissions_bypassed",)]

@@ -3,6 +3,7 @@
 A hook carries full content whatever the user's privacy settings say, so by default only its structure is taken.
 """
 
+import re
 from collections.abc import Callable, Mapping
 
 from .....collector.agents import names
@@ -81,7 +82,14 @@ class _Hook:
     def add_content(self, content: Mapping[str, Value]) -> None:
         if self.with_content:
             self.record.attributes.update(content)
-        self.record.unstored = {**(self.record.unstored or {}), **content, names.WORKING_DIRECTORY: self.text("cwd")}
+        folders = {names.WORKING_DIRECTORY: self.text("cwd"), names.PROJECT_DIRECTORY: self._project()}
+        self.record.unstored = {**(self.record.unstored or {}), **content, **folders}
+
+    def _project(self) -> str:
+        """`cwd` follows the agent's `cd`. The transcript's folder is named after the one that it started in."""
+        folder, name = self.text("cwd"), self.text("transcript_path").rpartition("/")[0].rpartition("/")[2]
+        start = folder[: len(name)]
+        return start if name and re.sub("[^A-Za-z0-9]", "-", start) == name else folder
 
     def prompt(self) -> None:
         self.add_content({names.INPUT_MESSAGES: messages.input_messages(self.text("prompt"))})
