@@ -187,8 +187,9 @@ class Findings(Processor[FindingsConfig]):
         return [self._event(each, kept.run) for each in ready]
 
     def _event(self, sighting: Sighting, run: Run) -> EventRecord:
-        # An import of a session that was also seen live gives the same ids.
-        id = self.context.hasher.key(run.conversation or run.key, sighting.identity).hex()
+        # An import of a session that was also seen live gives the same ids. Without the letter, a gateway's `redact`
+        # could take one for a card number.
+        id = "f" + self.context.hasher.key(run.conversation or run.key, sighting.identity).hex()
         finding = replace(sighting.finding, id=id, agent=run.agent, run=run.id, session=run.conversation)
         log = LogRecord(
             time_unix_nano=sighting.time,

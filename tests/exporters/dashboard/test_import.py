@@ -69,7 +69,7 @@ def write(path, lines):
 
 
 def test_import_then_report_gives_the_truth_and_keeps_no_content(data):
-    assert imports(data) == "Added 39 calls from 5 transcripts.\n"
+    assert imports(data) == "Added 39 calls from 5 transcripts.\nMade 3 findings: see `agentcol findings`.\n"
     assert totals(data) == {"claude-code": CLAUDE, "codex": CODEX}
     claude = answer(data, "report")[0]
     assert (claude["model"], claude["cost_usd"]) == ("claude-opus-5-6", 0.1796118)
@@ -178,7 +178,8 @@ def test_each_call_is_forwarded_once_and_again_after_a_failure(data, transcript,
         transcript.write_bytes(transcript.read_bytes() + b"\n")
     eventually(lambda: len(backend.spans) == 19)
     assert not any(key in span.attributes for span in backend.spans for key in names.CONTENT)
-    assert backend.events == backend.metrics == []
+    assert [event.message.event_name for event in backend.events] == [names.FINDING_EVENT] * 3
+    assert backend.metrics == []
 
 
 def test_what_is_past_its_retention_is_left_out_and_said(data, advance):
