@@ -134,7 +134,8 @@ def content_of(output):
 
 @pytest.mark.parametrize("folder", sorted(path.name for path in RECORDINGS.iterdir() if path.name != "health-cases"))
 def test_strict_privacy_lets_no_content_out_and_keeps_the_counts(folder):
-    recordings = sorted((RECORDINGS / folder).glob("*.jsonl"), key=lambda path: path.stat().st_size)[::4]
+    recordings = sorted((RECORDINGS / folder).rglob("*.jsonl"), key=lambda path: path.stat().st_size)
+    recordings = [path for path in recordings if "no-content" not in path.name][::4]
     usual = replay(*recordings)
     strict = replay(*recordings, config=(ROOT / "config/strict-privacy.yaml").read_text())
     assert content_of(usual)

@@ -168,11 +168,13 @@ def test_a_contract_that_cannot_work_is_refused(contract, message):
 
 @pytest.fixture
 def steering(collect, backend, tmp_path):
-    def start(script, without="", **probe):
+    def start(script, without=(), **probe):
         (tmp_path / "test.sh").write_text(script)
         check = {"name": "tests", "command": ["sh", "test.sh"], "cwd": str(tmp_path), **probe}
         health = {"contracts": [{"name": "fix", "outcome": [check], "steer": {"attempts": 1}}]}
-        processors = {id: config for id, config in (CHAIN["processors"] | {"health": health}).items() if id != without}
+        processors = {
+            id: config for id, config in (CHAIN["processors"] | {"health": health}).items() if id not in without
+        }
         return collect({"processors": processors, "exporters": {"otlp_http": {"endpoint": backend.url}}})
 
     return start
@@ -216,7 +218,7 @@ def test_the_tail_is_taken_out_of_the_agent_s_own_telemetry(steering, backend):
 
 
 def test_without_redact_the_agent_gets_only_the_check_s_name(steering):
-    text = told(steering("echo mara@example.org; exit 1", without="redact"))
+    text = told(steering("echo mara@example.org; exit 1", without=("redact", "findings")))
     assert ("tests: exited with code 1" in text, "mara" in text) == (True, False)
 
 

@@ -192,7 +192,7 @@ def test_a_streaming_tail_gives_the_spans_and_events_of_the_two_feeds():
         return {span.span_id: (span.name, span.parent_id, span.failed) for span in spans}
 
     assert shape(output.spans) == shape(both.spans)
-    assert len(output.events) - len(output.health) == truth_of(path)["events"]
+    assert sum(event.scope == "cloudflare.agents" for event in output.events) == truth_of(path)["events"]
     assert_true(output, truth_of(path))
     assert_private(output, truth_of(path))
 
