@@ -10,7 +10,7 @@ demo: .venv/.run
 	$(BIN)/agentcol demo $(ARGS)
 
 test: .venv/.test
-	$(BIN)/pytest -q -n auto $(ARGS)
+	$(BIN)/pytest -q -n 3 --dist worksteal $(ARGS)
 
 golden: .venv/.test
 	REWRITE_GOLDEN=1 $(BIN)/pytest -q -n auto tests/test_golden.py $(ARGS)

@@ -1,3 +1,4 @@
+import gc
 import os
 import signal
 from contextlib import ExitStack
@@ -6,6 +7,8 @@ import pytest
 
 # A shell's background job ignores Ctrl-C, and so would each command that a test interrupts.
 signal.signal(signal.SIGINT, signal.default_int_handler)
+# As in `agentcol run`. The default spends a tenth of the suite's time on looking for cycles.
+gc.set_threshold(50_000)
 # No test reads the managed settings of the machine that it runs on.
 os.environ["AGENTCOL_CLAUDE_MANAGED_DIR"] = os.devnull
 

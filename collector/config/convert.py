@@ -3,6 +3,7 @@
 import re
 from contextlib import suppress
 from dataclasses import replace
+from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
@@ -28,6 +29,9 @@ class _InvalidError(Exception):
     """The fault has been recorded."""
 
 
+_type_of = cache(inspect.type_info)
+
+
 class Converter:
     def __init__(self, problems: Problems, *, tell_ignored: bool = True) -> None:
         self._problems = problems
@@ -36,7 +40,7 @@ class Converter:
     def struct(self, node: Node, cls: type[S], path: str) -> S | None:
         """None if anything in it is wrong."""
         try:
-            return self._value(node, inspect.type_info(cls), path)
+            return self._value(node, _type_of(cls), path)
         except _InvalidError:
             return None
 

@@ -38,8 +38,19 @@ class Finding(NamedTuple):
 
 
 class Finder:
-    def __init__(self, rules: Sequence[Rule], disguises: Sequence[bytes] = (), alerts: Sequence[bytes] = ()) -> None:
-        """`disguises` are more escapes to look behind, and `alerts` more triggers for `suspects` alone."""
+    def __init__(
+        self,
+        rules: Sequence[Rule],
+        disguises: Sequence[bytes] = (),
+        alerts: Sequence[bytes] = (),
+        *,
+        is_public: bool = False,
+    ) -> None:
+        """`disguises` are more escapes to look behind, and `alerts` more triggers for `suspects` alone.
+
+        Only rules that are public, and so hold none of the user's own words, may be kept on disk once compiled.
+        """
+        self._is_public = is_public
         self.rules = rules
         self._disguise, self._alert = len(rules), len(rules) + 1
         self._triggers = [(each.encode(), rank) for rank, rule in enumerate(rules) for each in rule.triggers]
@@ -52,7 +63,7 @@ class Finder:
     def _scanner(self) -> "Scanner":
         from .scanner import compiled
 
-        return compiled(tuple(self._triggers))
+        return compiled(tuple(self._triggers), keep=self._is_public)
 
     def suspects(self, blobs: Sequence[bytes]) -> set[int]:
         """Which of the blobs, such as serialized records, have any trigger in them."""

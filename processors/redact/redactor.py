@@ -71,7 +71,7 @@ class Redactor:
         own = [pattern_rule(kind, pattern) for kind, pattern in config.patterns.items()]
         own += [word_rule(kind, word) for kind, words in config.words.items() for word in words]
         built_in = [rule for rule in rules if not rule.kind or config.kinds.is_on(rule.kind)]
-        self.finder = Finder([*own, *built_in], [ANY_ESCAPE] if own else [], alerts)
+        self.finder = Finder([*own, *built_in], [ANY_ESCAPE] if own else [], alerts, is_public=not own)
         self.allows = wildcards(config.allow).fullmatch
         self._has_allowed = bool(config.allow)
         self._unwanted = {kind for kind in config.kinds.__struct_fields__ if not config.kinds.is_on(kind)}

@@ -1,7 +1,7 @@
 """Applies one mapping: a user's, or the description of a built-in runtime."""
 
 from collections.abc import Callable, Mapping, Sequence
-from functools import cached_property
+from functools import cache, cached_property
 from types import ModuleType
 from typing import Any
 
@@ -58,7 +58,7 @@ class Mapped(Adapter):
         self._is_users = priority is not None
         self._hasher = hasher
         self._extends = mapping.extends
-        self._plans = Plans(mapping)
+        self._plans = _built_in_plans().get(id(mapping)) or Plans(mapping)
         self.known_by = self._plans.known_by
         self.reads_lines = self._plans.reads_lines
         self.general = GenAI(config, hasher)
@@ -206,3 +206,9 @@ def _write(attributes: Attributes, values: dict[str, Any], operation: str) -> No
 def _class_in(module: ModuleType | None) -> type[Mapped]:
     subclasses = (each for each in Mapped.__subclasses__() if module and each.__module__ == module.__name__)
     return next(subclasses, Mapped)
+
+
+@cache
+def _built_in_plans() -> dict[int, Plans]:
+    """By the identity of each description, which lasts as long as the process. Every pipeline shares them."""
+    return {id(mapping): Plans(mapping) for mapping, _ in descriptions()}
