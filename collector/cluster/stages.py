@@ -10,7 +10,6 @@ import threading
 import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from functools import partial
 from queue import SimpleQueue
 
 import msgspec
@@ -26,7 +25,6 @@ from .topics import FAILURES, TIMEOUT, ClusterError, StateKey, Topics, place_of,
 log = logging.getLogger("agentcol")
 
 _POLL_SECONDS = 0.05
-_STEP_SECONDS = 3
 _BETWEEN_COMMITS = 0.25
 _BETWEEN_IDLE_COMMITS = 1
 _GROUP_IS_CHANGING = (KafkaError.ILLEGAL_GENERATION, KafkaError.REBALANCE_IN_PROGRESS)
@@ -71,7 +69,7 @@ class Stages:
         # Kafka fences a former owner by its place in the consumer group, so the id need not be the same as before.
         settings = {"transactional.id": f"{self._topics.stages_group}-{secrets.token_hex(8)}"}
         self._producer = Producer(self._topics.producer_settings() | settings | {"transaction.timeout.ms": 10_000})
-        self._finish(self._producer.init_transactions)
+        self._producer.init_transactions(TIMEOUT)
         self._consumer = self._topics.consumer(self._topics.stages_group, enable_partition_eof=True)
         self._is_leaving = False
         try:
@@ -85,7 +83,7 @@ class Stages:
             self._is_leaving = True
             self._drop(list(self.owned))
             with suppress(*FAILURES):
-                self._finish(self._producer.abort_transaction)
+                self._producer.abort_transaction(1)
             self._consumer.close()
 
     def _poll(self) -> None:
@@ -135,28 +133,16 @@ class Stages:
         # Every transaction has offsets, even if they have not moved: that is what lets Kafka refuse a former owner's.
         offsets = [TopicPartition(topics.input, n, each.position, str(each.time)) for n, each in self.owned.items()]
         try:
-            self._finish(
-                partial(producer.send_offsets_to_transaction, offsets, self._consumer.consumer_group_metadata())
-            )
+            producer.send_offsets_to_transaction(offsets, self._consumer.consumer_group_metadata(), TIMEOUT)
         except KafkaException as error:
             if error.args[0].code() not in _GROUP_IS_CHANGING:
                 raise
             # What stays this member's is committed next time. What does not is done again by its new owner.
-            self._finish(producer.abort_transaction)
+            producer.abort_transaction(TIMEOUT)
             return
-        self._finish(producer.commit_transaction)
+        producer.commit_transaction(TIMEOUT)
         if jobs := [asked for partition in self.owned.values() for asked in partition.mark_committed()]:
             self._committed(jobs)
-
-    def _finish(self, step: Callable[[float], object]) -> None:
-        """A step of a transaction that times out is still under way in the library, and has to be taken up again."""
-        while True:
-            try:
-                step(_STEP_SECONDS)
-                return
-            except KafkaException as error:
-                if self._stopping.is_set() or not error.args[0].retriable():
-                    raise
 
     def _produce(self, each: Outgoing) -> None:
         try:

@@ -24,7 +24,7 @@ from support.loopback import Hook, get
 from support.partitions import spans_of, totals_of
 from support.replay import KEY, RECORDINGS, Output
 
-PATIENCE = 300
+PATIENCE = 120
 PARTITIONS = 6
 LOOP = [{"agent": "bot", "run": "r", "type": "tool", "tool": "search", "arguments": "a", "result": "nothing"}] * 8
 
