@@ -172,6 +172,8 @@ class Topics:
 
     def offsets(self, topic: str, numbers: list[int], *, earliest: bool = False) -> dict[int, int]:
         """Where partitions end, open transactions included, or where they begin. Raises `KafkaException`."""
+        # The admin client would go on asking with what it knew of the topic's leaders before a broker restarted.
+        self._admin.list_topics(topic, timeout=TIMEOUT)
         spec = admin.OffsetSpec.earliest() if earliest else admin.OffsetSpec.latest()
         wanted = {TopicPartition(topic, number): spec for number in numbers}
         answers = self._admin.list_offsets(
