@@ -63,6 +63,12 @@ class Assemble(Processor[AssembleConfig]):
         duplicates.mark_across_traces(batch.spans, self.context.hasher)
 
     def key_of(self, item: Record | Observation) -> Key | None:
+        """Its group. But two feeds that share no id must meet, so all of such a runtime's groups go together."""
+        if isinstance(item, Record) and item.facts and item.facts[0].two_feeds:
+            return item.source.encode()
+        return self._group_of(item)
+
+    def _group_of(self, item: Record | Observation) -> Key | None:
         """A record's group: its session, else its trace, else its run."""
         if not isinstance(item, SpanRecord | EventRecord):
             return None
@@ -83,7 +89,7 @@ class Assemble(Processor[AssembleConfig]):
         for record in (*batch.events, *batch.spans):
             if record.facts and record.facts[0].kind is Kind.HOUSEKEEPING:
                 record.facts.clear()
-            if record.facts and (group_id := self.key_of(record)):
+            if record.facts and (group_id := self._group_of(record)):
                 groups.setdefault(group_id, []).append(record)
         batch.events = [event for event in batch.events if not event.facts]
         others, batch.spans = [span for span in batch.spans if not span.facts], []

@@ -26,6 +26,7 @@ from support.replay import KEY, RECORDINGS, Output
 
 PATIENCE = 120
 PARTITIONS = 6
+CONTENT, MARKS = set(names.CONTENT), {names.REDACTED, names.TRUNCATED}
 LOOP = [{"agent": "bot", "run": "r", "type": "tool", "tool": "search", "arguments": "a", "result": "nothing"}] * 8
 
 
@@ -105,6 +106,9 @@ def output_of(backend):
 
 def summary(backend):
     output = output_of(backend)
+    for span in output.spans:
+        # Later mentions of a person are known only to the member that redacted the first, so content may differ.
+        span.attributes = {key: key in CONTENT or value for key, value in span.attributes.items() if key not in MARKS}
     opened = (each for each in output.health if each.get("agent.health.incident.transition") == "opened")
     incidents = {(each[names.AGENT_NAME], each[names.RUN_ID], each["agent.health.incident.cause"]) for each in opened}
     totals = {series: value for series, value in totals_of(output).items() if isinstance(series, tuple)}
