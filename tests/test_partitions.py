@@ -5,13 +5,8 @@ import pytest
 from support import golden
 from support.partitions import health_of, prepared, run, spans_of, totals_of
 
-# One request has three turns, each a trace. Their observations reach `health` from three partitions, the last turn's
-# first, and a loop that a later turn has already left behind opens no incident.
-_LOOP_COMES_LATE = pytest.mark.xfail(strict=True, reason="a loop is reported after the turn that followed it")
-CASES = [pytest.param(case, marks=[_LOOP_COMES_LATE] * case.startswith("flue/node-")) for case in golden.cases()]
 
-
-@pytest.mark.parametrize("case", CASES)
+@pytest.mark.parametrize("case", golden.cases())
 def test_three_partitions_and_a_gap_change_nothing(case):
     arrivals = prepared(golden.inputs_of(case))
     expected, found = run(arrivals), run(arrivals, partitions=3, gap=45)

@@ -2,6 +2,7 @@
 
     processor   the entry points, which hand each message to the run or the agent that it concerns
     inputs      reads an observation or a metric into plain values; nothing after it sees a record
+    sorting     in a cluster, lets a run's updates wait a second for each other
     judge       updates a run, applies the rule, writes the records that are due, and merges runs
     runs        a run as it is stored, with its incidents
     evidence    what each kind of event does to a run's signals

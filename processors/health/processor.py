@@ -11,7 +11,7 @@ from ...collector.plugins.components import Context, Processor, Step
 from ...collector.plugins.forgetting import Whom
 from ...collector.plugins.replies import ReplyJob
 from ...collector.plugins.state import State
-from . import inputs, migration
+from . import inputs, migration, sorting
 from .agents import GAUGE, AgentMessage, RunsReading, UnnamedReading, change_counts
 from .config import Contracts, HealthConfig
 from .judge import CLOCK_LAG, INBOXES, Judge, RunMessage
@@ -52,8 +52,12 @@ class Health(Processor[HealthConfig]):
 
     def process(self, batch: Batch, step: Step) -> None:
         judge = self._judge(batch, step)
-        for update in inputs.read_updates(batch.observations, self._contracts):
-            judge.receive(update)
+        updates = inputs.read_updates(batch.observations, self._contracts)
+        if step.partition.of > 1 and not step.closing:
+            sorting.hold(updates, step)
+        else:
+            for update in updates:
+                judge.receive(update)
         for record in batch.metrics:
             if record.message.name in self._contracts.counter_metrics:
                 for reading in inputs.read_metric(record):
@@ -73,8 +77,12 @@ class Health(Processor[HealthConfig]):
 
     def tick(self, batch: Batch, step: Step) -> None:
         judge = self._judge(batch, step)
-        for key in step.state.due(step.clock, limit=_KEYS_AT_ONCE):
-            if key == GAUGE:
+        waiting = step.state.keys(sorting.SORTING) if step.closing else []
+        for key in (*waiting, *step.state.due(step.clock, limit=_KEYS_AT_ONCE)):
+            if key.startswith(sorting.SORTING):
+                for update in sorting.take(key, step):
+                    judge.receive(update)
+            elif key == GAUGE:
                 judge.agents.write_gauge(batch)
             elif key == CLOCK_LAG:
                 judge.check_clock_lag()
@@ -85,6 +93,8 @@ class Health(Processor[HealthConfig]):
             else:
                 step.state.delete(key)
         judge.finish()
+        if judge.runs.has_grown:
+            self._make_room(judge)
         if step.closing:
             self._close(judge, batch, step)
 

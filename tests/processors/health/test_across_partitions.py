@@ -28,8 +28,13 @@ class Cluster(Partitions):
         health = Health(HealthConfig(**settings), Context("health", self.stats, Hasher(b"test")))
         super().__init__([health], number, START * SECOND)
 
-    def seen(self, run, kind, *, replaces=None, cost=None, **fields):
+    def send(self, batch):
+        """A second later, by when several partitions have sorted it."""
+        super().send(batch)
         self.wait_until(self.now + SECOND)
+
+    def seen(self, run, kind, *, replaces=None, cost=None, **fields):
+        self.now += 1
         record = EventRecord(LogRecord(), Resource.of({}), Scope.named(""))
         record.attributes.update({names.COST: cost})
         return Observation(Fact(kind, self.now, **fields), run, record, replaces)
