@@ -1,6 +1,7 @@
 """Opening a versioned SQLite file."""
 
 import sqlite3
+import time
 from collections.abc import Generator, Sequence
 from contextlib import closing, contextmanager
 from pathlib import Path
@@ -74,7 +75,11 @@ def erase_deleted(path: Path) -> bool:
     # A connection of its own, since one that keeps temporary tables in memory would build the whole copy there.
     with closing(sqlite3.connect(path, timeout=_PATIENCE_SECONDS, isolation_level=None)) as connection:
         connection.execute("VACUUM")
-        return not connection.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]
+        # A running collector may be copying the log back itself, and SQLite does not wait for that.
+        end = time.monotonic() + _PATIENCE_SECONDS
+        while (busy := connection.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]) and time.monotonic() < end:
+            time.sleep(0.1)
+        return not busy
 
 
 def is_disk_failure(error: BaseException) -> bool:
