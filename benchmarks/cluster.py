@@ -23,7 +23,7 @@ MEMBERS, PARTITIONS, RUNS = 4, 24, 10_000
 MOST_CPU, MOST_SKEW = 1.6, 0.2
 CHAIN = ("normalize", "identity", "redact", "assemble", "findings", "truncate", "health", "metrics")
 PATIENCE = 600
-QUIET_SECONDS = 3
+QUIET_SECONDS = 1.5
 
 
 def configured(backend: Backend, cluster: dict[str, Any] | None) -> dict[str, Any]:
@@ -44,7 +44,7 @@ def cpu_seconds(pid: int) -> float:
 
 
 def send(collectors: Sequence[Subprocess], load: Traffic, backend: Backend) -> None:
-    """In turn to each, and then until the backend has heard nothing for a while."""
+    """In turn to each, and then until the backend has had no span for a while."""
     for request, collector in zip(load.requests, cycle(collectors)):
         assert collector.post(f"/v1/{request.signal}", request.bodies["protobuf"]).status == 200
     wait_until_quiet(backend)
@@ -52,7 +52,7 @@ def send(collectors: Sequence[Subprocess], load: Traffic, backend: Backend) -> N
 
 def wait_until_quiet(backend: Backend) -> None:
     before = -1
-    while before != (before := len(backend.received)):
+    while before != (before := sum(signal == "traces" for signal, _ in list(backend.received))):
         time.sleep(QUIET_SECONDS)
 
 

@@ -218,7 +218,7 @@ class Calls:
 
     @cached_property
     def _announced(self) -> set[OpenCall]:
-        return {call for call in self._state.open if any(each.fragment.announces for each in call.held)}
+        return set(filter(lambda call: any(each.fragment.announces for each in call.held), self._state.open))
 
     def _attach(self, call: OpenCall, held: HeldFragment) -> None:
         fragment = held.fragment

@@ -79,7 +79,7 @@ _compiling = threading.Lock()
 _cached = lru_cache(maxsize=8)(Scanner)
 
 
-def compiled(triggers: tuple[tuple[bytes, int], ...], *, keep: bool) -> Scanner:
+def compiled(triggers: tuple[tuple[bytes, int], ...], *, keep: bool = False) -> Scanner:
     """Compiling is slow, so processors with the same rules share a scanner."""
     with _compiling:
         return _cached(triggers, keep)
