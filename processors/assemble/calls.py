@@ -359,7 +359,6 @@ def _combine(reports: list[Call]) -> Call:
             start=call.start or other.start,
             # Codex reports a model call when its reply begins, and the usage when it ends (`codex/edit-default`).
             end=max(call.end, other.end) if other.by_order and call.role is Role.BUILDS else call.end,
-            owner=replace(call.owner, subagent=True) if other.owner.subagent else call.owner,
             aside=call.aside or other.aside,
             keys=tuple(dict.fromkeys((*call.keys, *other.keys))),
             failed=call.failed or other.failed,
