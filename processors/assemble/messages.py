@@ -11,8 +11,6 @@ import msgspec
 from ...collector.agents.facts import Decision, Fact, Kind, Part, Role, Unanswered
 from ...collector.agents.hashing import Key
 
-CALL_KINDS = frozenset((Kind.MODEL, Kind.TOOL, Kind.APPROVAL))
-
 
 class Frozen(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
     pass
