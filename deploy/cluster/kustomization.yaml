@@ -6,4 +6,4 @@ configMapGenerator:
   - name: agentcol-cluster
     files: [agentcol.yaml]
 images:
-  - {name: agentcol, newName: registry.example.com/agentcol, newTag: 0.1.0-kafka}
+  - {name: agentcol, newName: registry.example.com/agentcol, newTag: 0.2.0-kafka}

@@ -6,5 +6,5 @@ configMapGenerator:
   - name: agentcol
     files: [agentcol.yaml]
 images:
-  - {name: agentcol, newName: registry.example.com/agentcol, newTag: 0.1.0}
+  - {name: agentcol, newName: registry.example.com/agentcol, newTag: 0.2.0}
   - {name: agent, newName: registry.example.com/agent, newTag: "1"}
