@@ -32,12 +32,12 @@ class Preparation:
     def __del__(self) -> None:
         self._memory.close()
 
-    def run(self, batch: Batch, now: int) -> list[AskedJob]:
+    def run(self, batch: Batch, now: int, *, first: int = 0) -> list[AskedJob]:
         """Afterwards no raw record is left. Raises `OverloadedError` if a processor asks the sender to try again."""
         jobs: list[AskedJob] = []
-        for position, (processor, state) in enumerate(zip(self.processors, self.states, strict=True)):
+        for position, processor in enumerate(self.processors[first:], first):
             if batch:
-                step = Step(now, state, self._live, clock=now, may_refuse=self._live)
+                step = Step(now, self.states[position], self._live, clock=now, may_refuse=self._live)
                 isolation.process(processor, batch, step)
                 isolation.count_drops(processor, batch)
                 jobs += [AskedJob(job, position) for job in step.jobs]
@@ -45,3 +45,10 @@ class Preparation:
             batch.reject(raw, "this is not OTLP, and the pipeline has no `normalize` processor to read it")
         batch.raw.clear()
         return jobs
+
+    def finish(self, job: AskedJob, result: object, batch: Batch, now: int) -> list[AskedJob]:
+        """Hand over a job's result, and prepare what that adds to `batch`. Raises `OverloadedError`."""
+        processor, step = self.processors[job.position], Step(now, self.states[job.position], self._live, clock=now)
+        isolation.finish(processor, result, batch, step)
+        isolation.count_drops(processor, batch)
+        return [AskedJob(each, job.position) for each in step.jobs] + self.run(batch, now, first=job.position + 1)

@@ -176,7 +176,7 @@ class Collector:
         self._local_routes = [replace(route, processors=()) for route in self.routes] if self.member else self.routes
         self._work = Work(self._store, self._local_routes, self.stats)
         self._engine = Engine(self._store, self._work, self.stats, self._committed)
-        self._jobs = Jobs(self._engine, self._work, self.stats)
+        self._jobs = Jobs(self.stats)
         self._dispatch = Dispatch(self.exporters, self._engine, self._store, self.stats)
         self._engine.start()
         self._lanes, self._backlog = Lanes(), Backlog(self._engine, self._work)
@@ -190,8 +190,11 @@ class Collector:
                 await self._lanes.large.run(partial(isolation.warm_up, processor))
 
     def _committed(self, jobs: list[RoutedJob]) -> None:
-        self._jobs.start(jobs)
+        self._jobs.start(jobs, self._finish)
         self._dispatch.notify()
+
+    async def _finish(self, routed: RoutedJob, result: object) -> None:
+        await self._engine.write(lambda: self._work.finish(routed, result, time.time_ns()))
 
     def _set_ready(self, ready: bool) -> None:
         for extension in self.extensions.values():

@@ -1,22 +1,23 @@
 """Running the I/O that processors ask for."""
 
 import asyncio
-import time
-from collections.abc import Iterable
+from collections.abc import Awaitable, Callable, Iterable
 from contextlib import nullcontext, suppress
+from typing import TypeAlias
 
+from ...plugins.components import OverloadedError
 from ...plugins.replies import ReplyJob
 from ...plugins.stats import Stats
-from .thread import Engine
-from .work import RefusedError, RoutedJob, Work
+from .work import RoutedJob
+
+Finish: TypeAlias = Callable[[RoutedJob, object], Awaitable[None]]
+"""Hands a job's result to the processor that asked for it."""
 
 _AT_ONCE = 8
 
 
 class Jobs:
-    def __init__(self, engine: Engine, work: Work, stats: Stats) -> None:
-        self._engine = engine
-        self._work = work
+    def __init__(self, stats: Stats) -> None:
         self._stats = stats
         self._slots = asyncio.Semaphore(_AT_ONCE)
         self._running: set[asyncio.Task[None]] = set()
@@ -24,9 +25,9 @@ class Jobs:
     def __bool__(self) -> bool:
         return bool(self._running)
 
-    def start(self, jobs: Iterable[RoutedJob]) -> None:
+    def start(self, jobs: Iterable[RoutedJob], finish: Finish) -> None:
         for job in jobs:
-            task = asyncio.create_task(self._run(job))
+            task = asyncio.create_task(self._run(job, finish))
             self._running.add(task)
             task.add_done_callback(self._running.discard)
 
@@ -40,7 +41,7 @@ class Jobs:
             task.cancel()
         await asyncio.gather(*self._running, return_exceptions=True)
 
-    async def _run(self, routed: RoutedJob) -> None:
+    async def _run(self, routed: RoutedJob, finish: Finish) -> None:
         try:
             async with nullcontext() if isinstance(routed.job.run, ReplyJob) else self._slots:
                 result = await routed.job.run()
@@ -48,5 +49,5 @@ class Jobs:
             self._stats.fault(routed.route.processors[routed.job.position].context.id, error)
             return
         # A result that cannot be stored is lost, as it would be in a restart.
-        with suppress(RefusedError):
-            await self._engine.write(lambda: self._work.finish(routed, result, time.time_ns()))
+        with suppress(OverloadedError):
+            await finish(routed, result)

@@ -4,7 +4,7 @@
 """
 
 import time
-from collections.abc import Generator, Iterator, Mapping, Sequence
+from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import NamedTuple, TypeAlias
@@ -24,6 +24,7 @@ from .inbox import Inbox
 from .routing import Request, Route, count_items, requests_for, share_out
 
 Checkpoint: TypeAlias = Mapping[str, bytes | None]
+Shares: TypeAlias = list[tuple[Route, Batch]]
 
 _LARGE = 2**18
 
@@ -45,7 +46,7 @@ class Prepared:
     """A request, or a slice of one, after the first stage of each pipeline that takes it."""
 
     receiver: str
-    shares: list[tuple[Route, Batch]]
+    shares: Shares
     jobs: list[RoutedJob]
     had_raw: bool
 
@@ -54,6 +55,17 @@ class Prepared:
         """What one pipeline could read is not bad input, whatever another made of it."""
         readers = [share for route, share in self.shares if not self.had_raw or Signal.LOGS in route.signals]
         return min((share.rejections for share in readers), key=len, default=list[Rejection]())
+
+
+def prepare(
+    receiver: str, batch: Batch, pipelines: Mapping[Route, Pipeline], now: int, check: Callable[[Shares], None] | None
+) -> Prepared:
+    """Raises `OverloadedError`. `check` may do so too, and is called before any record is changed."""
+    shares = share_out(batch, [route for route in pipelines if receiver in route.receivers])
+    if check:
+        check(shares)
+    jobs = [RoutedJob(route, job) for route, share in shares for job in pipelines[route].preparation.run(share, now)]
+    return Prepared(receiver, shares, jobs, had_raw=bool(batch.raw))
 
 
 @dataclass(slots=True)
@@ -98,17 +110,7 @@ class Work:
 
     def prepare(self, receiver: str, batch: Batch, now: int, *, needs_room: bool = True) -> Prepared:
         """Raises `OverloadedError`. For want of room it does so before any record is changed."""
-        shares = share_out(batch, [route for route in self._routes if receiver in route.receivers])
-        if needs_room:
-            self._require_queue_room(shares)
-            if not self._can_store and (refusal := self._store.refusal(0)):
-                raise RefusedError(*refusal)
-        jobs = [
-            RoutedJob(route, job)
-            for route, share in shares
-            for job in self._pipelines[route].preparation.run(share, now)
-        ]
-        return Prepared(receiver, shares, jobs, had_raw=bool(batch.raw))
+        return prepare(receiver, batch, self._pipelines, now, self._require_room if needs_room else None)
 
     def accept(self, prepared: Prepared, checkpoint: Checkpoint, now: int) -> list[Rejection]:
         """Raises `RefusedError`, and has then changed nothing."""
@@ -278,13 +280,15 @@ class Work:
     def _full_queues(self, route: Route) -> list[Queue]:
         return [queue for queue in self._full if queue in route.queues]
 
-    def _require_queue_room(self, shares: list[tuple[Route, Batch]]) -> None:
+    def _require_room(self, shares: Shares) -> None:
         for route, batch in shares:
             for queue in self._full_queues(route):
                 # A processor may add to any signal.
                 if route.processors or queue.signal in count_items(batch):
                     self._stats.problem(queue.exporter, "its queue is full, so senders are told to try again later")
                     raise RefusedError("queue_full", f"the queue of `{queue.exporter}` is full")
+        if not self._can_store and (refusal := self._store.refusal(0)):
+            raise RefusedError(*refusal)
 
     def _require_disk_room(self, size: int) -> None:
         if refusal := self._store.refusal(size):
