@@ -1,14 +1,14 @@
 """The benchmark's loads and output checks. Nothing here is timed."""
 
-import gzip
 import sys
 
 import pytest
 
+from benchmarks.chain import events
 from benchmarks.chain.checks import check
 from benchmarks.chain.contenders import CONTENDERS, Job
 from benchmarks.chain.loads import LOADS, traffic
-from benchmarks.chain.measure import measure
+from benchmarks.chain.measure import measure, measure_replay
 from benchmarks.chain.sessions import Author
 
 
@@ -19,7 +19,7 @@ def loads():
 
 
 def untouched(load):
-    return [(request.signal, gzip.compress(request.bodies["protobuf"], 1)) for request in load.requests]
+    return [(request.signal, request.bodies["protobuf"]) for request in load.requests]
 
 
 def faults(job, load, output):
@@ -29,6 +29,17 @@ def faults(job, load, output):
 @pytest.mark.skipif(sys.platform != "linux", reason="the benchmark reads /proc")
 def test_the_whole_chain_passes_the_checks(loads):
     assert measure(CONTENDERS["agentcol"], loads["events"], loads["payloads"], "json").faults == []
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="the benchmark needs taskset")
+def test_a_replay_of_hooks_and_plain_events_passes_the_checks():
+    author = Author(1)
+    short, file = events.one_file(author, 1), events.one_file(author, 6)
+    assert measure_replay(CONTENDERS["agentcol"], short, file).faults == []
+    assert faults(Job.WHOLE_CHAIN, file, []) == {
+        "output tokens are missing or doubled",
+        "conversations have no health record",
+    }
 
 
 def test_a_lost_request_is_noticed(loads):

@@ -1,22 +1,24 @@
 """`make bench`."""
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
-from itertools import product
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial
 from pathlib import Path
 
 import click
 
-from .contenders import CONTENDERS
+from . import events
+from .contenders import CONTENDERS, Contender, Job
 from .loads import ENCODINGS, LOADS, PACKINGS, Traffic, traffic
-from .measure import Rest, Result, measure, measure_rest
+from .measure import Rest, Result, measure, measure_replay, measure_rest
 from .process import ContenderError
-from .report import Case, report
+from .report import Case, details, summary
 from .scaling import GROWTHS
 from .sessions import Author
 
 _REST, _SCALING = "rest", "scaling"
 _SEED = 1
+_WARM_UP_SESSIONS = 6
 _RESULTS = re.compile(r"(?<=<!-- results -->\n).*(?=<!-- /results -->)", re.DOTALL)
 
 
@@ -26,7 +28,7 @@ def _some_of(name: str, choices: Iterable[str], help: str):
 
 
 @click.command()
-@_some_of("load", [*LOADS, _REST, _SCALING], "What is sent. `rest` is start-up and idling.")
+@_some_of("load", [*LOADS, *events.SESSIONS, _REST, _SCALING], "What is sent. `rest` is start-up and idling.")
 @_some_of("packing", PACKINGS, "Up to 512 records a request, or the few that the recorded client sent in one.")
 @_some_of("encoding", ENCODINGS, "Of the requests.")
 @_some_of("contender", CONTENDERS, "The program to run.")
@@ -35,7 +37,7 @@ def _some_of(name: str, choices: Iterable[str], help: str):
 @click.option(
     "--update",
     type=click.Path(exists=True, dir_okay=False, path_type=Path),
-    help="Also put the tables into this page, in place of those that it has.",
+    help="Also put the summary into this page, in place of the one that it has.",
 )
 def main(
     loads: Sequence[str],
@@ -52,14 +54,17 @@ def main(
     """
     results: dict[Case, Result] = {}
     try:
-        for load in (each for each in loads if each in LOADS):
-            results.update(_compare(load, packings, encodings, contenders, size, repeats))
+        for load in loads:
+            if load in LOADS:
+                results.update(_compare(load, packings, encodings, contenders, size, repeats))
+            elif load in events.SESSIONS:
+                results.update(_compare_on_events(load, contenders, size, repeats))
         rests = {name: _rest(name) for name in contenders if _REST in loads}
         scaling = {name: _grow(name, repeats) for name in GROWTHS if _SCALING in loads}
     except ContenderError as error:
         raise click.ClickException(str(error)) from None
-    tables = report(results, rests, scaling)
-    click.echo(tables)
+    tables = summary(results, rests, scaling)
+    click.echo(f"{tables}\n{details(results, rests, scaling)}")
     if any(result.faults for result in (*results.values(), *(run for pair in scaling.values() for run in pair))):
         raise click.ClickException("a contender's output was wrong, so its figures mean nothing")
     if update:
@@ -73,14 +78,27 @@ def _compare(
     warm_up, sessions = _warm_up(name, author), load.write(author, round(load.sessions * size))
     for packing in packings:
         packed = traffic(sessions, packing)
-        for encoding, contender in product(encodings, contenders):
-            case = Case(name, packing, encoding, contender)
-            yield (
-                case,
-                _best(
-                    ", ".join(case), (measure(CONTENDERS[contender], warm_up, packed, encoding) for _ in range(repeats))
-                ),
-            )
+        for encoding in encodings:
+            run = partial(measure, warm_up=warm_up, load=packed, encoding=encoding)
+            yield from _in_turns([Case(name, packing, encoding, each) for each in contenders], run, repeats)
+
+
+def _compare_on_events(
+    name: str, contenders: Sequence[str], size: float, repeats: int
+) -> Iterator[tuple[Case, Result]]:
+    """Only a whole chain reads these."""
+    author, write = Author(_SEED), events.one_file if name == "replay" else events.one_by_one
+    loads = {"warm_up": write(author, _WARM_UP_SESSIONS), "load": write(author, round(events.SESSIONS[name] * size))}
+    run = partial(measure_replay, **loads) if name == "replay" else partial(measure, **loads, encoding="json")
+    cases = [Case(name, "", "", each) for each in contenders if CONTENDERS[each].job is Job.WHOLE_CHAIN]
+    return _in_turns(cases, run, repeats)
+
+
+def _in_turns(cases: Sequence[Case], run: Callable[[Contender], Result], repeats: int) -> Iterator[tuple[Case, Result]]:
+    """The machine's speed drifts, so the contenders take turns."""
+    rounds = [[run(CONTENDERS[case.contender]) for case in cases] for _ in range(repeats)]
+    for case, *runs in zip(cases, *rounds, strict=True):
+        yield case, _best(", ".join(filter(None, case)), runs)
 
 
 def _rest(contender: str) -> Rest:

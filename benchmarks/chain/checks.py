@@ -1,6 +1,5 @@
 """Holding a contender's output to its job, so that none is fast by dropping work."""
 
-import gzip
 import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -19,10 +18,9 @@ MAX_VALUE_BYTES = 16 * 1024
 _ORDERS = re.compile(rb"ORD-\d{6}")
 
 
-def check(job: Job, sent: Sequence[Traffic], compressed: Sequence[tuple[Signal, bytes]]) -> list[str]:
+def check(job: Job, sent: Sequence[Traffic], received: Sequence[tuple[Signal, bytes]]) -> list[str]:
     """What is wrong with the output."""
-    received = [(signal, gzip.decompress(body)) for signal, body in compressed]
-    requests = [(request.signal, request.bodies["protobuf"]) for traffic in sent for request in traffic.requests]
+    requests = [(each.signal, each.bodies["protobuf"]) for traffic in sent for each in traffic.requests if each.signal]
     inputs, outputs = _records(requests), _records(received)
     if job is Job.PASS_THROUGH:
         counts = {"records were lost or changed": _missing(inputs, outputs, _whole)}

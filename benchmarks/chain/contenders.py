@@ -7,6 +7,8 @@ from pathlib import Path
 
 _HERE = Path(__file__).parent
 _TOOLS = _HERE.parents[1] / ".tools"
+_AGENTCOL = Path(sys.executable).with_name("agentcol")
+_FIRST_RELEASE = _TOOLS / "first-release" / "bin" / "agentcol"
 
 
 class Job(Enum):
@@ -26,9 +28,9 @@ class Contender:
     """`{NAME}` in it, like `${env:NAME}` in a configuration, is one of HTTP, GRPC, BACKEND and DIRECTORY."""
 
 
-def _agentcol(config: str) -> tuple[str | Path, ...]:
+def _agentcol(config: str, program: Path = _AGENTCOL) -> tuple[str | Path, ...]:
     # With `--ephemeral` it finishes what it holds when it is stopped, so that this work is counted too.
-    return Path(sys.executable).with_name("agentcol"), "run", "--ephemeral", "--config", _HERE / "config" / config
+    return program, "run", "--ephemeral", "--config", _HERE / "config" / config
 
 
 def _otelcol(config: str) -> tuple[str | Path, ...]:
@@ -46,6 +48,7 @@ _ROTEL = (
 
 CONTENDERS = {
     "agentcol": Contender("agentcol, whole chain", Job.WHOLE_CHAIN, _agentcol("agentcol.yaml")),
+    "first-release": Contender("agentcol 0.1.0", Job.WHOLE_CHAIN, _agentcol("first-release.yaml", _FIRST_RELEASE)),
     "otelcol": Contender("Collector, configured", Job.NEAREST, _otelcol("otelcol.yaml")),
     "agentcol-empty": Contender("agentcol, empty pipeline", Job.PASS_THROUGH, _agentcol("agentcol-empty.yaml")),
     "otelcol-empty": Contender("Collector, passing through", Job.PASS_THROUGH, _otelcol("otelcol-empty.yaml")),

@@ -20,7 +20,7 @@ from .sessions import Author, Recording, Session
 ENCODINGS = {"protobuf": "application/x-protobuf", "json": "application/json"}
 PACKINGS = ("batched", "recorded")
 
-_AT_ONCE = 50
+AT_ONCE = 50
 _ONE_WITH_PERSONAL_DATA_IN = 5
 # An OpenTelemetry SDK's batch, kept below the 4 MiB that gRPC servers take.
 _BATCH_RECORDS = 512
@@ -66,10 +66,15 @@ LOADS = {
 
 @dataclass(frozen=True)
 class Request:
-    signal: Signal
+    signal: Signal | None
+    """None if it is not OTLP."""
     bodies: dict[str, bytes]
     """By encoding."""
     records: int
+
+    @property
+    def path(self) -> str:
+        return f"/v1/{self.signal or 'events'}"
 
 
 @dataclass(frozen=True)
@@ -87,11 +92,11 @@ class Traffic:
 
     @property
     def size(self) -> int:
-        """As protobuf, whichever encoding is sent."""
-        return sum(len(request.bodies["protobuf"]) for request in self.requests)
+        """OTLP counts as protobuf, whichever encoding is sent."""
+        return sum(len(request.bodies["protobuf" if request.signal else "json"]) for request in self.requests)
 
 
-def traffic(sessions: Sequence[Session], packing: str, at_once: int = _AT_ONCE) -> Traffic:
+def traffic(sessions: Sequence[Session], packing: str, at_once: int = AT_ONCE) -> Traffic:
     """`at_once` sessions are under way at a time, and take turns."""
     groups = (sessions[start : start + at_once] for start in range(0, len(sessions), at_once))
     turns = (turn for group in groups for turn in zip_longest(*(session.requests for session in group)))

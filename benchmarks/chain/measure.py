@@ -1,5 +1,8 @@
 """One run: start a contender, warm it up, and then send it a load and check its output, or let it rest."""
 
+import gzip
+import os
+import subprocess
 import time
 from collections.abc import Generator, Sequence
 from contextlib import contextmanager
@@ -8,11 +11,15 @@ from pathlib import Path
 from statistics import median, quantiles
 from tempfile import TemporaryDirectory
 
+from agentcol.collector.model.framing.framer import otlp_signals
+from agentcol.collector.model.otlp import json as otlp_json
+from agentcol.collector.model.otlp.protobuf import encode
+
 from .backend import Backend
 from .checks import check
 from .contenders import Contender
 from .loads import ENCODINGS, Request, Traffic
-from .process import Process
+from .process import ContenderError, Process, on_one_core
 
 _RETRY_SECONDS = 60
 _STARTS = 5
@@ -62,8 +69,39 @@ def measure(contender: Contender, warm_up: Traffic, load: Traffic, encoding: str
         process.stop()
     cpu, peak_memory = max(readings)
     percentiles = quantiles(acks, n=100, method="inclusive") if len(acks) > 1 else acks * 99
-    faults = check(contender.job, [warm_up, load], backend.received)
+    faults = check(
+        contender.job, [warm_up, load], [(signal, gzip.decompress(body)) for signal, body in backend.received]
+    )
     return Result(load.records, load.size, cpu - start, percentiles[49], percentiles[98], peak_memory, faults)
+
+
+def measure_replay(contender: Contender, warm_up: Traffic, load: Traffic) -> Result:
+    """What the warm-up's short file costs is taken off, which is mostly the start."""
+    (start, _), (cpu, output) = _replay(contender, warm_up), _replay(contender, load)
+    received = [
+        (signal, encode(signal, otlp_json.decode(signal, line).of_signal(signal)))
+        for line in output.splitlines()
+        for signal in otlp_signals(line)
+    ]
+    return Result(
+        load.records - warm_up.records, load.size, cpu - start, 0, 0, 0, check(contender.job, [load], received)
+    )
+
+
+def _replay(contender: Contender, load: Traffic) -> tuple[float, bytes]:
+    """The CPU that it took, and what it printed."""
+    with TemporaryDirectory(prefix="agentcol-bench-") as directory:
+        file, output = Path(directory, "events.jsonl"), Path(directory, "output.jsonl")
+        file.write_bytes(load.requests[0].bodies["json"])
+        before = os.times()
+        with output.open("wb") as stdout:
+            command = on_one_core([contender.command[0], "replay", file])
+            done = subprocess.run(command, env={"HOME": directory}, stdout=stdout, stderr=subprocess.PIPE, text=True)
+        after = os.times()
+        if done.returncode:
+            raise ContenderError(f"{contender.title} could not replay the file:\n{done.stderr[-2000:]}")
+        cpu = after.children_user + after.children_system - before.children_user - before.children_system
+        return cpu, output.read_bytes()
 
 
 def measure_rest(contender: Contender, warm_up: Traffic) -> Rest:
@@ -98,6 +136,6 @@ def _send(process: Process, requests: Sequence[Request], encoding: str) -> list[
     waits: list[float] = []
     for request in requests:
         start = time.perf_counter()
-        process.post(f"/v1/{request.signal}", request.bodies[encoding], ENCODINGS[encoding])
+        process.post(request.path, request.bodies[encoding], ENCODINGS[encoding])
         waits.append(time.perf_counter() - start)
     return waits

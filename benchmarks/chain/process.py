@@ -7,6 +7,7 @@ import re
 import socket
 import subprocess
 import time
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -27,12 +28,11 @@ class Process:
         self._log = directory / "log"
         places = {"HTTP": _free_address(), "GRPC": _free_address(), "BACKEND": backend, "DIRECTORY": str(directory)}
         command = [part.format(**places) if isinstance(part, str) else part for part in contender.command]
-        core = str(max(os.sched_getaffinity(0)))
         self.address = places["HTTP"]
         self._connection = http.client.HTTPConnection(places["HTTP"], timeout=_PATIENCE_SECONDS)
         self.started = time.perf_counter()
         with self._log.open("wb") as log:
-            self._process = subprocess.Popen(["taskset", "-c", core, *command], env=places, stdout=log, stderr=log)
+            self._process = subprocess.Popen(on_one_core(command), env=places, stdout=log, stderr=log)
         clock = ctypes.c_int()
         ctypes.CDLL(None).clock_getcpuclockid(self._process.pid, ctypes.byref(clock))
         self._clock = clock.value
@@ -95,6 +95,10 @@ class Process:
 
     def _error(self, what: str) -> ContenderError:
         return ContenderError(f"{self._title} {what}. Its log ends:\n{self._log.read_text()[-2000:]}")
+
+
+def on_one_core(command: Sequence[str | Path]) -> list[str | Path]:
+    return ["taskset", "-c", str(max(os.sched_getaffinity(0))), *command]
 
 
 def _free_address() -> str:

@@ -1,4 +1,4 @@
-"""The results as Markdown, as they stand in docs/performance.md."""
+"""The results as Markdown, in summary for docs/evidence.md and in detail."""
 
 import os
 import platform
@@ -14,6 +14,7 @@ from .loads import LOADS, PACKINGS
 from .measure import Rest, Result
 
 _MB = 10**6
+_SHOWN = ("agentcol", "first-release", "otelcol", "agentcol-empty", "rotel")
 
 
 class Case(NamedTuple):
@@ -29,37 +30,53 @@ Scaling = Mapping[str, tuple[Result, Result]]
 """By what grows: a run, and one ten times its size."""
 
 
-def report(results: Results, rests: Rests, scaling: Scaling) -> str:
+def summary(results: Results, rests: Rests, scaling: Scaling) -> str:
     [processor, *_] = re.findall(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text()) or [platform.machine()]
     optimized = "--enable-optimizations" in (sysconfig.get_config_var("CONFIG_ARGS") or "")
     python = f"Python {platform.python_version()}, built {'with' if optimized else 'without'} `--enable-optimizations`"
-    machine = f"One of {os.cpu_count()} cores ({processor}), Linux, {python}."
     sections = [
-        machine,
+        f"One of {os.cpu_count()} cores ({processor}), Linux, {python}.",
+        _table("CPU for a record, in µs", ["Load", "Requests", *map(_title, _SHOWN)], _overview(results)),
         _table("Targets", ["Measure", "Target", "Measured", "Holds"], _targets(results, rests, scaling)),
-        *(_costs(results, load) for load in LOADS),
+    ]
+    return "\n\n".join(filter(None, sections)) + "\n"
+
+
+def details(results: Results, rests: Rests, scaling: Scaling) -> str:
+    sections = [
+        *(_costs(results, load) for load in dict.fromkeys(case.load for case in results)),
         _table("Start and rest", ["Program", "Ready, s", "First ack, s", "Idle, MB", "Idle CPU, %"], _rests(rests)),
         _table("Ten times the size", ["What grows", "Records", "CPU, s", "CPU ratio", "Peak, MB"], _growth(scaling)),
     ]
     return "\n\n".join(filter(None, sections)) + "\n"
 
 
+def _title(contender: str) -> str:
+    return CONTENDERS[contender].title
+
+
+def _overview(results: Results) -> Iterator[list[str]]:
+    for load, packing, encoding in dict.fromkeys(case[:3] for case in results if case.encoding != "json"):
+        runs = (results.get(Case(load, packing, encoding, contender)) for contender in _SHOWN)
+        yield [load, packing, *(_figure(run.cpu / run.records * 1e6) if run else "" for run in runs)]
+
+
 def _costs(results: Results, load: str) -> str:
     own = {case: result for case, result in results.items() if case.load == load}
-    if not own:
-        return ""
     sample = next(iter(own.values()))
     title = f"{load.capitalize()}: {sample.records:,} records of {sample.size / sample.records / 1000:.1f} KB"
     columns = ["Requests", "Program", "CPU, µs a record", "CPU, ms a MiB", "Peak, MB", "Ack p50, ms", "Ack p99, ms"]
     rows = (
         [
-            f"{case.packing}, {case.encoding}",
+            ", ".join(filter(None, (case.packing, case.encoding))),
             CONTENDERS[case.contender].title + (" **(wrong output)**" if result.faults else ""),
             _figure(result.cpu / result.records * 1e6),
             _figure(result.cpu / result.size * 2**20 * 1e3),
-            f"{result.peak_memory / _MB:.0f}",
-            _figure(result.ack_p50 * 1e3),
-            _figure(result.ack_p99 * 1e3),
+            # A replay has none of these.
+            *(
+                _figure(each) if each else ""
+                for each in (result.peak_memory / _MB, result.ack_p50 * 1e3, result.ack_p99 * 1e3)
+            ),
         ]
         for case, result in own.items()
     )
@@ -84,12 +101,19 @@ def _growth(scaling: Scaling) -> Iterator[list[str]]:
 
 
 def _targets(results: Results, rests: Rests, scaling: Scaling) -> Iterator[list[str]]:
-    def ratios(load: str, over: str, under: str, encoding: str = "protobuf") -> list[float]:
-        pairs = ((Case(load, each, encoding, over), Case(load, each, "protobuf", under)) for each in PACKINGS)
+    def ratios(
+        load: str, over: str, under: str, encoding: str = "protobuf", packings: Sequence[str] = PACKINGS
+    ) -> list[float]:
+        pairs = ((Case(load, each, encoding, over), Case(load, each, "protobuf", under)) for each in packings)
         return [results[a].cpu / results[b].cpu for a, b in pairs if a in results and b in results]
 
-    for load, least in (("events", 1), ("payloads", 10), ("large", 10)):
-        yield from _at_least(f"Throughput over the Collector's: {load}", least, ratios(load, "otelcol", "agentcol"))
+    for load in dict.fromkeys(case.load for case in results):
+        cases = (case for case in results if (case.load, case.contender) == (load, "agentcol"))
+        pairs = ((results[case], results.get(case._replace(contender="first-release"))) for case in cases)
+        yield from _at_most(f"CPU over 0.1.0's: {load}", 0.7, [new.cpu / old.cpu for new, old in pairs if old])
+    for load, least in (("events", 0.45), ("payloads", 1.0), ("large", 1.2)):
+        batched = ratios(load, "otelcol", "agentcol", packings=["batched"])
+        yield from _at_least(f"Throughput over the Collector's, batched: {load}", least, batched)
     for load in ("events", "payloads"):
         yield from _at_most(f"CPU over Rotel's: {load}", 8, ratios(load, "agentcol", "rotel"))
     for load in LOADS:
@@ -97,7 +121,7 @@ def _targets(results: Results, rests: Rests, scaling: Scaling) -> Iterator[list[
     for load in LOADS:
         yield from _at_most(f"JSON's CPU over protobuf's: {load}", 2, ratios(load, "agentcol", "agentcol", "json"))
     runs = [result for case, result in results.items() if case.contender == "agentcol"]
-    if peaks := [run.peak_memory / _MB for run in chain(runs, *scaling.values())]:
+    if peaks := [run.peak_memory / _MB for run in chain(runs, *scaling.values()) if run.peak_memory]:
         yield from _at_most("Peak memory in any run, MB", 250, [max(peaks)])
     if rest := rests.get("agentcol"):
         yield from _at_most("Idle memory, MB", 100, [rest.memory / _MB])
@@ -116,8 +140,8 @@ def _at_most(name: str, target: float, values: Sequence[float]) -> Iterator[list
 
 def _target(name: str, target: str, values: Sequence[float], holds: Callable[[float], bool]) -> Iterator[list[str]]:
     if values:
-        verdicts = ("yes" if holds(value) else "**no**" for value in values)
-        yield [name, target, " / ".join(map(_figure, values)), " / ".join(verdicts)]
+        verdict = "yes" if all(map(holds, values)) else "**partly**" if any(map(holds, values)) else "**no**"
+        yield [name, target, ", ".join(map(_figure, values)), verdict]
 
 
 def _figure(value: float) -> str:

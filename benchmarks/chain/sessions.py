@@ -67,9 +67,9 @@ class Author:
         """A session that ends at `end`. With `span_bytes`, text is pasted in until that is the mean span's size."""
         truth = recording.truth
         named = (old for old in truth["conversation_ids"] if old in recording.text)
-        conversations = {old: conversation or self._like(old) for old in named}
+        conversations = {old: conversation or self.like(old) for old in named}
         values = {old: self._personal(old) if personal else self._word() for old in truth["must_not_leak"]}
-        fresh = {old: self._like(old) for old in sorted(set(_IDS.findall(recording.text)))} | conversations | values
+        fresh = {old: self.like(old) for old in sorted(set(_IDS.findall(recording.text)))} | conversations | values
         text = re.sub("|".join(map(re.escape, [*conversations, *values])), lambda old: fresh[old[0]], recording.text)
         text = _IDS.sub(lambda old: fresh.get(old[0], old[0]), text)
         shift = end - max(map(int, _TIMES.findall(text)))
@@ -83,7 +83,11 @@ class Author:
         sent = [(_SIGNALS[key], resources) for request in requests for key, resources in request.items()]
         return Session(sent, list(conversations.values()), planted, truth["output_tokens"])
 
-    def _like(self, old: str) -> str:
+    def with_fresh_ids(self, text: str) -> str:
+        fresh = {old: self.like(old) for old in sorted(set(_IDS.findall(text)))}
+        return _IDS.sub(lambda old: fresh[old[0]], text)
+
+    def like(self, old: str) -> str:
         """An id of the same form."""
         if re.fullmatch(r"[0-9a-f-]+", old):
             return "-".join(self._hex(len(part)) for part in old.split("-"))
@@ -93,7 +97,7 @@ class Author:
 
     def _personal(self, old: str) -> str:
         if "@" in old:
-            return self._address()
+            return self.address()
         if old.startswith("4111"):
             digits = f"4{self._digits(14)}"
             total = sum(sum(divmod(int(digit) * (2 - place % 2), 10)) for place, digit in enumerate(digits))
@@ -109,7 +113,7 @@ class Author:
             return f"{old[:-4]}1{self._digits(3)}"
         return old[:-16] + self._hex(16)
 
-    def _address(self) -> str:
+    def address(self) -> str:
         return f"{self._word()}.{self._word()}@example.com"
 
     def _document(self, size: int, planted: list[str]) -> str:
@@ -119,7 +123,7 @@ class Author:
         while written < size:
             lines.append(next(self._lines))
             if (written + len(lines[-1])) // _BYTES_BETWEEN_ADDRESSES > written // _BYTES_BETWEEN_ADDRESSES:
-                planted.append(self._address())
+                planted.append(self.address())
                 written += len(lines[-1])
                 lines.append(f"# Ask {planted[-1]} about this.\n")
             written += len(lines[-1])
