@@ -8,27 +8,29 @@ from .names import Operation
 
 UNKNOWN_ERROR = "_OTHER"
 
-_SUBJECTS: dict[str, tuple[str, ...]] = {
-    **dict.fromkeys(names.MODEL_OPERATIONS, (names.REQUEST_MODEL, names.RESPONSE_MODEL)),
-    Operation.EXECUTE_TOOL: (names.TOOL_NAME,),
-    Operation.TOOL_APPROVAL: (names.TOOL_NAME,),
-    Operation.INVOKE_AGENT: (names.AGENT_NAME,),
-    Operation.INVOKE_WORKFLOW: (names.WORKFLOW_NAME,),
+_CLIENT, _INTERNAL = Span.SPAN_KIND_CLIENT, Span.SPAN_KIND_INTERNAL
+_SUBJECTS: dict[str, str] = {
+    **dict.fromkeys(names.MODEL_OPERATIONS, names.REQUEST_MODEL),
+    Operation.EXECUTE_TOOL: names.TOOL_NAME,
+    Operation.TOOL_APPROVAL: names.TOOL_NAME,
+    Operation.INVOKE_AGENT: names.AGENT_NAME,
+    Operation.INVOKE_WORKFLOW: names.WORKFLOW_NAME,
 }
 
 
 def name_span(span: SpanRecord) -> None:
     """Give a span the name and kind of its operation. One of any other operation keeps its own, as MCP's do."""
-    attributes = span.attributes
+    attributes, message = span.attributes, span.message
     operation = attributes.text(names.OPERATION)
     if operation not in _SUBJECTS or names.MCP_METHOD in attributes:
         return
-    subject = next((text for key in _SUBJECTS[operation] if (text := attributes.text(key))), "")
-    span.message.name = f"{operation} {subject}".rstrip()
+    subject = attributes.text(_SUBJECTS[operation])
     if operation in names.MODEL_OPERATIONS:
-        span.message.kind = Span.SPAN_KIND_CLIENT
-    elif operation != Operation.INVOKE_AGENT or span.message.kind != Span.SPAN_KIND_CLIENT:  # A remote agent.
-        span.message.kind = Span.SPAN_KIND_INTERNAL
+        subject = subject or attributes.text(names.RESPONSE_MODEL)
+        message.kind = _CLIENT
+    elif operation != Operation.INVOKE_AGENT or message.kind != _CLIENT:  # A remote agent is a client.
+        message.kind = _INTERNAL
+    message.name = f"{operation} {subject}".rstrip()
 
 
 def has_failed(span: SpanRecord) -> bool:

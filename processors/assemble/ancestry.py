@@ -4,28 +4,16 @@ A child ends before its parent, and so is exported first. A span that does not k
 for up to `hold`.
 """
 
-from typing import NamedTuple
-
 from msgspec.structs import replace
 
 from ...collector.agents import names
 from ...collector.agents.facts import Kind, Role
 from ...collector.model.records import Record, SpanOrEvent, SpanRecord
-from .group import MOST_HELD, Finished, Group, HeldSpan, Stored, remember
-from .messages import Call, Frozen, OtherSpan, SpanMeaning, TurnSpan
+from .group import MOST_HELD, Group, HeldSpan, Stored, remember
+from .messages import Ancestry, Call, Finished, Frozen, Identity, OtherSpan, SpanMeaning, TurnSpan
 
 _DEEPEST = 128
 _IDENTITY = (names.AGENT_NAME, names.AGENT_ID, names.CONVERSATION_ID, names.RUN_ID, names.USER_ID)
-
-
-class Identity(Frozen, frozen=True):
-    name: str = ""
-    agent_id: str = ""
-    conversation: str = ""
-    run: str = ""
-    user: str = ""
-
-
 _NOBODY = Identity()
 
 
@@ -56,32 +44,15 @@ class TreeState(Stored):
     first_start: int = 0
 
 
-class Ancestry(NamedTuple):
-    nearest: Identity
-    """The span's own identity, with what it lacks taken from its ancestors."""
-    outermost: Identity
-    """That of the outermost agent above it, whose run it counts toward."""
-    nested: bool = False
-    """There is a turn above it."""
-    missing: bytes = b""
-    """The ancestor that has not arrived. Empty if the line of ancestors reaches the root."""
-    nameless_caller: bool = False
-    """The line breaks off above a tool call that does not say whose it is."""
-    awaits_outer_span: bool = False
-    """A further span of the same call may still come, above it."""
-    conversation_of_caller: str = ""
-    """Of a subagent's span: the conversation of the agent that called it."""
-
-
-class Identified(NamedTuple):
-    finished: Finished
-    ancestry: Ancestry
-
-
 def own_identity(record: Record) -> Identity:
     """What a record itself says, without the fallbacks that the `identity` processor gave it."""
-    text, fallbacks = record.attributes.text, record.fallbacks
-    return Identity(*["" if key in fallbacks else text(key) for key in _IDENTITY])
+    attributes, fallbacks = record.attributes, record.fallbacks
+    present = attributes.keys()
+    return Identity(*[attributes.text(key) if key in present and key not in fallbacks else "" for key in _IDENTITY])
+
+
+def _own_name(record: Record) -> str:
+    return "" if names.AGENT_NAME in record.fallbacks else record.attributes.text(names.AGENT_NAME)
 
 
 class Tree:
@@ -97,21 +68,21 @@ class Tree:
             identity = _identity_of_outsider(span) if is_trace else _NOBODY
             remember(state.nodes, message.span_id, Node(message.parent_span_id, identity=identity))
             return
-        is_turn, is_tool, is_model = (meaning.kind is kind for kind in (Kind.TURN, Kind.TOOL, Kind.MODEL))
+        is_turn, is_tool = meaning.kind is Kind.TURN, meaning.kind is Kind.TOOL
         if meaning.role is Role.IS or is_turn or is_tool:  # No other built span can have children.
             if is_trace and is_turn and names.AGENT_NAME in span.fallbacks:
                 self._name_after_steps(span)
-            identity = own_identity(span) if is_trace else _NOBODY
+            identity, is_model = own_identity(span) if is_trace else _NOBODY, meaning.kind is Kind.MODEL
             node = Node(message.parent_span_id, is_turn, identity, is_tool, is_model, _expects_duplicate(meaning))
             remember(state.nodes, message.span_id, node)
             if identity.conversation and not 0 < state.first_start <= message.start_time_unix_nano:
                 state.first, state.first_start = identity, message.start_time_unix_nano
-        if meaning.owner.subagent and not is_trace and (name := own_identity(span).name):
+        if meaning.owner.subagent and not is_trace and (name := _own_name(span)):
             remember(self._state.subagents, _turn_of_subagent(span, meaning), name)
 
     def name_subagent(self, event: SpanOrEvent) -> None:
         """Gemini CLI's span of a subagent lacks its name, which an event within it has (`gemini-cli/edit-content`)."""
-        if name := own_identity(event).name:
+        if name := _own_name(event):
             remember(self._state.subagents, event.message.span_id, name)
 
     def is_subagent(self, span: SpanRecord) -> bool:
@@ -119,12 +90,9 @@ class Tree:
 
     def turn_above(self, span_id: bytes) -> bytes:
         """From a span upward: the first that is a turn, or that has not arrived."""
-        nodes = self._state.nodes
-        for _ in range(_DEEPEST):
-            node = nodes.get(span_id)
-            if node is None or node.turn:
-                break
-            span_id = node.parent
+        nodes, depth = self._state.nodes, 0
+        while depth < _DEEPEST and (node := nodes.get(span_id)) and not node.turn:
+            span_id, depth = node.parent, depth + 1
         return span_id
 
     def is_part_of(self, span_id: bytes, outer: bytes, *, across_tools: bool) -> bool:
@@ -150,26 +118,28 @@ class Tree:
 
     def first_held_call(self) -> int:
         """When the earliest call began that waits for an ancestor. Zero if none does."""
-        held = (orphan.span.meaning for orphan in self._state.orphans)
-        return min((each.start for each in held if each.kind in (Kind.MODEL, Kind.TOOL)), default=0)
+        held = [orphan.span.meaning for orphan in self._state.orphans]
+        return min((each.start for each in held if each.kind in (Kind.MODEL, Kind.TOOL)), default=0) if held else 0
 
-    def release(self, arrived: list[Finished], *, run_is_open: bool) -> list[Identified]:
+    def release(self, arrived: list[Finished], *, run_is_open: bool) -> list[Finished]:
         """Of the new and the held spans, those that know whose they are or have waited long enough."""
-        known: list[Identified] = []
-        for finished in self._woken() + arrived:
-            each = (
-                Identified(finished, self._in_trace(finished)) if self._group.is_trace else self._in_session(finished)
-            )
-            if not ((_needs_ancestor(each) or self._may_be_called(each)) and self._hold(each)):
+        if self._state.orphans:
+            arrived = self._woken() + arrived
+        if not self._group.is_trace:
+            return [named for each in arrived if (named := self._release_in_session(each))]
+        known: list[Finished] = []
+        for each in arrived:
+            each = replace(each, ancestry=self._ancestry_of(each))
+            missing = each.ancestry.missing
+            if not (missing and (_needs_ancestor(each) or self._may_be_called(each)) and self._hold(each, missing)):
                 known.append(each)
         # A subagent's spans may know their own name while its caller's earlier calls still wait for theirs. If they
         # went first, the run would be named after the subagent (`otel-genai/strands`).
-        opening = self.first_held_call() if self._group.is_trace and not run_is_open else 0
-        released = [each for each in known if not (_began_after(each, opening) and self._hold(each))]
-        for (span, meaning, *_), ancestry in released:
-            if not (isinstance(meaning, OtherSpan) and meaning.keeps_identity):
-                _hand_down(span, ancestry)
-        return released
+        if not run_is_open and (opening := self.first_held_call()):
+            known = [e for e in known if not (_began_after(e, opening) and self._hold(e, e.ancestry.missing))]
+        for each in known:
+            _hand_down(each, each.ancestry.nearest)
+        return known
 
     def forget(self, roots: set[bytes]) -> None:
         """A long session would otherwise load and store the spans of its old turns with every request."""
@@ -189,17 +159,17 @@ class Tree:
                 turn.fallbacks = tuple(key for key in turn.fallbacks if key != names.AGENT_NAME)
                 return
 
-    def _may_be_called(self, each: Identified) -> bool:
+    def _may_be_called(self, each: Finished) -> bool:
         """Another agent in another conversation may turn out to be a subagent of the trace's first."""
         first, known = self._state.first, each.ancestry.nearest
         differs = first.conversation not in ("", known.conversation) and not (known.name and known.name == first.name)
-        return differs and not each.ancestry.conversation_of_caller and not each.finished.meaning.owner.instance
+        return differs and not each.ancestry.conversation_of_caller and not each.meaning.owner.instance
 
-    def _hold(self, each: Identified) -> bool:
+    def _hold(self, each: Finished, missing: bytes) -> bool:
         """False if there is no ancestor to wait for, or no time left."""
-        if not each.ancestry.missing or self._group.is_over(each.finished.deadline):
+        if not missing or self._group.is_over(each.deadline):
             return False
-        self._state.orphans.append(Orphan(self._group.held.put_finished(each.finished), each.ancestry.missing))
+        self._state.orphans.append(Orphan(self._group.held.put_finished(each), missing))
         return True
 
     def _woken(self) -> list[Finished]:
@@ -221,19 +191,22 @@ class Tree:
                 state.orphans.append(orphan)
         return woken
 
-    def _in_session(self, finished: Finished) -> Identified:
-        """Every record of a session knows the conversation, so only a subagent's name can be missing."""
-        span, meaning = finished.span, finished.meaning
-        identity, missing = own_identity(span), b""
-        if not identity.name and meaning.place.moves_to_turn and (name := self._subagent_above(span)):
-            identity = replace(identity, name=name)
-            finished = finished._replace(meaning=replace(meaning, owner=replace(meaning.owner, subagent=True)))
-        if not identity.name and meaning.owner.subagent and meaning.kind in (Kind.MODEL, Kind.TOOL, Kind.TURN):
-            # Claude Code names a subagent on its model calls, but not on its tool calls (`claude-code/subagent`).
-            turn = _turn_of_subagent(span, meaning)
-            identity = replace(identity, name=self._state.subagents.get(turn, ""))
-            missing = b"" if identity.name else turn
-        return Identified(finished, Ancestry(identity, identity, missing=missing))
+    def _release_in_session(self, each: Finished) -> Finished | None:
+        """Every record of a session knows the conversation, so only a subagent's name can be missing. None if held."""
+        span, meaning, name = each.span, each.meaning, ""
+        owner, moves_to_turn = meaning.owner, meaning.place.moves_to_turn
+        if (owner.subagent or moves_to_turn) and not _own_name(span):
+            if moves_to_turn and (name := self._subagent_above(span)):
+                each = replace(each, meaning=replace(meaning, owner=replace(owner, subagent=True)))
+            elif owner.subagent and meaning.kind in (Kind.MODEL, Kind.TOOL, Kind.TURN):
+                # Claude Code names a subagent on its model calls, but not on its tool calls (`claude-code/subagent`).
+                turn = _turn_of_subagent(span, meaning)
+                name = self._state.subagents.get(turn, "")
+                if not name and not _is_bookkeeping(meaning) and self._hold(each, turn):
+                    return None
+        if name or names.SESSION_ID not in span.attributes:
+            _hand_down(each, replace(own_identity(span), name=name))
+        return each
 
     def _subagent_above(self, span: SpanRecord) -> str:
         nodes, subagents, span_id = self._state.nodes, self._state.subagents, span.message.span_id
@@ -243,13 +216,13 @@ class Tree:
             span_id = nodes[span_id].parent
         return subagents.get(span_id, "")
 
-    def _in_trace(self, finished: Finished) -> Ancestry:
+    def _ancestry_of(self, finished: Finished) -> Ancestry:
         line, missing = self._ancestors(finished.span.message.parent_span_id)
         own = own_identity(finished.span)
-        nearest = _inherit(own, line, is_turn=isinstance(finished.meaning, TurnSpan))
+        left_its_turn = finished.meaning.kind is Kind.TURN
+        nearest = _inherit(own, line, is_turn=left_its_turn)
         outermost, nested, conversation = own, False, ""
         caller: Node | None = None
-        left_its_turn = isinstance(finished.meaning, TurnSpan)
         for node in line:
             if (node.turn and left_its_turn) or node.tool:
                 conversation = node.identity.conversation or conversation
@@ -304,12 +277,15 @@ def _turn_of_subagent(span: SpanRecord, meaning: SpanMeaning) -> bytes:
     return span.message.span_id if isinstance(meaning, TurnSpan) else span.message.parent_span_id
 
 
-def _needs_ancestor(each: Identified) -> bool:
-    (span, meaning, *_), ancestry = each
-    if not ancestry.missing:
+def _is_bookkeeping(meaning: SpanMeaning) -> bool:
+    """Cloudflare's spans of that kind wait for nothing, since their instance decides the run."""
+    return meaning.owner.provisional_name and meaning.owner.instance is not None
+
+
+def _needs_ancestor(each: Finished) -> bool:
+    span, meaning, ancestry = each.span, each.meaning, each.ancestry
+    if _is_bookkeeping(meaning):
         return False
-    if meaning.owner.provisional_name and meaning.owner.instance:
-        return False  # Cloudflare's bookkeeping: its instance decides the run.
     if isinstance(meaning, Call) and ancestry.missing == span.message.parent_span_id and _lacks_usage(span, meaning):
         return True  # A fuller span of the call would be its parent or its sibling, and has come once the parent has.
     known = ancestry.nearest
@@ -331,13 +307,14 @@ def _identity_of_outsider(span: SpanRecord) -> Identity:
     return Identity(conversation=text(names.CONVERSATION_ID) or text(names.SESSION_ID), run=text(names.RUN_ID))
 
 
-def _began_after(each: Identified, opening: int) -> bool:
-    meaning = each.finished.meaning
-    return 0 < opening < meaning.began and not meaning.owner.instance
+def _began_after(each: Finished, opening: int) -> bool:
+    return opening < each.meaning.began and not each.meaning.owner.instance
 
 
-def _hand_down(span: SpanRecord, ancestry: Ancestry) -> None:
-    identity, shared = ancestry.nearest, ancestry.conversation_of_caller
+def _hand_down(each: Finished, identity: Identity) -> None:
+    if isinstance(each.meaning, OtherSpan) and each.meaning.keeps_identity:
+        return
+    span, shared = each.span, each.ancestry.conversation_of_caller
     if shared and shared != identity.conversation:
         # Google ADK and Mastra make up a conversation for each subagent (`google-adk/basic`, `mastra/basic`).
         ids = {names.CONVERSATION_ID: shared, names.SESSION_ID: shared}
@@ -349,9 +326,11 @@ def _hand_down(span: SpanRecord, ancestry: Ancestry) -> None:
         names.CONVERSATION_ID: identity.conversation,
         names.RUN_ID: identity.run,
         names.USER_ID: identity.user,
+        names.SESSION_ID: identity.conversation,
     }
-    if names.CONVERSATION_ID in span.fallbacks and identity.conversation:
-        span.attributes[names.SESSION_ID] = identity.conversation
-    span.attributes.update({key: inherited[key] for key in span.fallbacks})
-    span.attributes.fill({**inherited, names.SESSION_ID: identity.conversation})
-    span.fallbacks = tuple(key for key in span.fallbacks if not inherited[key])
+    if replaced := [key for key in span.fallbacks if inherited[key]]:
+        if names.CONVERSATION_ID in replaced:
+            span.attributes[names.SESSION_ID] = identity.conversation
+        span.attributes.update({key: inherited[key] for key in replaced})
+        span.fallbacks = tuple(key for key in span.fallbacks if key not in replaced)
+    span.attributes.fill(inherited)

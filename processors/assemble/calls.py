@@ -6,9 +6,8 @@ as it stands when its deadline comes.
 """
 
 from collections.abc import Iterator
-from functools import cached_property
 from itertools import islice
-from typing import NamedTuple
+from typing import TypeAlias
 
 from msgspec.structs import replace
 
@@ -18,8 +17,8 @@ from ...collector.agents.hashing import Hasher, Key
 from ...collector.model.records import EventRecord, SpanOrEvent, SpanRecord
 from ...collector.model.times import MINUTE
 from . import spans
-from .group import MOST_HELD, MOST_REMEMBERED, Finished, Group, Stored, remember
-from .messages import Call, Fragment, Frozen
+from .group import MOST_HELD, MOST_REMEMBERED, Group, Stored, remember
+from .messages import Call, Finished, Fragment, Frozen
 
 # Gemini CLI and Codex report a model call as it begins, and the rest when it ends (`gemini-cli/edit-content`).
 _LONGEST_CALL = 15 * MINUTE
@@ -42,35 +41,30 @@ class OpenCall(Stored):
     trace_id: bytes = b""
     brought: int = 0
     awaited: int = 0
+    role: Role = Role.ADDS
+    """The best of its fragments' roles. While that is `ADDS`, there is nothing to make a span from."""
     is_overtaken: bool = False
     """It was announced, and its turn has ended without the rest of it."""
 
     @property
-    def fragments(self) -> list[Fragment]:
-        return [each.fragment for each in self.held]
-
-    @property
-    def base(self) -> HeldFragment | None:
-        """What the span is made from: the runtime's own span, else the best record that can build one."""
-        candidates = (each for each in self.held if each.fragment.call.role is not Role.ADDS)
-        return min(candidates, key=lambda each: _rank(each.fragment.call), default=None)
-
-    @property
-    def can_make_span(self) -> bool:
-        return any(each.fragment.call.role is not Role.ADDS for each in self.held)
-
-    @property
-    def has_span(self) -> bool:
-        return any(each.fragment.call.role is Role.IS for each in self.held)
-
-    @property
     def is_complete(self) -> bool:
-        return not self.awaited & ~self.brought and self.can_make_span
+        return not self.awaited & ~self.brought and self.role is not Role.ADDS
 
     def add(self, held: HeldFragment) -> None:
+        fragment = held.fragment
         self.held.append(held)
-        self.brought |= held.fragment.brings
-        self.awaited |= held.fragment.awaits
+        self.brought |= fragment.brings
+        self.awaited |= fragment.awaits
+        if self.role is Role.ADDS or fragment.call.role is Role.IS:
+            self.role = fragment.call.role
+
+    def base_first(self) -> list[HeldFragment]:
+        """The base is what the span is made from: the runtime's own span, else the best record that can build one."""
+        if len(self.held) == 1 or self.role is Role.ADDS:
+            return self.held
+        candidates = (each for each in self.held if each.fragment.call.role is self.role)
+        base = min(candidates, key=lambda each: each.fragment.call.owner.provisional_name)
+        return [base, *(each for each in self.held if each is not base)]
 
 
 class CallState(Stored):
@@ -82,16 +76,20 @@ class CallState(Stored):
     """For a tool call id that is used again: what the next call's span id is made from. Its approval points there."""
 
 
-class Joined(NamedTuple):
-    finished: Finished
-    call: Call
-    records: list[SpanOrEvent]
+Joined: TypeAlias = tuple[Finished, Call, list[SpanOrEvent]]
+"""A call's span, its meaning, and the records that it was made from."""
 
 
 class Calls:
     def __init__(self, state: CallState, group: Group) -> None:
         self._state = state
         self._group = group
+        # Two indexes of the open calls, so that a large request does not cost its square.
+        self._by_key: dict[tuple[Kind, Key], dict[OpenCall, None]] = {}
+        self._announced: set[OpenCall] = set()
+        for call in state.open:
+            for each in call.held:
+                self._index(call, each.fragment)
 
     def call_for(self, fragment: Fragment, record: SpanOrEvent) -> OpenCall | None:
         """The call that a fragment belongs to, which may be a new one. None if that call was emitted without it."""
@@ -114,7 +112,7 @@ class Calls:
 
     def add(self, open_call: OpenCall, fragment: Fragment, record: SpanOrEvent, *, owns_record: bool) -> None:
         group, makes_span = self._group, fragment.call.role is not Role.ADDS
-        if not open_call.can_make_span:
+        if open_call.role is Role.ADDS:
             if fragment.announces:
                 open_call.deadline = group.now + max(group.hold, _LONGEST_CALL)
             elif makes_span:
@@ -144,11 +142,11 @@ class Calls:
         return {call.trace_id for call in self._state.open}
 
     def open_turns(self) -> set[Key | None]:
-        reports = (each.fragment.call for call in self._state.open for each in call.held)
+        reports = [each.fragment.call for call in self._state.open for each in call.held]
         return {call.place.turn for call in reports if call.role is not Role.ADDS}
 
     def has_open_tool_call(self) -> bool:
-        return any(call.kind is Kind.TOOL for call in self._state.open)
+        return Kind.TOOL in [call.kind for call in self._state.open]
 
     def was_emitted(self, kind: Kind, key: Key) -> bool:
         return self._group.hasher.key(kind, key) in self._state.emitted
@@ -157,7 +155,7 @@ class Calls:
 
     def _is_late(self, fragment: Fragment, may_reuse_key: bool) -> bool:
         call, emitted, hash_of = fragment.call, self._state.emitted, self._group.hasher.key
-        calls_emitted = max((emitted.count(hash_of(call.kind, key)) for key in call.keys), default=0)
+        calls_emitted = max([0, *[emitted.count(hash_of(call.kind, key)) for key in call.keys]])
         if not calls_emitted or not may_reuse_key:
             return calls_emitted > 0
         by_this_feed = hash_of(call.kind, call.keys[0], fragment.feed)
@@ -169,12 +167,12 @@ class Calls:
     def _match_by_key(self, fragment: Fragment, may_reuse_key: bool) -> list[OpenCall]:
         """A fragment with two keys may show that two open calls are one. No feed reports a tool call twice."""
         candidates = self._candidates(fragment.call)
-        if fragment.call.kind is Kind.MODEL:
+        if not candidates or fragment.call.kind is Kind.MODEL:
             return candidates
         matches: list[OpenCall] = []
         feeds = {fragment.feed} if may_reuse_key else set[tuple[Role, int]]()
         for call in sorted(candidates, key=lambda call: call.is_overtaken):
-            its_feeds = [each.feed for each in call.fragments]
+            its_feeds = [each.fragment.feed for each in call.held]
             if feeds.isdisjoint(its_feeds):
                 feeds.update(its_feeds)
                 matches.append(call)
@@ -204,28 +202,19 @@ class Calls:
         for key in new.keys:
             if calls := self._by_key.get((new.kind, key)):
                 found.update(islice(reversed(calls), MOST_HELD))
+        if not found:
+            return []
         ordered = sorted(found, key=lambda call: call.held[0].slot)
-        return [call for call in ordered if not call.has_span] if new.role is Role.IS else ordered
+        return [call for call in ordered if call.role is not Role.IS] if new.role is Role.IS else ordered
 
-    @cached_property
-    def _by_key(self) -> dict[tuple[Kind, Key], dict[OpenCall, None]]:
-        """An index, so that a large request does not cost its square."""
-        index: dict[tuple[Kind, Key], dict[OpenCall, None]] = {}
-        for call in self._state.open:
-            for key in (key for each in call.held for key in each.fragment.call.keys):
-                index.setdefault((call.kind, key), {})[call] = None
-        return index
-
-    @cached_property
-    def _announced(self) -> set[OpenCall]:
-        return set(filter(lambda call: any(each.fragment.announces for each in call.held), self._state.open))
-
-    def _attach(self, call: OpenCall, held: HeldFragment) -> None:
-        fragment = held.fragment
+    def _index(self, call: OpenCall, fragment: Fragment) -> None:
         for key in fragment.call.keys:
             self._by_key.setdefault((call.kind, key), {})[call] = None
         if fragment.announces:
             self._announced.add(call)
+
+    def _attach(self, call: OpenCall, held: HeldFragment) -> None:
+        self._index(call, held.fragment)
         if not call.held:
             self._state.open.append(call)
         call.add(held)
@@ -240,18 +229,20 @@ class Calls:
     # Making a call's span
 
     def _join(self, open_call: OpenCall) -> Joined | None:
-        group, base = self._group, open_call.base
-        was_held = not any(group.held.is_new(each.slot) for each in open_call.held)
-        parts = [(each, group.held.take(each.slot)) for each in sorted(open_call.held, key=lambda e: e is not base)]
+        group = self._group
+        was_held = not group.held.is_new(open_call.held[-1].slot)
+        parts = [(each, group.held.take(each.slot)) for each in open_call.base_first()]
+        base, source = parts[0]
+        makes_span = open_call.role is not Role.ADDS
         for each, record in parts:
             # Events are still emitted as events, and a span that only added to this call keeps its place in the trace.
-            if each.owns_record and (each is not base or isinstance(record, EventRecord)):
+            if each.owns_record and (each is not base or not makes_span or isinstance(record, EventRecord)):
                 group.out.add(record)
-        if base is None:
+        if not makes_span:
             return None
-        source = parts[0][1]
-        span = _make_span(parts)
-        call = _combine([each.fragment.call for each, _ in parts])
+        span, call = _make_span(open_call, parts), base.fragment.call
+        for each, _ in parts[1:]:
+            call = _combine(call, each.fragment.call)
         if _is_half(open_call, base.fragment):
             call = replace(call, is_half=True)
         if span is not source:
@@ -262,7 +253,7 @@ class Calls:
         call = with_fingerprint(call, span, group.hasher)
         spans.finish(span, call)
         finished = Finished(span, call, open_call.deadline, was_held, None if span is source else source)
-        return Joined(finished, call, [record for _, record in parts])
+        return finished, call, [record for _, record in parts]
 
     def _span_id(self, call: Call) -> Key:
         """It is made from the call's key, so that the call's children can name it before it exists."""
@@ -288,12 +279,15 @@ class Calls:
         if call.kind is Kind.TOOL:
             self._state.last_tool_end = max(self._state.last_tool_end, call.end)
         hash_of = self._group.hasher.key
-        keyed = [each for each in open_call.fragments if each.call.keys and not each.call.by_order]
-        for key in dict.fromkeys(key for each in keyed for key in each.call.keys):
+        keys: dict[Key, None] = {}
+        for each in open_call.held:
+            report = each.fragment.call
+            if report.keys and not report.by_order:
+                keys |= dict.fromkeys(report.keys)
+                if call.kind is not Kind.MODEL and report.role is not Role.IS:
+                    self._note_emitted(hash_of(call.kind, report.keys[0], each.fragment.feed))
+        for key in keys:
             self._note_emitted(hash_of(call.kind, key))
-        for each in keyed:
-            if call.kind is not Kind.MODEL and each.call.role is not Role.IS:
-                self._note_emitted(hash_of(call.kind, each.call.keys[0], each.feed))
 
     def _note_emitted(self, hashed: Key) -> None:
         self._state.emitted += hashed
@@ -315,10 +309,6 @@ def with_fingerprint(call: Call, record: SpanOrEvent, hasher: Hasher) -> Call:
     return call
 
 
-def _rank(call: Call) -> tuple[bool, bool]:
-    return call.role is not Role.IS, call.owner.provisional_name
-
-
 def _roles(call: OpenCall) -> set[Role]:
     return {each.fragment.call.role for each in call.held}
 
@@ -329,12 +319,12 @@ def _is_half(call: OpenCall, base: Fragment) -> bool:
     return base.call.role is Role.BUILDS or bool(base.awaits & _REPORT and not call.brought & _REPORT)
 
 
-def _make_span(parts: list[tuple[HeldFragment, SpanOrEvent]]) -> SpanRecord:
+def _make_span(call: OpenCall, parts: list[tuple[HeldFragment, SpanOrEvent]]) -> SpanRecord:
     """The first part is the base."""
     base, source = parts[0]
     span = source if isinstance(source, SpanRecord) else spans.from_event(source)
-    if messages := [record for each, record in parts if each.fragment.brings & _MESSAGE]:
-        spans.gather_messages(span, messages)
+    if call.brought & _MESSAGE:
+        spans.gather_messages(span, [record for each, record in parts if each.fragment.brings & _MESSAGE])
     for each, record in parts:
         if record is not span:
             if each.fragment.brings & ~base.fragment.brings & _USAGE:
@@ -350,24 +340,21 @@ def _make_span(parts: list[tuple[HeldFragment, SpanOrEvent]]) -> SpanRecord:
     return span
 
 
-def _combine(reports: list[Call]) -> Call:
-    """What the first says stands. The others fill its gaps."""
-    call = reports[0]
-    for other in reports[1:]:
-        call = replace(
-            call,
-            start=call.start or other.start,
-            # Codex reports a model call when its reply begins, and the usage when it ends (`codex/edit-default`).
-            end=max(call.end, other.end) if other.by_order and call.role is Role.BUILDS else call.end,
-            aside=call.aside or other.aside,
-            keys=tuple(dict.fromkeys((*call.keys, *other.keys))),
-            failed=call.failed or other.failed,
-            decision=call.decision or other.decision,
-            arguments=call.arguments or other.arguments,
-            result=call.result or other.result,
-            fallback_fingerprint=call.fallback_fingerprint or other.fallback_fingerprint,
-            fingerprint=call.fingerprint or other.fingerprint,
-            requests=call.requests or other.requests,
-            reported_early=call.reported_early or other.reported_early,
-        )
-    return call
+def _combine(call: Call, other: Call) -> Call:
+    """What the first says stands. The other fills its gaps."""
+    return replace(
+        call,
+        start=call.start or other.start,
+        # Codex reports a model call when its reply begins, and the usage when it ends (`codex/edit-default`).
+        end=max(call.end, other.end) if other.by_order and call.role is Role.BUILDS else call.end,
+        aside=call.aside or other.aside,
+        keys=tuple(dict.fromkeys((*call.keys, *other.keys))),
+        failed=call.failed or other.failed,
+        decision=call.decision or other.decision,
+        arguments=call.arguments or other.arguments,
+        result=call.result or other.result,
+        fallback_fingerprint=call.fallback_fingerprint or other.fallback_fingerprint,
+        fingerprint=call.fingerprint or other.fingerprint,
+        requests=call.requests or other.requests,
+        reported_early=call.reported_early or other.reported_early,
+    )

@@ -4,7 +4,7 @@ One of the spans stays the call. The other is marked as its duplicate, and loses
 are at hand, the outer one stays, unless only the inner one has the content. Otherwise the one that was emitted first.
 """
 
-from functools import partial
+from functools import lru_cache, partial
 
 from msgspec.structs import replace
 
@@ -16,9 +16,9 @@ from ...collector.model.records import Resource, SpanRecord
 from ...collector.model.times import HOUR, MILLISECOND
 from ...collector.plugins.state import State
 from . import spans
-from .ancestry import Identified, Tree
+from .ancestry import Tree
 from .group import Stored
-from .messages import Call, Fragment, Frozen, OtherSpan, read
+from .messages import Call, Finished, Fragment, Frozen, read
 
 PROCESSES = "process/"
 _KEPT = 64
@@ -50,20 +50,19 @@ class Process(Stored):
     calls: dict[Key, list[tuple[bytes, Summary]]] = {}
 
 
-def mark_in_group(recent: list[Summary], released: list[Identified], tree: Tree, hasher: Hasher) -> list[Identified]:
+def mark_in_group(recent: list[Summary], released: list[Finished], tree: Tree, hasher: Hasher) -> list[Finished]:
     """Returns the same spans, of which the duplicates are no longer calls. `recent` is the group's memory."""
     calls = [
-        (_summarize(span, meaning, hasher), span, meaning.role)
-        for (span, meaning, *_), _ in released
-        if isinstance(meaning, Call) and meaning.kind is not Kind.APPROVAL
+        (_summarize(each.span, call, hasher), each.span, call.role)
+        for each in released
+        if isinstance(call := each.meaning, Call) and call.kind is not Kind.APPROVAL
     ]
     calls.sort(key=lambda call: (call[0].start, -call[0].end))
     at_hand = {summary.span_id: span for summary, span, _ in calls}
     duplicates: set[SpanRecord] = set()
     failed: set[SpanRecord | None] = set()
     for summary, span, role in calls:
-        same = partial(_are_one_call, tree) if role is Role.IS else _are_halves
-        first = next((seen for seen in reversed(recent) if same(seen, summary)), None)
+        first = _first_span(summary, role, recent, tree)
         outer = at_hand.get(first.span_id) if first else None
         if first is None or (outer is None and _has_the_only_usage(summary, first)):
             recent.append(summary)
@@ -101,6 +100,17 @@ def mark_across_traces(records: list[SpanRecord], hasher: Hasher, state: State |
                 state.put(key, process, due=now + HOUR)
 
 
+def _first_span(call: Summary, role: Role, recent: list[Summary], tree: Tree) -> Summary | None:
+    """The span that is known of the same call. One that was built can only be the other half of a call."""
+    if role is Role.IS or call.half is not None:
+        earliest, latest = call.start - _SLACK, call.end + _SLACK
+        for seen in reversed(recent):
+            overlaps = earliest <= seen.end and seen.start <= latest and seen.kind is call.kind
+            if overlaps and (_are_halves(seen, call) or (role is Role.IS and _are_one_call(tree, seen, call))):
+                return seen
+    return None
+
+
 def _compare_in_process(process: Process, calls: list[SpanRecord], hasher: Hasher) -> None:
     at_hand = {span.message.span_id: span for span in calls}
     # The one that has its place in an agent's trace stays, else the one with the content.
@@ -125,20 +135,25 @@ def _is_model_span(span: SpanRecord) -> bool:
 
 
 def _summarize(span: SpanRecord, call: Call, hasher: Hasher) -> Summary:
-    message = span.message
+    message, span_id = span.message, span.message.span_id
     return Summary(
         call.kind,
-        message.span_id,
+        span_id,
         message.parent_span_id,
         message.start_time_unix_nano,
         message.end_time_unix_nano,
-        hasher.key(span.scope.name),
-        () if call.by_order else tuple(key for key in call.keys if key != message.span_id),
+        _hash_of_scope(hasher, span.scope.name),
+        () if call.by_order else tuple([key for key in call.keys if key != span_id]),
         span.attributes.integer(names.OUTPUT_TOKENS) or 0,
         call.failed,
         call.role if call.is_half else None,
         span.attributes.text(names.TOOL_NAME) if call.kind is Kind.TOOL else "",
     )
+
+
+@lru_cache(maxsize=64)
+def _hash_of_scope(hasher: Hasher, name: str) -> Key:
+    return hasher.key(name)
 
 
 def _content(span: SpanRecord) -> int:
@@ -152,33 +167,30 @@ def _has_the_only_usage(one: Summary, other: Summary) -> bool:
 def _mark(duplicate: SpanRecord, call_id: bytes, call: SpanRecord | None) -> SpanRecord:
     if call is not None:
         spans.complete(call, duplicate)
-    spans.mark_as_part(duplicate)
-    duplicate.attributes[names.DUPLICATE_OF] = call_id.hex()
+    spans.mark_as_duplicate(duplicate, call_id)
     return duplicate
 
 
-def _revised(each: Identified, duplicates: set[SpanRecord], failed: set[SpanRecord | None]) -> Identified:
+def _revised(each: Finished, duplicates: set[SpanRecord], failed: set[SpanRecord | None]) -> Finished:
     """A tool call has failed if any of its spans says so. A model call's inner span may be a retried attempt."""
-    span, meaning = each.finished.span, each.finished.meaning
-    if span in duplicates:
-        meaning = OtherSpan(meaning.end, meaning.start, meaning.owner)
-    elif span in failed:
-        meaning = replace(meaning, failed=True)
-        mark_failed(span)
-    return each._replace(finished=each.finished._replace(meaning=meaning))
+    if each.span in duplicates:
+        return each.as_other_span()
+    if each.span in failed:
+        mark_failed(each.span)
+        return replace(each, meaning=replace(each.meaning, failed=True))
+    return each
 
 
 def _are_one_call(tree: Tree, one: Summary, other: Summary) -> bool:
-    if one.kind is not other.kind or not _overlap(one, other):
+    """Of two spans of one kind that overlap in time."""
+    if one.keys and other.keys and set(one.keys).isdisjoint(other.keys):
         return False
-    if _are_halves(one, other):
-        return True
     is_tool = one.kind is Kind.TOOL
     is_part_of = partial(tree.is_part_of, across_tools=is_tool)
     related = is_part_of(one.span_id, other.span_id) or is_part_of(other.span_id, one.span_id)
     if one.keys and other.keys:
         # Some APIs give every call the same id, so the calls of one instrumentation must be parent and child.
-        return not set(one.keys).isdisjoint(other.keys) and (related or one.scope != other.scope)
+        return related or one.scope != other.scope
     if is_tool:
         # A framework, an MCP client and its server each make a span, and only the first has an id (`mcp/basic`).
         return related and (_is_named_after(one.tool, other.tool) or _is_named_after(other.tool, one.tool))

@@ -11,9 +11,8 @@ from ...collector.agents.hashing import Key
 from ...collector.model.times import HOUR, SECOND
 from ...collector.plugins.state import State
 from . import spans
-from .ancestry import Identified
 from .group import Group, Stored
-from .messages import Call, Frozen, OtherSpan, TurnSpan
+from .messages import Call, Finished, Frozen, TurnSpan
 
 _FEEDS = "feeds/"
 _KEPT = 256
@@ -35,13 +34,13 @@ class _Unpaired(Stored):
     emitted: list[_Emitted] = []
 
 
-def mark_duplicates(released: list[Identified], group: Group, state: State) -> list[Identified]:
+def mark_duplicates(released: list[Finished], group: Group, state: State) -> list[Finished]:
     """Returns the same spans, of which the duplicates are no longer calls or turns."""
-    return [_checked(each, group, state) if each.finished.meaning.owner.two_feeds else each for each in released]
+    return [_checked(each, group, state) if each.meaning.owner.two_feeds else each for each in released]
 
 
-def _checked(each: Identified, group: Group, state: State) -> Identified:
-    span, meaning = each.finished.span, each.finished.meaning
+def _checked(each: Finished, group: Group, state: State) -> Finished:
+    span, meaning = each.span, each.meaning
     if not isinstance(meaning, Call | TurnSpan):
         return each
     attributes, key = span.attributes, _FEEDS + span.attributes.text(names.SOURCE)
@@ -55,9 +54,8 @@ def _checked(each: Identified, group: Group, state: State) -> Identified:
     state.put(key, _Unpaired(others), due=group.now + HOUR)
     if first is None or (new.has_usage and not first.has_usage):  # Its tokens would be lost.
         return each
-    spans.mark_as_part(span)
-    attributes[names.DUPLICATE_OF] = first.span_id.hex()
-    return each._replace(finished=each.finished._replace(meaning=OtherSpan(meaning.end, meaning.start, meaning.owner)))
+    spans.mark_as_duplicate(span, first.span_id)
+    return each.as_other_span()
 
 
 def _may_be_one(one: _Emitted, other: _Emitted) -> bool:

@@ -1,7 +1,6 @@
 """What all steps share while they work on one group (a session or a trace): the time, ids, and the held records."""
 
-from dataclasses import dataclass, field
-from typing import NamedTuple, TypeVar
+from typing import TypeVar
 
 import msgspec
 from opentelemetry.proto.common.v1.common_pb2 import InstrumentationScope
@@ -12,8 +11,9 @@ from opentelemetry.proto.trace.v1.trace_pb2 import Span
 from ...collector.agents.hashing import Hasher, Key
 from ...collector.model.batch import Batch
 from ...collector.model.records import EventRecord, Payload, Resource, Scope, SpanOrEvent, SpanRecord
+from ...collector.plugins.components import Step
 from ...collector.plugins.state import State
-from .messages import Frozen, SpanMeaning, TurnEnd, TurnStart
+from .messages import Finished, Frozen, SpanMeaning, TurnEnd, TurnStart
 
 K = TypeVar("K")
 V = TypeVar("V")
@@ -34,19 +34,6 @@ def remember(memory: dict[K, V], key: K, value: V) -> None:
     memory[key] = value
     if len(memory) > MOST_REMEMBERED:
         del memory[next(iter(memory))]
-
-
-class Finished(NamedTuple):
-    """A span that needs nothing more from the other records of its call or turn."""
-
-    span: SpanRecord
-    meaning: SpanMeaning
-    deadline: int
-    """Until when it may still wait for its ancestors."""
-    held: bool = False
-    """It arrived with an earlier request."""
-    source: SpanOrEvent | None = None
-    """The event that it was built from."""
 
 
 class HeldSpan(Frozen, frozen=True):
@@ -82,7 +69,7 @@ class HeldRecords:
         self._state = state
         self._group_id = group_id
         self._slots = slots
-        self._stored = frozenset(slots.taken)
+        self._loaded: list[int] = []
         self._new: dict[int, SpanOrEvent] = {}
         self._resources: dict[tuple[bytes, str], Resource] = {}
         self._scopes: dict[tuple[bytes, str], Scope] = {}
@@ -102,7 +89,10 @@ class HeldRecords:
 
     def take(self, slot: int) -> SpanOrEvent:
         self._slots.taken.remove(slot)
-        return self._new.pop(slot) if slot in self._new else self._load(slot)
+        if slot in self._new:
+            return self._new.pop(slot)
+        self._loaded.append(slot)
+        return self._load(slot)
 
     def take_span(self, slot: int) -> SpanRecord:
         record = self.take(slot)
@@ -118,7 +108,7 @@ class HeldRecords:
         return Finished(self.take_span(held.slot), held.meaning, held.deadline, was_stored)
 
     def save(self) -> None:
-        for slot in self._stored - self._slots.taken:
+        for slot in self._loaded:
             self._state.delete(self._key(slot))
         for slot, record in self._new.items():
             held = _HeldRecord(
@@ -134,8 +124,9 @@ class HeldRecords:
 
     def clear(self) -> list[SpanOrEvent]:
         """Give up all that earlier requests left here."""
-        records = [self._load(slot) for slot in sorted(self._stored)]
-        for slot in self._stored:
+        stored = sorted(self._slots.taken.difference(self._new).union(self._loaded))
+        records = [self._load(slot) for slot in stored]
+        for slot in stored:
             self._state.delete(self._key(slot))
         return records
 
@@ -159,27 +150,21 @@ class HeldRecords:
         return record
 
 
-@dataclass(slots=True)
 class Group:
-    id: Key
-    """A trace id, or the shorter hash that names a session."""
-    hasher: Hasher
-    held: HeldRecords
-    now: int
-    """On the partition's clock."""
-    closing: bool
-    hold: int
-    turn_timeout: int
-    out: Batch = field(default_factory=Batch)
-
-    @property
-    def is_trace(self) -> bool:
+    def __init__(self, id: Key, hasher: Hasher, held: HeldRecords, step: Step, hold: int, turn_timeout: int) -> None:
+        self.id = id
+        """A trace id, or the shorter hash that names a session."""
+        self.is_trace = len(id) == TRACE_ID_BYTES
         """A session's records say whose they are. A trace's spans may have to learn that from their ancestors."""
-        return len(self.id) == TRACE_ID_BYTES
-
-    @property
-    def hold_deadline(self) -> int:
-        return self.now + self.hold
+        self.hasher = hasher
+        self.held = held
+        self.now = step.clock
+        """On the partition's clock."""
+        self.closing = step.closing
+        self.hold = hold
+        self.hold_deadline = step.clock + hold
+        self.turn_timeout = turn_timeout
+        self.out = Batch()
 
     def is_over(self, deadline: int) -> bool:
         return self.closing or deadline <= self.now

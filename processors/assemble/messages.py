@@ -7,9 +7,11 @@ An adapter hands in `Fact`s, which have the fields of every kind. `read` turns e
 from typing import ClassVar, TypeAlias
 
 import msgspec
+from msgspec.structs import replace
 
 from ...collector.agents.facts import Decision, Fact, Kind, Part, Role, Unanswered
 from ...collector.agents.hashing import Key
+from ...collector.model.records import SpanOrEvent, SpanRecord
 
 
 class Frozen(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
@@ -179,33 +181,87 @@ class Signal(Frozen, frozen=True):
     owner: Owner
 
 
+class Identity(Frozen, frozen=True):
+    name: str = ""
+    agent_id: str = ""
+    conversation: str = ""
+    run: str = ""
+    user: str = ""
+
+
+class Ancestry(Frozen, frozen=True):
+    """What a span's ancestors say of it. It is worked out in a trace alone, as a session's records know their run."""
+
+    nearest: Identity = Identity()
+    """The span's own identity, with what it lacks taken from its ancestors."""
+    outermost: Identity = Identity()
+    """That of the outermost agent above it, whose run it counts toward."""
+    nested: bool = False
+    """There is a turn above it."""
+    missing: bytes = b""
+    """The ancestor that has not arrived. Empty if the line of ancestors reaches the root."""
+    nameless_caller: bool = False
+    """The line breaks off above a tool call that does not say whose it is."""
+    awaits_outer_span: bool = False
+    """A further span of the same call may still come, above it."""
+    conversation_of_caller: str = ""
+    """Of a subagent's span: the conversation of the agent that called it."""
+
+
 SpanMeaning: TypeAlias = Call | TurnSpan | OtherSpan
 Message: TypeAlias = Fragment | TurnStart | TurnEnd | TurnSpan | OtherSpan | Delegation | SubagentName | Signal
+
+
+class Finished(Frozen, frozen=True):
+    """A span that needs nothing more from the other records of its call or turn."""
+
+    span: SpanRecord
+    meaning: SpanMeaning
+    deadline: int
+    """Until when it may still wait for its ancestors."""
+    held: bool = False
+    """It arrived with an earlier request."""
+    source: SpanOrEvent | None = None
+    """The event that it was built from."""
+    ancestry: Ancestry = Ancestry()
+
+    def as_other_span(self) -> "Finished":
+        """For a duplicate, which is no longer a call or a turn."""
+        return replace(self, meaning=OtherSpan(self.meaning.end, self.meaning.start, self.meaning.owner))
+
+
+_CALLS = frozenset((Kind.MODEL, Kind.TOOL, Kind.APPROVAL))
 
 
 def read(fact: Fact) -> Message:
     owner = owner_of(fact)
     place = Place(fact.turn, fact.outer_turn, fact.parent, fact.moves_to_turn)
+    if fact.kind in _CALLS:
+        call = Call(
+            fact.time,
+            fact.start,
+            owner,
+            place,
+            fact.role,
+            fact.aside,
+            fact.id,
+            kind=fact.kind,
+            keys=fact.keys,
+            by_order=fact.by_order,
+            failed=fact.failed,
+            decision=fact.decision,
+            arguments=fact.arguments,
+            result=fact.result,
+            fallback_fingerprint=fact.likeness,
+            fingerprint=fact.fingerprint,
+            requests=fact.requests,
+            reported_early=fact.tell_at_once,
+            hides_invalid_calls=fact.unanswered is Unanswered.FAILED,
+            expects_duplicate=fact.expects_twin,
+        )
+        return Fragment(call, int(fact.brings), int(fact.awaits), fact.announces)
     activity = fact.time, fact.start, owner, place, fact.role, fact.aside, fact.id
     match fact.kind:
-        case Kind.MODEL | Kind.TOOL | Kind.APPROVAL:
-            call = Call(
-                *activity,
-                kind=fact.kind,
-                keys=fact.keys,
-                by_order=fact.by_order,
-                failed=fact.failed,
-                decision=fact.decision,
-                arguments=fact.arguments,
-                result=fact.result,
-                fallback_fingerprint=fact.likeness,
-                fingerprint=fact.fingerprint,
-                requests=fact.requests,
-                reported_early=fact.tell_at_once,
-                hides_invalid_calls=fact.unanswered is Unanswered.FAILED,
-                expects_duplicate=fact.expects_twin,
-            )
-            return Fragment(call, int(fact.brings), int(fact.awaits), fact.announces)
         case Kind.CONTACT:
             return OtherSpan(*activity, fact.keys, fact.keeps_identity)
         case Kind.TURN_START:

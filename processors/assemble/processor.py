@@ -64,27 +64,25 @@ class Assemble(Processor[AssembleConfig]):
 
     def key_of(self, item: Record | Observation) -> Key | None:
         """Its group. But two feeds that share no id must meet, so all of such a runtime's groups go together."""
-        if isinstance(item, Record) and item.facts and item.facts[0].two_feeds:
-            return item.source.encode()
-        return self._group_of(item)
-
-    def _group_of(self, item: Record | Observation) -> Key | None:
-        """A record's group: its session, else its trace, else its run."""
         if not isinstance(item, SpanRecord | EventRecord):
             return None
-        trace_id = item.message.trace_id
-        if not item.facts or item.facts[0].kind is Kind.HOUSEKEEPING:
+        return item.source.encode() if item.facts and item.facts[0].two_feeds else self._group_of(item)
+
+    def _group_of(self, record: SpanOrEvent) -> Key | None:
+        """A record's group: its session, else its trace, else its run."""
+        if not record.facts or record.facts[0].kind is Kind.HOUSEKEEPING:
             # A span that is not an agent's may still be the link between two that are.
-            return trace_id if isinstance(item, SpanRecord) else None
-        fact = item.facts[0]
+            return record.message.trace_id if isinstance(record, SpanRecord) else None
+        fact = record.facts[0]
         if fact.thread:
             return fact.thread
-        if len(trace_id) == TRACE_ID_BYTES and fact.role is not Role.BUILDS:
+        if fact.role is not Role.BUILDS and len(trace_id := record.message.trace_id) == TRACE_ID_BYTES:
             return trace_id
-        return self.context.hasher.key(own_run(item).key)
+        return self.context.hasher.key(own_run(record).key)
 
     def process(self, batch: Batch, step: Step) -> None:
-        duplicates.mark_across_traces(batch.spans, self.context.hasher, step.state, step.clock)
+        if batch.spans:
+            duplicates.mark_across_traces(batch.spans, self.context.hasher, step.state, step.clock)
         groups: dict[Key, list[SpanOrEvent]] = {}
         for record in (*batch.events, *batch.spans):
             if record.facts and record.facts[0].kind is Kind.HOUSEKEEPING:
@@ -105,7 +103,8 @@ class Assemble(Processor[AssembleConfig]):
     def receive(self, messages: list[InstanceReport], batch: Batch, step: Step) -> None:
         observations = [each for report in messages for each in instances.observe(report, step.state, step.clock)]
         use_latest_names(observations)
-        self._pass_on(observations, batch)
+        self._forward(observations)
+        batch.observations += observations
 
     def tick(self, batch: Batch, step: Step) -> None:
         for key in step.page(GROUPS) if step.closing else step.state.due(step.clock, limit=_GROUPS_AT_ONCE):
@@ -132,7 +131,7 @@ class Assemble(Processor[AssembleConfig]):
         key, config = GROUPS + group_id.hex(), self.config
         stored = step.state.get(key, GroupState) or GroupState()
         held = HeldRecords(step.state, group_id, stored.slots)
-        group = Group(group_id, self.context.hasher, held, step.clock, step.closing, config.hold, config.turn_timeout)
+        group = Group(group_id, self.context.hasher, held, step, config.hold, config.turn_timeout)
         steps = Steps(stored, group, step.state)
         try:
             for_instances = steps.run(records)
@@ -146,10 +145,9 @@ class Assemble(Processor[AssembleConfig]):
             return
         if steps.calls_without_observations and self._health_follows:
             self.context.stats.problem(self.context.id, _NOT_JUDGED)
-        self._pass_on(group.out.observations, batch)
+        self._forward(group.out.observations)
         held.save()
-        batch.extend(group.out)
-        batch.drops += group.out.drops
+        batch.merge(group.out)
         for report in for_instances:
             step.send(report.instance, report)
         if records:
@@ -160,8 +158,7 @@ class Assemble(Processor[AssembleConfig]):
         else:
             step.state.put(key, stored, due=stored.expires if deadline is None else deadline)
 
-    def _pass_on(self, observations: list[Observation], batch: Batch) -> None:
-        batch.observations += observations
+    def _forward(self, observations: list[Observation]) -> None:
         wanted = self.config.forward_observations
         if wanted or (wanted is None and not self._health_follows):
             forwarding.write(observations)

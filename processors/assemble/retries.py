@@ -33,7 +33,7 @@ class Retries:
 
     def without_repeats(self, records: list[SpanOrEvent]) -> list[SpanOrEvent]:
         ids = [self._id_of(record) for record in records]
-        repeats_a_request = self._repeats_a_request([r for r, id in zip(records, ids, strict=True) if id is None])
+        repeats_a_request = ids.count(None) > 1 and self._repeats_a_request(records)
         fresh: list[SpanOrEvent] = []
         for record, id in zip(records, ids, strict=True):
             if repeats_a_request and record.facts if id is None else self._was_seen(id):
@@ -45,8 +45,8 @@ class Retries:
     def _id_of(self, record: SpanOrEvent) -> Key | None:
         if not record.facts:
             return None
-        if isinstance(record, SpanRecord) and record.message.span_id:
-            return self._group.derive_id(record.message.span_id, record.message.trace_id, record.time)
+        if isinstance(record, SpanRecord) and (span_id := record.message.span_id):
+            return self._group.derive_id(span_id, record.message.trace_id, record.time)
         return record.facts[0].id
 
     def _repeats_a_request(self, records: list[SpanOrEvent]) -> bool:
@@ -54,8 +54,8 @@ class Retries:
 
         But no agent does the same things again at the same times, so several such events are known together.
         """
-        events = [record for record in records if isinstance(record, EventRecord) and record.facts]
-        if len({event.time for event in events}) < 2 or all(event.facts[0].kind is Kind.CONTACT for event in events):
+        events = [each for each in records if each.facts and each.facts[0].id is None and isinstance(each, EventRecord)]
+        if {event.facts[0].kind for event in events} <= {Kind.CONTACT} or len({event.time for event in events}) < 2:
             return False
         return self._was_seen(self._group.derive_id([event.facts for event in events]))
 

@@ -6,8 +6,7 @@ the calls of a long turn are emitted before the span that names their agent. The
 then says which run it `replaces`.
 """
 
-from collections.abc import Iterable
-from typing import NamedTuple
+from typing import TypeVar
 
 from msgspec.structs import replace
 
@@ -18,10 +17,12 @@ from ...collector.model.batch import Observation
 from ...collector.model.records import EventRecord, Record, SpanOrEvent, SpanRecord
 from ...collector.model.times import SECOND
 from . import instances
-from .ancestry import Ancestry, Identified, Tree, own_identity
+from .ancestry import Tree, own_identity
 from .group import Group, Stored
 from .instances import InstanceReport
-from .messages import Owner, TurnSpan, owner_of
+from .messages import Ancestry, Finished, Frozen, OtherSpan, Owner, TurnSpan, owner_of
+
+T = TypeVar("T")
 
 
 class RunState(Stored):
@@ -35,13 +36,13 @@ class RunState(Stored):
     """In a session: the run that a hook's URL has named."""
 
 
-class Report(NamedTuple):
+class Report(Frozen, frozen=True):
     """What one record has to say to `health`."""
 
     facts: list[Fact]
     record: SpanOrEvent
     owner: Owner
-    span: Identified | None = None
+    span: Finished | None = None
     """If the facts are those of a finished call or turn."""
     is_waiting: bool = False
     """The record waits for its ancestors, so what it says of its run is not to be trusted yet."""
@@ -56,7 +57,7 @@ def own_run(record: Record, otherwise: str = "") -> Run:
 
 def use_latest_names(observations: list[Observation]) -> None:
     """`health` takes a batch's observations in the order of their times, where one could bring an old name back."""
-    if not any(each.replaces for each in observations):
+    if not [each for each in observations if each.replaces]:
         return
     renamed: dict[str, Run] = {}
     for each in reversed(observations):
@@ -69,7 +70,8 @@ class Runs:
     def __init__(self, state: RunState, group: Group) -> None:
         self._state = state
         self._group = group
-        self._output: list[tuple[SpanOrEvent, list[Observation] | InstanceReport]] = []
+        self._observed: list[tuple[SpanOrEvent, Observation]] = []
+        self._for_instances: list[tuple[SpanOrEvent, InstanceReport]] = []
         self._seconds_heard: set[int] = set()
 
     @property
@@ -95,12 +97,15 @@ class Runs:
     def observe(self, report: Report) -> None:
         if report.owner.forwarded:
             return
-        finished = report.span.finished if report.span else None
-        if not (finished and finished.held):
-            self._seconds_heard.update(fact.time // SECOND for fact in report.facts)
-        instance = report.owner.instance or self._state.instance
-        result = self._for_instance(report, instance) if instance else self._observations(report)
-        self._output.append(((finished and finished.source) or report.record, result))
+        span = report.span
+        if not (span and span.held):
+            for fact in report.facts:
+                self._seconds_heard.add(fact.time // SECOND)
+        source = (span and span.source) or report.record
+        if instance := report.owner.instance or self._state.instance:
+            self._for_instances.append((source, self._for_instance(report, instance)))
+        else:
+            self._observed += [(source, each) for each in self._observations(report)]
 
     def observe_contact(self, records: list[SpanOrEvent], tree: Tree) -> None:
         """Any record shows that its run is alive, even one that is held. Once a second is often enough."""
@@ -112,20 +117,16 @@ class Runs:
                 contact = Fact(Kind.CONTACT, record.time, subagent=owner.subagent)
                 self.observe(Report([contact], record, owner, is_waiting=record.message.span_id in waiting))
 
-    def name_outer_spans(self, spans: Iterable[SpanRecord]) -> None:
+    def name_outer_spans(self, released: list[Finished]) -> None:
         """A workflow above an agent is no agent, but its fallback name would pass for one. It takes its run's."""
         if self._group.is_trace and (run := self._state.run) is not None:
-            for span in spans:
-                if names.AGENT_NAME in span.fallbacks:
-                    span.attributes.update({names.AGENT_NAME: run.agent})
+            for each in released:
+                if names.AGENT_NAME in each.span.fallbacks and isinstance(each.meaning, OtherSpan):
+                    each.span.attributes.update({names.AGENT_NAME: run.agent})
 
     def results(self, records: list[SpanOrEvent]) -> tuple[list[Observation], list[InstanceReport]]:
-        """Events of one time count in the order in which they were sent, though calls are observed after signals."""
-        use_latest_names([each for _, result in self._output if isinstance(result, list) for each in result])
-        positions: dict[Record, int] = {each: at for at, each in enumerate(records) if isinstance(each, EventRecord)}
-        ordered = [result for _, result in sorted(self._output, key=lambda pair: positions.get(pair[0], len(records)))]
-        observations = [each for result in ordered if isinstance(result, list) for each in result]
-        return observations, [result for result in ordered if isinstance(result, InstanceReport)]
+        use_latest_names([each for _, each in self._observed])
+        return _as_sent(self._observed, records), _as_sent(self._for_instances, records)
 
     def _is_known(self, record: SpanOrEvent, tree: Tree) -> bool:
         """Whether a record's run can be told without waiting for its ancestors."""
@@ -137,11 +138,12 @@ class Runs:
         return bool(identity.name and identity.conversation)
 
     def _observations(self, report: Report) -> list[Observation]:
-        state, is_trace, (facts, record, owner, span, _) = self._state, self._group.is_trace, report
+        state, is_trace = self._state, self._group.is_trace
+        facts, record, owner, span = report.facts, report.record, report.owner, report.span
         earlier, former = state.run, None
         run = self._in_trace(report) if is_trace else self._in_session(record, owner)
         if run is not earlier:
-            if earlier is not None and earlier.key != run.key:
+            if earlier is not None and earlier != run and earlier.key != run.key:
                 is_same_run = (
                     self._is_named_by_trace(earlier)
                     or (state.is_provisional and earlier.id == run.id)
@@ -152,14 +154,14 @@ class Runs:
         if span is not None:
             is_another_agent = is_trace and run.agent != record.attributes.text(names.AGENT_NAME)
             subagent = is_another_agent or _is_subagent(span)
-            state.has_ended |= isinstance(span.finished.meaning, TurnSpan) and not subagent
+            state.has_ended |= span.meaning.kind is Kind.TURN and not subagent
             for fact in facts:
                 fact.subagent = subagent
-        held = span is not None and span.finished.held
+        held = span is not None and span.held
         return instances.observations_of(facts, _as_launched(run, record), record, former, held=held)
 
     def _for_instance(self, report: Report, instance: Key) -> InstanceReport:
-        facts, record, owner, span, _ = report
+        facts, record, owner, span = report.facts, report.record, report.owner, report.span
         run = own_run(record) if owner.provisional_name else self._outermost(report)
         is_contact = span is None and facts[0].kind is Kind.CONTACT
         rank = instances.rank_of(record, run, provisional=owner.provisional_name or is_contact)
@@ -169,11 +171,11 @@ class Runs:
             return InstanceReport(instance, facts, record, run, rank, owner.subagent, former)
         for fact in facts:
             fact.subagent = _is_subagent(span)
-        meaning, turn = span.finished.meaning, None
+        meaning, turn = span.meaning, None
         if isinstance(meaning, TurnSpan) and meaning.role is Role.IS:
             is_the_instance_s_own = owner.subagent or not span.ancestry.nested
             turn = meaning if is_the_instance_s_own else None
-        held, in_trace = span.finished.held, self._group.is_trace
+        held, in_trace = span.held, self._group.is_trace
         return InstanceReport(instance, facts, record, run, rank, owner.subagent, former, held, in_trace, turn)
 
     def _is_named_by_trace(self, run: Run) -> bool:
@@ -216,20 +218,28 @@ class Runs:
         # It names another agent: the run's real name, the next agent's, or a subagent's.
         ancestry, span = _ancestry(report), report.span
         sees_the_root = ancestry is not None and not ancestry.missing
-        is_outer_turn = span is not None and isinstance(span.finished.meaning, TurnSpan) and not span.ancestry.nested
+        is_outer_turn = span is not None and isinstance(span.meaning, TurnSpan) and not span.ancestry.nested
         if self._state.is_provisional and not has_new_id and (sees_the_root or is_outer_turn):
             return replace(current, agent=claimed.agent, agent_id=claimed.agent_id)
         is_next_agent = sees_the_root or self._state.has_ended or self._is_named_by_trace(current)
         return claimed if is_next_agent else current
 
 
+def _as_sent(results: list[tuple[SpanOrEvent, T]], records: list[SpanOrEvent]) -> list[T]:
+    """Events of one time count in the order in which they were sent, though calls are observed after signals."""
+    if len(results) > 1:
+        positions: dict[Record, int] = {each: at for at, each in enumerate(records) if isinstance(each, EventRecord)}
+        results = sorted(results, key=lambda pair: positions.get(pair[0], len(records)))
+    return [result for _, result in results]
+
+
 def _ancestry(report: Report) -> Ancestry | None:
     return report.span.ancestry if report.span else None
 
 
-def _is_subagent(span: Identified) -> bool:
-    meaning = span.finished.meaning
-    return meaning.owner.subagent or (isinstance(meaning, TurnSpan) and span.ancestry.nested)
+def _is_subagent(span: Finished) -> bool:
+    meaning = span.meaning
+    return meaning.owner.subagent or (span.ancestry.nested and meaning.kind is Kind.TURN)
 
 
 def _lacks_agent(report: Report) -> bool:

@@ -1,7 +1,10 @@
 """Writing spans: making one from events, and filling one in from other records."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
+from itertools import compress, filterfalse
+from typing import Any
 
+from google.protobuf.descriptor_pb2 import FieldDescriptorProto
 from opentelemetry.proto.trace.v1.trace_pb2 import Span
 
 from ...collector.agents import names
@@ -9,56 +12,71 @@ from ...collector.agents.conventions import UNKNOWN_ERROR, mark_failed, name_spa
 from ...collector.agents.facts import Decision, Kind
 from ...collector.agents.names import Operation
 from ...collector.model.attributes import Attributes, from_json, stringify, to_json
+from ...collector.model.otlp.mirror import mirror
 from ...collector.model.records import EventRecord, Record, SpanRecord
 from .messages import Call, TurnSpan
 
 _OF_THE_EVENT = frozenset(("event.name", "event.timestamp", "event.sequence", names.OBSERVATIONS, names.NOTES))
+_CONTENT = frozenset(names.CONTENT)
+_NOT_COPIED = _OF_THE_EVENT | _CONTENT
 _CONVENTIONAL = ("gen_ai.", "agentcol.", "error.", names.USER_ID)
 _COST = (names.COST, names.COST_ESTIMATED)
 _NOT_FILLED = frozenset((*_COST, names.OBSERVATIONS, names.NOTES))
 _OF_THE_CALL = ("gen_ai.usage.", "gen_ai.request.", "gen_ai.response.", names.PROVIDER, names.TOOL_CALL_ID)
-_IDENTITY = (names.AGENT_NAME, names.AGENT_ID, names.CONVERSATION_ID, names.RUN_ID, names.SESSION_ID, *names.WHO)
+_IDENTITY = frozenset(
+    (names.AGENT_NAME, names.AGENT_ID, names.CONVERSATION_ID, names.RUN_ID, names.SESSION_ID, names.SOURCE, *names.WHO)
+)
+_ENDING = frozenset((names.OUTPUT_MESSAGES, names.ERROR_TYPE, names.ERROR_MESSAGE))
 _OPERATIONS = {
-    Kind.MODEL: Operation.CHAT,
-    Kind.TOOL: Operation.EXECUTE_TOOL,
-    Kind.APPROVAL: Operation.TOOL_APPROVAL,
-    Kind.TURN: Operation.INVOKE_AGENT,
+    Kind.MODEL: Operation.CHAT.value,
+    Kind.TOOL: Operation.EXECUTE_TOOL.value,
+    Kind.APPROVAL: Operation.TOOL_APPROVAL.value,
+    Kind.TURN: Operation.INVOKE_AGENT.value,
 }
 
 
 def from_event(event: Record) -> SpanRecord:
     """A span with an event's small attributes. Content follows by `fill`."""
-    return _blank(event, event.attributes.keys() - _OF_THE_EVENT - {*names.CONTENT, *(event.payloads or ())})
+    span, keys, payloads = _blank(event), event.attributes.keys(), event.payloads or ()
+    wanted = [key not in _NOT_COPIED and key not in payloads for key in keys]
+    # Protobuf would serialize and parse each pair on its own, which takes more than twice as long.
+    source: Any = mirror(type(event.message), _leave_pairs_serialized).FromString(event.message.SerializeToString())
+    copy = mirror(Span, _leave_pairs_serialized)(attributes=list(compress(source.attributes[:], wanted)))
+    attributes = span.attributes
+    span.message.MergeFromString(copy.SerializeToString())
+    attributes.note_added(compress(keys, wanted))
+    return span
 
 
 def with_identity_of(record: Record) -> SpanRecord:
     """A span that shares only a record's identity."""
-    return _blank(record, {*_IDENTITY, names.SOURCE})
+    return _with_only(record, _IDENTITY)
 
 
 def fill(span: SpanRecord, record: Record, *, move_content: bool) -> None:
     """Add the conventional attributes that the span lacks. With `move_content`, that leaves the record."""
     mine, theirs = span.attributes, record.attributes
     _settle_cost(mine, theirs)
-    present = mine.keys()
-    lacking = [key for key in theirs if key not in present and key.startswith(_CONVENTIONAL) and key not in _NOT_FILLED]
+    absent = filterfalse(mine.keys().__contains__, theirs)
+    lacking = [key for key in absent if key.startswith(_CONVENTIONAL) and key not in _NOT_FILLED]
     # An identity that is only a fallback gives way to one that is known.
-    known = [key for key in span.fallbacks if key in theirs and key not in record.fallbacks]
-    mine.remove(known)
-    mine.copy_from(theirs, lacking + known)
-    span.fallbacks = tuple(key for key in span.fallbacks if key not in known)
-    span.fallbacks += tuple(key for key in record.fallbacks if key in lacking)
+    known = [key for key in span.fallbacks if key not in record.fallbacks and key in theirs]
+    if lacking or known:
+        mine.remove(known)
+        mine.copy_from(theirs, lacking + known)
+        kept = [key for key in span.fallbacks if key not in known]
+        span.fallbacks = (*kept, *[key for key in record.fallbacks if key in lacking])
+        # An event's content may be structured.
+        mine.update({key: stringify(mine.get(key)) for key in _CONTENT.intersection(lacking) if not mine.text(key)})
     if names.REDACTED in theirs and names.REDACTED not in lacking:
         kinds = [*mine.message(names.REDACTED).array_value.values, *theirs.message(names.REDACTED).array_value.values]
         mine[names.REDACTED] = sorted({kind.string_value for kind in kinds})
     if names.NOTES in theirs:
         mine[names.NOTES] = mine.text(names.NOTES) + theirs.text(names.NOTES)
-    content = [key for key in names.CONTENT if key in lacking]
-    mine.update({key: stringify(mine.get(key)) for key in content if not mine.text(key)})  # An event's is structured.
-    if move_content:
-        theirs.remove((names.NOTES,))
-        given = theirs.keys() & names.CONTENT
-        theirs.remove([key for key in given if key in content or theirs.get(key) == mine.get(key)])
+        if move_content:
+            theirs.remove((names.NOTES,))
+    if move_content and (given := theirs.keys() & _CONTENT):
+        theirs.remove([key for key in given if key in lacking or theirs.get(key) == mine.get(key)])
 
 
 def locate(span: SpanRecord, event: Record, span_id: bytes, call: Call) -> None:
@@ -77,11 +95,11 @@ def point_at(span: SpanRecord, records: Iterable[Record]) -> None:
 
 def answer_of(call: Record) -> SpanRecord:
     """What a turn takes from the record of the call that ends it."""
-    return _blank(call, {*_IDENTITY, names.SOURCE, names.OUTPUT_MESSAGES, names.ERROR_TYPE, names.ERROR_MESSAGE})
+    return _with_only(call, _IDENTITY | _ENDING)
 
 
 def without_ending(root: SpanRecord) -> SpanRecord:
-    root.attributes.remove((names.OUTPUT_MESSAGES, names.ERROR_TYPE, names.ERROR_MESSAGE))
+    root.attributes.remove(_ENDING)
     return root
 
 
@@ -103,6 +121,11 @@ def mark_as_part(span: SpanRecord) -> None:
     attributes.remove((names.OPERATION, names.TOOL_FINGERPRINT))
 
 
+def mark_as_duplicate(span: SpanRecord, of: bytes) -> None:
+    mark_as_part(span)
+    span.attributes[names.DUPLICATE_OF] = of.hex()
+
+
 def gather_messages(span: SpanRecord, records: Sequence[Record]) -> None:
     """Move onto a span, in order, the messages of records that hold one each."""
     for key in (names.INPUT_MESSAGES, names.OUTPUT_MESSAGES):
@@ -118,8 +141,8 @@ def finish(span: SpanRecord, meaning: Call | TurnSpan) -> None:
     if meaning.kind is Kind.TURN and meaning.aside:
         attributes.remove((names.OPERATION,))
         span.message.name = attributes.text(names.TASK_NAME) or span.message.name or "task"
-    else:
-        attributes.fill({names.OPERATION: _OPERATIONS[meaning.kind]})
+    elif names.OPERATION not in attributes:
+        attributes[names.OPERATION] = _OPERATIONS[meaning.kind]
     if meaning.kind is Kind.APPROVAL:
         attributes.remove((names.ERROR_TYPE, names.ERROR_MESSAGE))
     elif meaning.aside:
@@ -144,9 +167,19 @@ def _settle_cost(mine: Attributes, theirs: Attributes) -> None:
         mine.copy_from(theirs, _COST)
 
 
-def _blank(source: Record, keys: Iterable[str]) -> SpanRecord:
-    wanted = frozenset(keys)
+def _blank(source: Record) -> SpanRecord:
     span = SpanRecord(Span(kind=Span.SPAN_KIND_INTERNAL), source.resource, source.scope)
-    span.attributes.copy_from(source.attributes, filter(wanted.__contains__, source.attributes))
     span.source, span.fallbacks = source.source, source.fallbacks
     return span
+
+
+def _with_only(source: Record, keys: Collection[str]) -> SpanRecord:
+    span = _blank(source)
+    span.attributes.copy_from(source.attributes, filter(keys.__contains__, source.attributes))
+    return span
+
+
+def _leave_pairs_serialized(field: FieldDescriptorProto) -> None:
+    if field.name == "attributes":
+        field.type = field.TYPE_BYTES
+        field.ClearField("type_name")

@@ -1,6 +1,7 @@
 """Takes one group's new and held records through the steps. Read `Steps.run` first."""
 
 from functools import partial
+from operator import attrgetter
 
 import msgspec
 from msgspec.structs import replace
@@ -9,14 +10,15 @@ from ...collector.agents.facts import Dependency, Fact, Kind, Role, Unanswered
 from ...collector.model.records import SpanOrEvent, SpanRecord
 from ...collector.plugins.state import State
 from . import duplicates, feeds, forwarding, instances, spans
-from .ancestry import Identified, Tree, TreeState
+from .ancestry import Tree, TreeState
 from .calls import Calls, CallState, with_fingerprint
 from .duplicates import Summary
-from .group import Finished, Group, Slots, Stored
+from .group import Group, Slots, Stored
 from .instances import InstanceReport
 from .messages import (
     Call,
     Delegation,
+    Finished,
     Fragment,
     Message,
     OtherSpan,
@@ -36,6 +38,7 @@ from .totals import Totals, TotalState
 from .turns import Turns, TurnState
 
 GROUPS = "group/"
+_TIME = attrgetter("time")
 
 
 class GroupState(Stored):
@@ -52,9 +55,9 @@ class GroupState(Stored):
     runs: RunState = msgspec.field(default_factory=RunState)
 
     def next_deadline(self) -> int | None:
-        orphans = (orphan.span for orphan in self.tree.orphans)
+        orphans = [orphan.span for orphan in self.tree.orphans]
         waiting = (*self.calls.open, *self.turns.turns.values(), *self.turns.roots, *orphans)
-        return min((each.deadline for each in waiting if each.deadline is not None), default=None)
+        return min([each.deadline for each in waiting if each.deadline is not None], default=None)
 
 
 class Steps:
@@ -74,19 +77,17 @@ class Steps:
     def run(self, records: list[SpanOrEvent]) -> list[InstanceReport]:
         """Put what is ready into `group.out`, and return what is for instances to report."""
         group = self._group
-        records = self._retries.without_repeats(sorted(records, key=lambda record: record.time))
+        records = self._retries.without_repeats(sorted(records, key=_TIME))
         finished = [span for record in records if (span := self._take_in(record))]
 
         finished += self._release_calls()
-        roots, forgotten = self._turns.release(
-            self._calls.open_traces(), self._calls.open_turns(), self._tree.has_model_call
-        )
+        roots, forgotten = self._turns.release(self._calls, self._tree)
         for root in roots:
             self._tree.add(root.span, root.meaning)
 
-        released = self._tree.release(finished + roots, run_is_open=self._runs.is_open)
-        released = duplicates.mark_in_group(self._recent_calls, released, self._tree, group.hasher)
-        self._emit(feeds.mark_duplicates(released, group, self._state))
+        if released := self._tree.release(finished + roots, run_is_open=self._runs.is_open):
+            released = duplicates.mark_in_group(self._recent_calls, released, self._tree, group.hasher)
+            self._emit(feeds.mark_duplicates(released, group, self._state))
         self._tree.forget(forgotten)
 
         self._runs.observe_contact(records, self._tree)
@@ -99,22 +100,20 @@ class Steps:
         if record.facts and record.facts[0].forwarded:
             self._take_observations(record)
         self._runs.share_given_run(record)
+        if isinstance(record, SpanRecord):
+            return self._take_in_span(record)
+        messages = [read(fact) for fact in record.facts if fact.kind is not Kind.CONTACT]
+        if not (messages and self._hand_out(messages, record, None)):
+            self._group.out.events.append(record)
+        return None
+
+    def _take_in_span(self, record: SpanRecord) -> Finished | None:
         messages = [read(fact) for fact in record.facts]
-        meaning = self._meaning_of(record, messages) if isinstance(record, SpanRecord) else None
-        # A record that reports two calls is emitted with the one that it is, else with the last.
-        fragments = [message for message in messages if isinstance(message, Fragment)]
-        owner = next((each for each in fragments if each.call is meaning), fragments[-1] if fragments else None)
-        is_held = False
-        for message in messages:
-            if isinstance(message, Fragment):
-                owns_record = message is owner and not isinstance(meaning, TurnSpan | OtherSpan)
-                is_held |= self._add_fragment(message, record, owns_record=owns_record) and owns_record
-            else:
-                self._handle(message, record)
-        if is_held:
+        meaning = self._meaning_of(record, messages)
+        if self._hand_out(messages, record, meaning):
             return None
-        if not isinstance(record, SpanRecord) or not messages:
-            self._group.out.add(record)
+        if not messages:
+            self._group.out.spans.append(record)
         elif isinstance(meaning, TurnSpan):
             if self._totals.may_count(record, meaning):
                 meaning = replace(meaning, awaits_calls=True)
@@ -126,6 +125,16 @@ class Steps:
             return Finished(record, other, self._group.hold_deadline)
         return None
 
+    def _hand_out(self, messages: list[Message], record: SpanOrEvent, meaning: SpanMeaning | None) -> bool:
+        """True if a call now holds the record."""
+        owner, is_held = _owning_fragment(messages, meaning), False
+        for message in messages:
+            if isinstance(message, Fragment):
+                is_held |= self._add_fragment(message, record, owns_record=message is owner) and message is owner
+            elif not isinstance(message, OtherSpan):
+                self._handle(message, record)
+        return is_held
+
     def _take_observations(self, record: SpanOrEvent) -> None:
         observations = forwarding.take(record)
         self._group.out.observations += observations
@@ -133,11 +142,10 @@ class Steps:
 
     def _meaning_of(self, span: SpanRecord, messages: list[Message]) -> SpanMeaning | None:
         """What a span itself is, given what the group knows. It takes its place in the tree."""
-        meanings = (each.call if isinstance(each, Fragment) else each for each in messages)
-        meaning = next((each for each in meanings if isinstance(each, SpanMeaning) and each.role is Role.IS), None)
+        meaning = _stated_meaning(messages)
         if meaning is not None:
             self._runs.note_instance(meaning.owner.instance)
-        if isinstance(meaning, TurnSpan | OtherSpan) and meaning.place.moves_to_turn:
+        if meaning is not None and meaning.place.moves_to_turn and not isinstance(meaning, Call):
             meaning = self._turns.assign(meaning, span)
             self._turns.place(span, meaning, built=False)
         elif isinstance(meaning, OtherSpan) and (
@@ -158,7 +166,7 @@ class Steps:
         call = fragment.call
         if call.role is not Role.ADDS:
             call = self._turns.assign(call, record)
-        if call.reported_early and not any(each.call.reported_early for each in open_call.fragments):
+        if call.reported_early and not any(each.fragment.call.reported_early for each in open_call.held):
             # Claude Code's telemetry leaves every few seconds, by when a fast loop may have run its course. Its hooks
             # come at once (`claude-code/loop-invalid.hooks`).
             call = with_fingerprint(call, record, self._group.hasher)
@@ -199,22 +207,20 @@ class Steps:
             released.append(finished)
         return released
 
-    def _emit(self, released: list[Identified]) -> None:
-        if not released:
-            return
+    def _emit(self, released: list[Finished]) -> None:
         self._totals.carry_up()
         tool_call_is_open = self._calls.has_open_tool_call()
         for each in sorted(released, key=_order_of_counting):
-            span, meaning = each.finished.span, each.finished.meaning
+            span, meaning = each.span, each.meaning
             self._group.out.add(span)
             if isinstance(meaning, Call):
                 self._emit_call(each, meaning, tool_call_is_open)
             elif isinstance(meaning, TurnSpan):
                 self._emit_turn(each, meaning)
-        self._runs.name_outer_spans(span for (span, meaning, *_), _ in released if isinstance(meaning, OtherSpan))
+        self._runs.name_outer_spans(released)
 
-    def _emit_call(self, each: Identified, call: Call, tool_call_is_open: bool) -> None:
-        span = each.finished.span
+    def _emit_call(self, each: Finished, call: Call, tool_call_is_open: bool) -> None:
+        span = each.span
         facts: list[Fact] = []
         self._totals.count(span, call)
         if self._totals.shows_hidden_tool_call(span, call, tool_call_is_open=tool_call_is_open):
@@ -226,8 +232,8 @@ class Steps:
             facts.append(call.as_fact())
         self._runs.observe(Report(facts, span, call.owner, each))
 
-    def _emit_turn(self, each: Identified, turn: TurnSpan) -> None:
-        span, is_subagent = each.finished.span, turn.owner.subagent or each.ancestry.nested
+    def _emit_turn(self, each: Finished, turn: TurnSpan) -> None:
+        span, is_subagent = each.span, turn.owner.subagent or each.ancestry.nested
         # Nobody answers a subagent's last call.
         awaited = self._awaited_approvals(span, turn) if turn.ended_to_wait and not is_subagent else []
         has_own_usage = self._totals.count_own_usage(span, turn)
@@ -240,7 +246,7 @@ class Steps:
             facts.append(Fact(Kind.MODEL, turn.end, turn.start, aside=True))
         facts += (Fact(Kind.WAIT, turn.end, keys=keys, dependency=Dependency.APPROVAL) for keys in awaited)
         facts.append(turn.as_fact())
-        closed = each._replace(finished=each.finished._replace(meaning=turn))
+        closed = replace(each, meaning=turn)
         self._runs.observe(Report(facts, span, turn.owner, closed))
 
     def _awaited_approvals(self, span: SpanRecord, turn: TurnSpan) -> list[tuple[bytes, ...]]:
@@ -253,9 +259,25 @@ class Steps:
         return [(key,) for key in turn.requests if not self._calls.was_emitted(Kind.TOOL, key)]
 
 
-def _order_of_counting(each: Identified) -> tuple[int, int]:
+def _stated_meaning(messages: list[Message]) -> SpanMeaning | None:
+    for message in messages:
+        meaning = message.call if isinstance(message, Fragment) else message
+        if isinstance(meaning, SpanMeaning) and meaning.role is Role.IS:
+            return meaning
+    return None
+
+
+def _owning_fragment(messages: list[Message], meaning: SpanMeaning | None) -> Fragment | None:
+    """A record that reports two calls is emitted with the one that it is, else with the last."""
+    for message in reversed(messages):
+        if isinstance(message, Fragment) and (meaning is None or message.call is meaning):
+            return message
+    return None
+
+
+def _order_of_counting(each: Finished) -> tuple[int, int]:
     """A turn is added up after its calls, and a subagent's before its caller's."""
-    meaning = each.finished.meaning
+    meaning = each.meaning
     if not isinstance(meaning, TurnSpan):
         return 0, meaning.end
     return 1 if meaning.owner.subagent or each.ancestry.nested else 2, meaning.end

@@ -28,7 +28,7 @@ class Phase(StrEnum):
     CLOSED = "closed"
 
 
-class Event(Enum):
+class Event(StrEnum):
     CALL = auto()
     NEW_WORK = auto()
     """A call of the agent's own that began after all that is known of the turn."""

@@ -6,7 +6,7 @@ For one that sends only events, each turn is a `Turn` (see `turn.py`) with a tra
 
 from collections.abc import Callable, Iterator
 from itertools import islice
-from typing import NamedTuple, TypeAlias, TypeVar
+from typing import TypeAlias, TypeVar
 
 from msgspec.structs import replace
 
@@ -16,8 +16,10 @@ from ...collector.agents.hashing import Key
 from ...collector.model.records import SpanOrEvent, SpanRecord
 from ...collector.model.times import DAY, SECOND
 from . import spans
-from .group import MOST_HELD, Finished, Group, HeldSpan, Stored
-from .messages import Activity, Call, OtherSpan, Owner, Place, SpanMeaning, TurnEnd, TurnEvent, TurnSpan, TurnStart
+from .ancestry import Tree
+from .calls import Calls
+from .group import MOST_HELD, Group, HeldSpan, Stored
+from .messages import Activity, Call, Finished, Owner, Place, SpanMeaning, TurnEnd, TurnEvent, TurnSpan, TurnStart
 from .turn import Event, KnownBy, Phase, Turn
 
 M = TypeVar("M", bound=SpanMeaning)
@@ -43,12 +45,6 @@ class TurnState(Stored):
     """The runtime's own spans of turns."""
     has_own_spans: bool = False
     """The runtime has sent a span in this group."""
-
-
-class Released(NamedTuple):
-    roots: list[Finished]
-    forgotten: set[bytes]
-    """The root span ids of old turns that gave way to later ones."""
 
 
 class Turns:
@@ -154,21 +150,21 @@ class Turns:
         self._state.has_own_spans = True
         self._state.roots.append(self._group.held.put_finished(root))
 
-    def release(
-        self, busy_traces: set[bytes], busy_turns: set[Key | None], has_calls: Callable[[bytes], bool]
-    ) -> Released:
-        """The roots of the turns that are over. A busy trace or turn has calls that are not complete."""
-        released = Released(self._release_own_roots(busy_traces, has_calls), set())
-        for position, (key, turn) in enumerate(list(self._turns.items()), start=-len(self._turns)):
+    def release(self, calls: Calls, tree: Tree) -> tuple[list[Finished], set[bytes]]:
+        """The roots of the turns that are over, and the span ids of the old turns that have given way to later ones."""
+        roots = self._release_own_roots(calls, tree) if self._state.roots else []
+        busy_turns = calls.open_turns()
+        forgotten: set[bytes] = set()
+        for position, (key, turn) in enumerate(list(self._turns.items()), -len(self._turns)):
             if turn.deadline is None:
                 if position < -_TURNS_KEPT:
-                    released.forgotten.add(self._turns.pop(key).span_id)
+                    forgotten.add(self._turns.pop(key).span_id)
             elif self._group.is_over(turn.deadline) or position < -MOST_HELD:
                 if key in busy_turns:
                     turn.deadline = self._group.now + SECOND
                 elif root := self._build_root(turn):
-                    released.roots.append(root)
-        return released
+                    roots.append(root)
+        return roots, forgotten
 
     # Finding a turn
 
@@ -382,13 +378,12 @@ class Turns:
         instance = turn.owner.instance
         return self._find_span(instance, turn.start, turn.end) if instance and not turn.aside else None
 
-    def _release_own_roots(self, busy_traces: set[bytes], has_calls: Callable[[bytes], bool]) -> list[Finished]:
-        if not self._state.roots:
-            return []
+    def _release_own_roots(self, calls: Calls, tree: Tree) -> list[Finished]:
+        busy_traces = calls.open_traces()
         by_span = {turn.span_id: turn for turn in self._turns.values()}
         roots, self._state.roots = self._state.roots, []
         waiting = (root for root in roots if not self._group.is_over(root.deadline))
-        without_calls = [root.meaning for root in waiting if _awaits_calls(root) and not has_calls(root.span_id)]
+        without_calls = [root.meaning for root in waiting if _awaits_calls(root, tree)]
         released: list[Finished] = []
         for root in roots:
             assert isinstance(root.meaning, TurnSpan)
@@ -427,9 +422,8 @@ class Turns:
                 turn.advance(Event.IMPLIED_END, self._group)
                 turn.inferred = False
                 turn.stretch_to(own.meaning)
-            spans.mark_as_part(span)
-            span.attributes[names.DUPLICATE_OF] = turn.span_id.hex()
-            return own._replace(meaning=OtherSpan(own.meaning.end, own.meaning.start, own.meaning.owner))
+            spans.mark_as_duplicate(span, turn.span_id)
+            return own.as_other_span()
         turn.trace_id, turn.span_id = message.trace_id, message.span_id
         turn.advance(Event.ROOT, self._group)
         if draft := self._take_draft(turn):
@@ -437,8 +431,8 @@ class Turns:
         return own
 
 
-def _awaits_calls(root: HeldSpan) -> bool:
-    return isinstance(root.meaning, TurnSpan) and root.meaning.awaits_calls
+def _awaits_calls(root: HeldSpan, tree: Tree) -> bool:
+    return isinstance(root.meaning, TurnSpan) and root.meaning.awaits_calls and not tree.has_model_call(root.span_id)
 
 
 def _with_events(root: Finished, meaning: TurnSpan, turn: Turn) -> Finished:
@@ -450,4 +444,4 @@ def _with_events(root: Finished, meaning: TurnSpan, turn: Turn) -> Finished:
         failed=meaning.failed or (turn.has_ended and turn.failed),
         inferred=meaning.inferred or (turn.has_ended and turn.inferred),
     )
-    return root._replace(meaning=meaning)
+    return replace(root, meaning=meaning)
