@@ -148,8 +148,6 @@ class Fact(msgspec.Struct, omit_defaults=True, gc=False):
     """This record has all that `health` needs of a tool call, so it is observed while the span awaits the rest."""
     expects_twin: bool = False
     """Another library may make a fuller span of this call. This one waits for its parent, by when that has come."""
-    two_feeds: bool = False
-    """The runtime may report this call or turn both in spans and in events, which share no id. Its time pairs them."""
 
     # Where its span goes
     turn: Key | None = None
@@ -182,6 +180,8 @@ class Fact(msgspec.Struct, omit_defaults=True, gc=False):
     # Added since 0.1.0. They come last, so that no field's position changes.
     forwarded: bool = False
     """Another agentcol has normalized the record. `health` then counts only what that one observed."""
+    two_feeds: bool = False
+    """The runtime may report this call or turn both in spans and in events, which share no id. Its time pairs them."""
 
 
 class Run(msgspec.Struct, frozen=True, omit_defaults=True):
