@@ -2,6 +2,8 @@
 
 The spans that leave `assemble` do not show all that `health` needs: a wait, a turn that was only guessed, a run's
 former name. So a pipeline without `health` writes each observation onto its record, and the next one reads it back.
+
+An empty attribute means that the record has been judged already, as `exec --check` does before it passes a run on.
 """
 
 from collections.abc import Iterable
@@ -37,11 +39,14 @@ def write(observations: Iterable[Observation]) -> None:
         attributes[names.OBSERVATIONS] = f"{attributes.text(names.OBSERVATIONS)}{line}\n"
 
 
-def take(record: SpanOrEvent) -> list[Observation]:
-    """Remove a record's observations and return them. None are returned of text that this release cannot read."""
+def take(record: SpanOrEvent) -> list[Observation] | None:
+    """Remove a record's observations and return them. None if they are missing, or this release cannot read them."""
     text = record.attributes.pop(names.OBSERVATIONS)
+    if not isinstance(text, str):
+        return None
     try:
-        lines = _DECODER.decode_lines(text) if isinstance(text, str) else []
+        lines = _DECODER.decode_lines(text)
     except msgspec.MsgspecError:
-        return []
-    return [Observation(e.fact, e.run, record, e.replaces, e.held) for e in lines if e.version == _VERSION]
+        return None
+    readable = [Observation(e.fact, e.run, record, e.replaces, e.held) for e in lines if e.version == _VERSION]
+    return None if lines and not readable else readable

@@ -136,9 +136,10 @@ class Steps:
         return is_held
 
     def _take_observations(self, record: SpanOrEvent) -> None:
-        observations = forwarding.take(record)
-        self._group.out.observations += observations
-        self.calls_without_observations += not observations and record.facts[0].kind in (Kind.MODEL, Kind.TOOL)
+        if (observations := forwarding.take(record)) is not None:
+            self._group.out.observations += observations
+        elif record.facts[0].kind in (Kind.MODEL, Kind.TOOL):
+            self.calls_without_observations += 1
 
     def _meaning_of(self, span: SpanRecord, messages: list[Message]) -> SpanMeaning | None:
         """What a span itself is, given what the group knows. It takes its place in the tree."""

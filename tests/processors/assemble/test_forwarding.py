@@ -4,10 +4,12 @@ import pytest
 
 from agentcol.collector.agents import names
 from support import golden
+from support.agent_spans import chat, request
 from support.replay import recorded, replay
 from support.truth import final_records
 
 WITHOUT_HEALTH = "processors: {normalize: , identity: , redact: , assemble: , truncate: }"
+FROM_A_LATER_RELEASE = '{"version": 99, "fact": {"kind": "model", "time": 1}, "run": {"agent": "a", "id": "r"}}\n'
 VERDICT = (names.AGENT_NAME, names.RUN_ID, "agent.health.state", "agent.health.reason", "agent.health.incident.cause")
 
 
@@ -31,6 +33,14 @@ def test_what_the_first_has_judged_is_not_judged_again_and_that_is_said():
     second = replay(first.text.encode())
     assert [record.attributes for record in second.health] == [record.attributes for record in first.health]
     assert any("`health` does not judge their runs here" in each.message for each in second.stats.problems())
+
+
+@pytest.mark.parametrize(("text", "is_said"), [("", False), ("not JSON", True), (FROM_A_LATER_RELEASE, True)])
+def test_empty_observations_mean_judged_already_and_unreadable_ones_do_not(text, is_said):
+    call = chat(1, {names.SOURCE: "otel-genai/1", names.OBSERVATIONS: text})
+    second = replay([request(call)])
+    assert not second.health
+    assert any("does not judge" in each.message for each in second.stats.problems()) == is_said
 
 
 def test_both_can_judge_when_asked():
