@@ -256,6 +256,8 @@ class Processor(Component[C], ABC):
     """Several threads may call it at once, so a small request need not wait for a large one."""
     inspects: ClassVar[bool] = False
     """It comes after `redact`, which is to show it the raw records: see `inspect`."""
+    reads_observations: ClassVar[bool] = False
+    """It judges `batch.observations`. Where none such follows, `assemble` writes them out for a later agentcol."""
     uses_clock: ClassVar[bool] = False
     """The due times in its state are on `step.clock`, not on `step.now`."""
     messages: ClassVar[tuple[type[msgspec.Struct], ...]] = ()

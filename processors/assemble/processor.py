@@ -53,10 +53,10 @@ class Assemble(Processor[AssembleConfig]):
     state_version = 2
     safe_to_repeat = True  # `_advance` guards each group, so `process` does not fail half way.
 
-    _health_follows = True
+    _is_judged_here = True
 
     def placed_before(self, later: Sequence[Processor[Any]]) -> None:
-        self._health_follows = any(each.context.id.partition("/")[0] == "health" for each in later)
+        self._is_judged_here = any(each.reads_observations for each in later)
 
     def survey(self, batch: Batch) -> None:
         """Two traces may go to two partitions, and neither would see that their spans are of one call."""
@@ -143,7 +143,7 @@ class Assemble(Processor[AssembleConfig]):
                     batch.add(record)
             step.state.delete(key)
             return
-        if steps.calls_without_observations and self._health_follows:
+        if steps.calls_without_observations and self._is_judged_here:
             self.context.stats.problem(self.context.id, _NOT_JUDGED)
         self._forward(group.out.observations)
         held.save()
@@ -160,5 +160,5 @@ class Assemble(Processor[AssembleConfig]):
 
     def _forward(self, observations: list[Observation]) -> None:
         wanted = self.config.forward_observations
-        if wanted or (wanted is None and not self._health_follows):
+        if wanted or (wanted is None and not self._is_judged_here):
             forwarding.write(observations)

@@ -29,6 +29,7 @@ class Health(Processor[HealthConfig]):
     Config = HealthConfig
     remembers = True
     needs = ("assemble",)
+    reads_observations = True
     safe_to_repeat = True
     uses_clock = True
     messages = (*get_args(RunMessage), *get_args(AgentMessage))

@@ -3,6 +3,7 @@
 import pytest
 
 from agentcol.collector.agents import names
+from agentcol.processors.truncate.processor import Truncate
 from support import golden
 from support.agent_spans import chat, request
 from support.replay import recorded, replay
@@ -41,6 +42,13 @@ def test_empty_observations_mean_judged_already_and_unreadable_ones_do_not(text,
     second = replay([request(call)])
     assert not second.health
     assert any("does not judge" in each.message for each in second.stats.problems()) == is_said
+
+
+def test_any_processor_that_reads_observations_keeps_them_here(monkeypatch):
+    recording = golden.inputs_of("claude-code/loop")
+    assert names.OBSERVATIONS in replay(*recording, config=WITHOUT_HEALTH).text
+    monkeypatch.setattr(Truncate, "reads_observations", True)
+    assert names.OBSERVATIONS not in replay(*recording, config=WITHOUT_HEALTH).text
 
 
 def test_both_can_judge_when_asked():
