@@ -1,7 +1,7 @@
 """Lists and objects that a source has spread over many attributes: `prompt.0.role`, `prompt.0.content`."""
 
 from collections.abc import Iterable
-from typing import Any, cast
+from typing import Any
 
 from ...collector.model.attributes import Attributes, Value
 from .values import as_object
@@ -18,10 +18,9 @@ def unflatten(attributes: Attributes, keys: Iterable[str], prefix: str) -> list[
             *path, name = key[start:].split(".", _DEEPEST)
             node = root
             for step in path:
-                child = node.get(step)
-                if type(child) is not dict:
-                    child = node[step] = {}
-                node = cast("dict[str, Any]", child)
+                if type(node.get(step)) is not dict:
+                    node[step] = {}
+                node = node[step]
             node.setdefault(name, attributes.text(key) or attributes.get(key))
     return numbered(root)
 

@@ -1,10 +1,10 @@
 """Messages in the shapes of the model APIs, turned into the conventional `{role, parts}`."""
 
 from collections.abc import Callable, Mapping
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
-from ...collector.model.attributes import Value, from_json, to_json
-from .values import as_list, as_object, as_text, first
+from ...collector.model.attributes import Value, from_json, stringify, to_json
+from .values import as_object, as_text, first
 
 Fields: TypeAlias = Mapping[str, Value]
 
@@ -50,11 +50,11 @@ def replies(value: Value, reason: str = "") -> list[dict[str, Value]]:
     for item in _items(value):
         reply = message(item, "assistant")
         given = as_text(first(as_object(item), "finish_reason", "stop_reason", "finishReason")) or reason
-        ended = finish_reason(given) or "stop"
+        ended = finish_reason(given) if given else "stop"
         # Some APIs say `stop` also when they ask for a tool.
-        if ended == "stop" and any(as_object(part).get("type") == "tool_call" for part in as_list(reply["parts"])):
-            ended = "tool_call"
-        converted.append({**reply, "finish_reason": ended})
+        is_call = ended == "stop" and "tool_call" in _types(reply["parts"])
+        reply["finish_reason"] = "tool_call" if is_call else ended or "stop"
+        converted.append(reply)
     return converted
 
 
@@ -63,37 +63,29 @@ def system_instructions(value: Value) -> str | None:
     return to_json(converted) if converted else None
 
 
-def message(value: Value, default_role: str) -> dict[str, Value]:
-    source = as_object(value)
-    if "lc" in source:
-        source = as_object(source.get("kwargs")) or source
-    if "role" not in source and source.get("type") in _TYPES_OF_MESSAGES:
-        source = {**source, "role": source["type"]}
-    is_item = "role" not in source and as_text(source.get("type")) in _BY_TYPE
-    if is_item or source.keys().isdisjoint(("role", "parts", "content", "tool_calls")):
-        # Bare content, or an item of a list in which calls and results stand beside the messages.
-        source = {"parts": [value]}
-    role = as_text(source.get("role")).lower()
+def message(value: Value, default_role: str) -> dict[str, Any]:
+    if isinstance(value, str):
+        return {"role": default_role, "parts": parts(value)}
+    source = value if isinstance(value, dict) and "role" in value and "lc" not in value else _unwrapped(value)
     content = first(source, "parts", "content")
-    if source.get("tool_call_id"):
-        content = [{"type": "tool_call_response", "id": source["tool_call_id"], "response": content}]
-    converted = parts(as_object(content).get("parts", content))
-    if thought := as_text(first(source, "reasoning_content", "reasoning")):
+    if call_id := source.get("tool_call_id"):
+        converted = [_tool_response({"id": call_id, "response": content})]
+    else:
+        converted = parts(content.get("parts", content) if isinstance(content, dict) else content)
+    if (thought := source.get("reasoning_content") or source.get("reasoning")) and isinstance(thought, str):
         converted.insert(0, {"type": "reasoning", "content": thought})
-    # Some sources list a call both in the content and beside it.
-    converted += [call for call in parts(source.get("tool_calls")) if call not in converted]
-    types = {as_text(as_object(part).get("type")) for part in converted}
-    if types == {"tool_call_response"}:
-        role = "tool"
-    elif not role:
-        role = default_role if types.isdisjoint(("tool_call", "reasoning")) else "assistant"
-    result: dict[str, Value] = {"role": _ROLES.get(role, role), "parts": converted}
-    if name := as_text(source.get("name")):
+    if calls := source.get("tool_calls"):
+        # Some sources list a call both in the content and beside it.
+        converted += [call for call in parts(calls) if call not in converted]
+    result: dict[str, Any] = {"role": _role(source.get("role"), converted, default_role), "parts": converted}
+    if (name := source.get("name")) and isinstance(name, str):
         result["name"] = name
     return result
 
 
-def parts(content: Value) -> list[Value]:
+def parts(content: Value) -> list[Fields]:
+    if isinstance(content, str):
+        return [{"type": "text", "content": content}] if content else []
     return [_part(item) for item in _items(content)]
 
 
@@ -103,37 +95,58 @@ def is_part(value: Value) -> bool:
 
 
 def _items(value: Value) -> list[Value]:
-    return [item for item in (as_list(value) if isinstance(value, list) else [value]) if item not in (None, "")]
+    if isinstance(value, list):
+        return [item for item in value if item is not None and item != ""]
+    return [] if value is None or value == "" else [value]
+
+
+def _unwrapped(value: Value) -> Fields:
+    """A message that does not come as a plain object with a `role`."""
+    source = as_object(value)
+    if "lc" in source:
+        source = as_object(source.get("kwargs")) or source
+    if "role" in source:
+        return source
+    if source.get("type") in _TYPES_OF_MESSAGES:
+        return {**source, "role": source["type"]}
+    if as_text(source.get("type")) in _BY_TYPE or source.keys().isdisjoint(("parts", "content", "tool_calls")):
+        # Bare content, or an item of a list in which calls and results stand beside the messages.
+        return {"parts": [value]}
+    return source
+
+
+def _role(given: Value, parts: list[Fields], default: str) -> str:
+    if parts and parts[0]["type"] == "tool_call_response" and len(_types(parts)) == 1:
+        return "tool"
+    if given and isinstance(given, str):
+        return _ROLES.get(role := given.lower(), role)
+    return default if _types(parts).isdisjoint(("tool_call", "reasoning")) else "assistant"
+
+
+def _types(parts: list[Fields]) -> set[Value]:
+    return {part["type"] for part in parts}
 
 
 def _part(value: Value) -> Fields:
-    source = as_object(value)
-    if not source:
-        return {"type": "text", "content": _string(value)}
-    kind = as_text(source.get("type"))
-    if convert := _BY_TYPE.get(kind):
-        return convert(source)
-    if kind:
-        return source
+    if not (value and isinstance(value, dict)):
+        return {"type": "text", "content": stringify(value)}
+    if (kind := value.get("type")) and isinstance(kind, str):
+        return _BY_TYPE[kind](value) if kind in _BY_TYPE else value
     for key, convert in _BY_MEMBER.items():
-        if source.get(key) is not None:
-            return convert({**source, **as_object(source[key])})
-    return {"type": "text", "content": to_json(source)}
-
-
-def _string(value: Value) -> str:
-    return value if isinstance(value, str) else "" if value is None else to_json(value)
+        if value.get(key) is not None:
+            return convert({**value, **as_object(value[key])})
+    return {"type": "text", "content": to_json(value)}
 
 
 def _text(source: Fields) -> Fields:
     kind = "reasoning" if source.get("thought") is True else "text"
-    return {"type": kind, "content": _string(first(source, "content", "text"))}
+    return {"type": kind, "content": stringify(first(source, "content", "text"))}
 
 
 def _reasoning(source: Fields) -> Fields:
     found = next(filter(None, map(source.get, ("content", "thinking", "reasoning", "text", "summary"))), None)
     pieces = _items(found or source.get("reasoningText"))
-    return {"type": "reasoning", "content": "\n".join(_string(as_object(each).get("text", each)) for each in pieces)}
+    return {"type": "reasoning", "content": "\n".join(stringify(as_object(each).get("text", each)) for each in pieces)}
 
 
 def _image(source: Fields) -> Fields:
@@ -150,7 +163,7 @@ def _image(source: Fields) -> Fields:
 
 def _call_id(source: Fields) -> Value:
     found = first(source, "call_id", "toolCallId", "tool_use_id", "toolUseId", "tool_call_id", "ref", "id")
-    return None if found is None else _string(found)
+    return None if found is None else stringify(found)
 
 
 def _tool_call(source: Fields) -> Fields:

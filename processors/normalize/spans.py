@@ -14,10 +14,11 @@ from ...collector.agents.names import Operation
 from ...collector.model.attributes import Attributes, Value, as_number, from_json
 from ...collector.model.records import SpanRecord
 from .content import conform_content
+from .key_cache import prefixed
 from .messages import finish_reason
 from .token_counts import left_out
 from .tool_results import is_withheld, reported_failure
-from .values import as_count, as_list
+from .values import as_count, as_text
 
 _RENAMED = {
     "gen_ai.system": names.PROVIDER,
@@ -58,12 +59,13 @@ _MODEL_IDS = {
     "openai": re.compile(r"gpt-(?!oss)|o\d\b|text-embedding-(3|ada)"),
     "gcp.gen_ai": re.compile(r"gemini-"),
 }
-_API_OF_A_PROVIDER = re.compile(r"\.(chat|completion|responses|messages|embedding)$")
+_APIS = ("chat", "completion", "responses", "messages", "embedding")  # As in `openai.chat`.
 _TOTALS = {
     **names.TOTALS,
     **{key.replace("gen_ai.usage.", "gen_ai.aggregated_usage."): total for key, total in names.TOTALS.items()},
     "gen_ai.usage.cost": names.TOTAL_COST,
 }
+_USAGE_KEYS = prefixed(*names.USAGE_PREFIXES)
 _KINDS: dict[str, Kind] = {
     **dict.fromkeys(names.MODEL_OPERATIONS, Kind.MODEL),
     Operation.EXECUTE_TOOL: Kind.TOOL,
@@ -72,13 +74,13 @@ _KINDS: dict[str, Kind] = {
 }
 
 
-def _as_strings(value: Value) -> Value:
+def _as_strings(value: Value) -> list[str]:
     parsed = from_json(value)
-    return [str(item) for item in (as_list(parsed) if isinstance(parsed, list) else [value]) if item is not None]
+    return [str(item) for item in (parsed if isinstance(parsed, list) else [value]) if item is not None]
 
 
 def _as_reasons(value: Value) -> Value:
-    return [finish_reason(str(reason)) for reason in as_list(_as_strings(value))]
+    return [finish_reason(reason) for reason in _as_strings(value)]
 
 
 def _as_whole(value: Value) -> Value:
@@ -102,7 +104,8 @@ def _as_id(value: Value) -> Value:
 def _as_provider(value: Value) -> Value:
     if not isinstance(value, str):
         return None
-    name = _API_OF_A_PROVIDER.sub("", value.lower())
+    name, _, api = value.lower().rpartition(".")
+    name = name if name and api in _APIS else value.lower()
     return _PROVIDERS.get(name, name)
 
 
@@ -160,7 +163,7 @@ def conform(span: SpanRecord) -> None:
 
 def _move_usage(attributes: Attributes) -> None:
     """A backend would add it to that of the calls below. Other spellings go only where the counts are kept."""
-    if keys := [key for key in attributes if key.startswith(names.USAGE_PREFIXES)]:
+    if keys := _USAGE_KEYS.among(attributes):
         attributes.rename(_TOTALS)
         if names.TOTAL_INPUT_TOKENS not in attributes and names.TOTAL_OUTPUT_TOKENS not in attributes:
             attributes.rename({key: f"agentcol.usage.{key.removeprefix('gen_ai.usage.')}" for key in keys})
@@ -202,10 +205,12 @@ def describe(span: SpanRecord, key: Callable[..., Key]) -> Fact:
 
 def hash_payloads(fact: Fact, attributes: Attributes, key: Callable[..., Key]) -> None:
     """Hash a tool call's content before it is redacted, cut or dropped."""
-    if names.TOOL_ARGUMENTS in attributes and not is_withheld(attributes.text(names.TOOL_ARGUMENTS)):
-        fact.arguments = key(attributes.json(names.TOOL_ARGUMENTS))
-    if names.TOOL_RESULT in attributes and not is_withheld(attributes.text(names.TOOL_RESULT)):
-        fact.result = key(comparable(attributes.text(names.TOOL_RESULT)))
+    if names.TOOL_ARGUMENTS in attributes and not is_withheld(
+        as_text(arguments := attributes.get(names.TOOL_ARGUMENTS))
+    ):
+        fact.arguments = key(from_json(arguments))
+    if names.TOOL_RESULT in attributes and not is_withheld(result := attributes.text(names.TOOL_RESULT)):
+        fact.result = key(comparable(result))
 
 
 def _exception_type(span: SpanRecord) -> str:

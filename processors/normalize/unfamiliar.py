@@ -6,12 +6,12 @@ A span is taken for a call only on two such signs, and what stands under a conve
 
 from dataclasses import dataclass
 from enum import Enum, auto
-from functools import lru_cache
 
 from ...collector.agents import names
 from ...collector.agents.names import Operation
 from ...collector.model.attributes import Attributes, Value, as_number
 from ...collector.model.records import SpanRecord
+from .key_cache import KeyCache
 from .token_counts import meaning_of, read_usage
 from .values import as_text, unquoted, words_of
 
@@ -92,8 +92,8 @@ class Clues:
     @classmethod
     def of(cls, span: SpanRecord) -> "Clues":
         keys: dict[Clue, list[str]] = {}
-        for key in span.attributes:
-            if len(key) <= _LONGEST_KEY and (clue := _clue_of(key)):
+        for key in _CLUES.among(span.attributes):
+            if clue := _CLUES[key]:
                 keys.setdefault(clue, []).append(key)
         return cls(span.message.name, span.attributes, keys)
 
@@ -140,11 +140,13 @@ def operation_named(spelling: str) -> str:
     return _OPERATIONS.get(words_of(spelling[:_LONGEST_KEY]), "")
 
 
-@lru_cache(maxsize=4096)
 def _clue_of(key: str) -> Clue | None:
-    words = words_of(key)
+    words = words_of(key) if len(key) <= _LONGEST_KEY else ()
     if key in _READ_AS_THEY_ARE or not _OF_SOMETHING_ELSE.isdisjoint(words) or words[:2] == ("user", "agent"):
         return None
     if not {"token", "tokens"}.isdisjoint(words) and meaning_of(key):
         return Clue.COUNT
     return _ENDINGS.get(words[-2:]) or _ENDINGS.get(words[-1:])
+
+
+_CLUES = KeyCache(_clue_of)

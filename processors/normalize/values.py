@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from typing import cast
 
 from ...collector.model.attributes import Value, as_number, from_json, to_json
 
@@ -10,11 +9,11 @@ _WORD = re.compile(r"[A-Z]?[a-z\d]+|[A-Z]+(?![a-z])")
 
 
 def as_object(value: Value) -> Mapping[str, Value]:
-    return cast("Mapping[str, Value]", value) if isinstance(value, dict) else {}
+    return value if isinstance(value, dict) else {}
 
 
 def as_list(value: Value) -> Sequence[Value]:
-    return cast("Sequence[Value]", value) if isinstance(value, list) else ()
+    return value if isinstance(value, list) else ()
 
 
 def as_text(value: Value) -> str:
@@ -23,7 +22,7 @@ def as_text(value: Value) -> str:
 
 def as_count(value: Value) -> int | None:
     """A whole number that is not negative, also one that was sent as text."""
-    number = as_number(value)
+    number = value if type(value) is int else as_number(value)
     return int(number) if number is not None and 0 <= number < 2**53 else None
 
 
@@ -42,7 +41,7 @@ def first(source: Mapping[str, Value], *keys: str) -> Value:
 
 def dig(value: Value, *path: str) -> Value:
     for key in path:
-        value = as_object(value).get(key)
+        value = value.get(key) if isinstance(value, dict) else None
     return value
 
 

@@ -12,6 +12,7 @@ from .. import message_events
 from ..adapter import Adapter, Arrival, declare_payloads
 from ..cost import reported
 from ..exchange import read_request, read_response
+from ..key_cache import KeyCache
 from ..message_events import CHOICE, DETAILS, ROLES
 from ..sessions import set_apart
 from ..spans import complete_usage, conform, conform_attributes, describe, infer_provider
@@ -39,7 +40,7 @@ _PAYLOADS = {
         Payload.TOOLS,
     ),
 }
-_PAYLOAD_PREFIXES = tuple(_PAYLOADS)
+_PAYLOAD_KEYS = KeyCache(lambda key: next((kind for start, kind in _PAYLOADS.items() if key.startswith(start)), None))
 # A model API's client that traces itself, beside whatever instruments it.
 _CLIENT_LIBRARIES = ("com.anthropic.sdk.",)
 # These send an event for each message, with or without its content.
@@ -143,7 +144,7 @@ class GenAI(Adapter):
         attributes = span.attributes
         if message_events.lift_span_events(span, keep=self.config.keep_original) and self.config.keep_original:
             declare_payloads(span, dict.fromkeys(message_events.SPAN_EVENT_KEYS, Payload.MESSAGES))
-        if left := {key: _payload_of(key) for key in attributes if key.startswith(_PAYLOAD_PREFIXES)}:
+        if left := {key: kind for key in _PAYLOAD_KEYS.among(attributes) if (kind := _PAYLOAD_KEYS[key])}:
             declare_payloads(span, {**left, **(span.payloads or {})})
         conform(span)
         operation, is_mcp = attributes.text(names.OPERATION), names.MCP_METHOD in attributes
@@ -249,7 +250,3 @@ def _is_model_call(span: SpanRecord) -> bool:
 
 def _event_name(event: EventRecord) -> str:
     return event.message.event_name or event.attributes.text("event.name")
-
-
-def _payload_of(key: str) -> Payload:
-    return _PAYLOADS.get(key) or next(payload for prefix, payload in _PAYLOADS.items() if key.startswith(prefix))

@@ -10,6 +10,7 @@ from ..adapter import Arrival
 from ..content import tool_definitions
 from ..exchange import unwrapped_call
 from ..flattened import numbered, unflatten
+from ..key_cache import prefixed
 from ..spans import complete_usage, set_server
 from ..unfamiliar import operation_named
 from ..values import as_list, as_object, as_payload, as_text, first
@@ -22,6 +23,8 @@ _STATE_COPIES = ("gen_ai.task.input", "gen_ai.task.output")
 _PROPERTY = "traceloop.association.properties."
 _LANGCHAIN = "opentelemetry.instrumentation.langchain"
 _FLATTENED = ("gen_ai.prompt.", "gen_ai.completion.", "llm.request.functions.")
+_FLATTENED_KEYS = prefixed(*_FLATTENED)
+_OWN_KEYS = prefixed("traceloop.", "gen_ai.is_")
 _OPERATIONS = {
     "workflow": Operation.INVOKE_WORKFLOW,
     "agent": Operation.INVOKE_AGENT,
@@ -56,9 +59,7 @@ class OpenLLMetry(GenAI):
         if _KIND in attributes or _REQUEST_TYPE in attributes:
             return True
         # It also marks the spans of HTTP clients and databases, which are not an agent's.
-        return names.OPERATION in attributes and (
-            record.scope.name == _LANGCHAIN or any(key.startswith(("traceloop.", "gen_ai.is_")) for key in attributes)
-        )
+        return names.OPERATION in attributes and (record.scope.name == _LANGCHAIN or bool(_OWN_KEYS.among(attributes)))
 
     def translate(self, span: SpanRecord, arrival: Arrival) -> None:
         attributes = span.attributes
@@ -130,7 +131,7 @@ class OpenLLMetry(GenAI):
 
     def _model_call(self, span: SpanRecord) -> None:
         attributes = span.attributes
-        keys = [key for key in attributes if key.startswith(_FLATTENED) and _is_numbered(key)]
+        keys = [key for key in _FLATTENED_KEYS.among(attributes) if _is_numbered(key)]
         if keys and attributes.text(names.OPERATION) != Operation.EMBEDDINGS:
             prompts, completions, functions = (unflatten(attributes, keys, prefix) for prefix in _FLATTENED)
             replies = messages.replies([_message(item) for item in completions])

@@ -16,6 +16,8 @@ if TYPE_CHECKING:
     from .table import PriceTable
 
 _LONGEST_NAME = 256
+_FROM_TOTALS = {total: key for key, total in names.TOTALS.items()}
+_TO_TOTALS = {**names.TOTALS, names.COST_ESTIMATED: names.TOTAL_COST_ESTIMATED}
 _PER_MILLION = "US dollars for a million"
 _Rate = Annotated[float, doc("", ge=0, le=1e9)]
 
@@ -62,21 +64,21 @@ class Pricing:
             return
         provider = attributes.text(names.PROVIDER)[:_LONGEST_NAME].lower()
         given = (attributes.text(names.RESPONSE_MODEL), attributes.text(names.REQUEST_MODEL))
-        models = tuple(model.lower() for model in given if 0 < len(model) <= _LONGEST_NAME)
+        models = tuple([model.lower() for model in given if 0 < len(model) <= _LONGEST_NAME])
         tier = attributes.text(names.SERVICE_TIER)[:_LONGEST_NAME]
         rates = self._own_price(provider, models, tier or "default")
         if rates is None and models and not has_cost:
             rates = self._published().rates(provider, models, usage, record.time, tier)
         if rates is not None:
-            attributes.update({names.COST: cost(usage, rates), names.COST_ESTIMATED: True})
+            attributes[names.COST], attributes[names.COST_ESTIMATED] = cost(usage, rates), True
 
     def add_total_cost(self, turn: Record) -> None:
         """The same for the usage that a turn reports, which counts if no call below it has any."""
         attributes = turn.attributes
         if names.TOTAL_INPUT_TOKENS in attributes and names.TOTAL_COST not in attributes:
-            attributes.rename({total: key for key, total in names.TOTALS.items()})
+            attributes.rename(_FROM_TOTALS)
             self.add_cost(turn)
-            attributes.rename({**names.TOTALS, names.COST_ESTIMATED: names.TOTAL_COST_ESTIMATED})
+            attributes.rename(_TO_TOTALS)
 
     def _find(self, provider: str, models: tuple[str, ...], tier: str) -> Rates | None:
         for price in self._prices:
@@ -96,7 +98,8 @@ class Pricing:
 
 def _usage(attributes: Attributes) -> dict[str, int]:
     """A count that is smaller than its parts cannot include them, so they are added, on the record too."""
-    usage = {key: max(attributes.integer(key) or 0, 0) for key in attributes.keys() & WHOLES.keys()}
+    keys = attributes.keys()
+    usage = {key: max(attributes.integer(key) or 0, 0) for key in WHOLES if key in keys}
     cached = usage.get(names.CACHE_READ_TOKENS, 0) + usage.get(names.CACHE_CREATION_TOKENS, 0)
     for key, parts in ((names.INPUT_TOKENS, cached), (names.OUTPUT_TOKENS, usage.get(names.REASONING_TOKENS, 0))):
         if usage.get(key, parts) < parts:

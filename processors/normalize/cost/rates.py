@@ -36,8 +36,15 @@ def cost(usage: Usage, rates: Rates) -> float:
     uncharged = dict(usage)
     millionths = rates.get(CALLS) or 0
     for key, wholes in WHOLES.items():
-        if (count := uncharged.get(key, 0)) > 0:
-            millionths += count * next((rate for each in (key, *wholes) if (rate := rates.get(each)) is not None), 0)
+        if key in uncharged and (count := uncharged[key]) > 0:
+            millionths += count * _rate(rates, (key, *wholes))
             for whole in wholes:
                 uncharged[whole] = uncharged.get(whole, 0) - count
     return round(millionths / 1e6, 12)
+
+
+def _rate(rates: Rates, keys: tuple[str, ...]) -> float:
+    for key in keys:
+        if (rate := rates.get(key)) is not None:
+            return rate
+    return 0

@@ -4,16 +4,16 @@ A spelling is an attribute's key, or a path in the provider's own usage object w
 """
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from contextlib import suppress
-from functools import lru_cache
 from typing import Any
 
 import msgspec
 
 from ....collector.agents import names
 from ....collector.model.attributes import Attributes, Value, as_number, from_json
-from ..values import as_count, as_list, as_object
+from ..key_cache import KeyCache
+from ..values import as_count, as_object
 
 _IN, _OUT = "(?:input|prompt)", "(?:output|completion|candidates)"
 _CACHED = "cached?_tokens_details_{kind}(?:_tokens)?|(?:cache_{kind}_read|{kind}_cache_read_input)_tokens"
@@ -68,7 +68,7 @@ _RESPONSE = msgspec.json.Decoder(_Response)
 
 def read_attributes(attributes: Attributes) -> None:
     """Fill in the cost, the service tier and the counts that have rates of their own."""
-    _fill(attributes, [(key, attributes.get(key)) for key in attributes if _meaning(key)])
+    _fill(attributes, {key: attributes.get(key) for key in _MEANINGS.among(attributes)})
 
 
 def read_response(attributes: Attributes, response: str) -> None:
@@ -77,49 +77,56 @@ def read_response(attributes: Attributes, response: str) -> None:
         found = _RESPONSE.decode(response)
         found = found.llm_output or found  # LangChain's wrapping.
         usage = found.usage or found.token_usage or found.usage_metadata or found.usageMetadata
-        _fill(attributes, [("usage", usage), ("service_tier", found.service_tier)])
+        _fill(attributes, {"usage": usage, "service_tier": found.service_tier})
 
 
-def _fill(attributes: Attributes, members: Iterable[tuple[str, Value]]) -> None:
+def _fill(attributes: Attributes, members: dict[str, Value]) -> None:
     found: dict[str, list[Value]] = {}
-    for key, value in members:
-        for path, leaf in _leaves(key, from_json(value) if isinstance(value, str) and value[:1] == "{" else value):
-            if leaf and (meaning := _meaning(path)):
-                found.setdefault(meaning, []).append(leaf)
-    if not found:
-        return
-    tiers = [str(tier).lower() for tier in found.get(names.SERVICE_TIER) or found.get(_REQUESTED_TIER, ())]
-    attributes.fill({key: as_count(values[0]) or None for key, values in found.items() if key.endswith("_tokens")})
-    attributes.fill({names.SERVICE_TIER: next((tier for tier in tiers if tier not in _STANDARD_TIERS), None)})
-    if all(str(currency).upper() == "USD" for currency in found.get(_CURRENCY, ())):
-        # A library writes 0 for a model whose price it does not know (`openlit/basic`).
-        totals, parts = (_amounts(found.get(meaning, ())) for meaning in (names.COST, _COST_PARTS))
-        attributes.fill({names.COST: totals[0] if totals else round(sum(parts), 12) or None})
+    for key, value in members.items():
+        if value:
+            _collect(found, key, from_json(value) if isinstance(value, str) and value[0] == "{" else value)
+    for meaning, values in found.items():
+        if meaning.endswith("_tokens") and meaning not in attributes and (count := as_count(values[0])):
+            attributes[meaning] = count
+    for spelling in found.get(names.SERVICE_TIER) or found.get(_REQUESTED_TIER, ()):
+        if (tier := str(spelling).lower()) not in _STANDARD_TIERS and names.SERVICE_TIER not in attributes:
+            attributes[names.SERVICE_TIER] = tier
+    if names.COST not in attributes and (names.COST in found or _COST_PARTS in found):
+        attributes.update({names.COST: _dollars(found)})
+
+
+def _collect(found: dict[str, list[Value]], path: str, value: Value, depth: int = 0) -> None:
+    """Add each value within this one that has a meaning."""
+    if isinstance(value, dict):
+        for key, member in value.items() if depth < _MOST_DEPTH else ():
+            if member:
+                _collect(found, f"{path}.{key}", member, depth + 1)
+    elif isinstance(value, list):
+        # Gemini lists its counts by modality. Other lists repeat the totals in pieces.
+        for item in map(as_object, value):
+            if count := item.get("tokenCount") or item.get("token_count"):
+                _collect(found, f"{path}.{str(item.get('modality')).lower()}", count, _MOST_DEPTH)
+    elif meaning := _MEANINGS[path]:
+        found.setdefault(meaning, []).append(value)
+
+
+def _dollars(found: dict[str, list[Value]]) -> float | None:
+    if any(str(currency).upper() != "USD" for currency in found.get(_CURRENCY, ())):
+        return None
+    totals, parts = _amounts(found.get(names.COST, ())), _amounts(found.get(_COST_PARTS, ()))
+    return totals[0] if totals else round(sum(parts), 12) or None
 
 
 def _amounts(values: Iterable[Value]) -> list[float]:
+    """A library writes 0 for a model whose price it does not know (`openlit/basic`)."""
     return [amount for amount in map(as_number, values) if amount and amount > 0]
 
 
-def _leaves(path: str, value: Value, depth: int = 0) -> Iterator[tuple[str, Value]]:
-    if isinstance(value, list):
-        # Gemini lists its counts by modality. Other lists repeat the totals in pieces.
-        for item in map(as_object, as_list(value)):
-            yield f"{path}.{str(item.get('modality')).lower()}", item.get("tokenCount") or item.get("token_count")
-    elif not isinstance(value, dict):
-        yield path, value
-    elif depth < _MOST_DEPTH:
-        for key, member in as_object(value).items():
-            yield from _leaves(f"{path}.{key}", member, depth + 1) if member else ()
-
-
 def _meaning(key: str) -> str | None:
-    return _matched(key) if len(key) <= _LONGEST_KEY else None
-
-
-@lru_cache(maxsize=4096)
-def _matched(key: str) -> str | None:
-    if key.startswith("agentcol."):
+    if len(key) > _LONGEST_KEY or key.startswith("agentcol."):
         return None
     words = _BETWEEN_WORDS.sub("_", key).lower()
     return next((meaning for meaning, pattern in _PATTERNS.items() if pattern.search(words)), None)
+
+
+_MEANINGS = KeyCache(_meaning)

@@ -3,13 +3,14 @@
 from datetime import UTC, datetime
 from decimal import Decimal
 from functools import lru_cache
+from typing import Any
 
 from genai_prices.data import providers
 from genai_prices.data_snapshot import DataSnapshot
 from genai_prices.types import ModelInfo, TieredPrices
 
 from ....collector.agents import names
-from ....collector.model.times import LATEST_TIME, SECOND
+from ....collector.model.times import LATEST_TIME, MINUTE
 from .rates import CALLS, Rates, Usage
 
 # Where the table would not know the conventional name, or would take it for another's.
@@ -32,27 +33,42 @@ _COUNTS = {
     "input_image_mtok": names.IMAGE_INPUT_TOKENS,
     "output_image_mtok": names.IMAGE_OUTPUT_TOKENS,
     "cache_image_read_mtok": names.IMAGE_CACHE_READ_TOKENS,
+    "requests_kcount": CALLS,
 }
 
 
 class PriceTable:
     def __init__(self) -> None:
         self._model = lru_cache(maxsize=1024)(_find)
+        self._prices = lru_cache(maxsize=1024)(self._look_up)
 
     def rates(self, provider: str, models: tuple[str, ...], usage: Usage, time: int, tier: str) -> Rates | None:
         """Those of the first model that is known, as they were at `time`. The library's own sum is ten times slower."""
+        # Prices change only on the minute: on a date, or when off-peak hours begin.
+        prices = self._prices(provider, models, tier, min(time, LATEST_TIME) // MINUTE)
+        if prices is None:
+            return None
+        given = usage.get(names.INPUT_TOKENS, 0)
+        rates = {key: _by_size(price, given) if type(price) is TieredPrices else price for key, price in prices.items()}
+        rates[CALLS] = rates.get(CALLS, 0) * 1000
+        return rates
+
+    def _look_up(self, provider: str, models: tuple[str, ...], tier: str, minute: int) -> dict[str, Any] | None:
+        """Each price is a float or `TieredPrices`."""
         model, is_own = self._model(provider, models)
         if model is None:
             return None
-        when = datetime.fromtimestamp(min(time, LATEST_TIME) // SECOND, UTC)
         # Providers sell the same thing under three names: OpenAI's `fast` is a tier, Anthropic's a speed.
         context = {"service_tier": tier, "speed": tier, "processing": tier} if tier and is_own else None
-        prices = {key: price for key, price in vars(model.get_prices(when, context)).items() if price is not None}
+        listed = vars(model.get_prices(datetime.fromtimestamp(minute * 60, UTC), context))
+        prices = {key: price for key, price in listed.items() if price is not None}
         if prices and "input_mtok" not in prices and "output_mtok" not in prices:
             return None  # It is priced by something other than tokens.
-        given = usage.get(names.INPUT_TOKENS, 0)
-        rates = {_COUNTS[key]: _rate(price, given) for key, price in prices.items() if key in _COUNTS}
-        return rates | {CALLS: _rate(prices.get("requests_kcount", Decimal()), given) * 1000}
+        return {
+            _COUNTS[key]: float(price) if isinstance(price, Decimal) else price
+            for key, price in prices.items()
+            if key in _COUNTS
+        }
 
 
 def _find(provider: str, models: tuple[str, ...]) -> tuple[ModelInfo | None, bool]:
@@ -70,7 +86,5 @@ def _find(provider: str, models: tuple[str, ...]) -> tuple[ModelInfo | None, boo
     return None, False
 
 
-def _rate(price: Decimal | TieredPrices, input_tokens: int) -> float:
-    if isinstance(price, TieredPrices):
-        return float(next((tier.price for tier in reversed(price.tiers) if input_tokens > tier.start), price.base))
-    return float(price)
+def _by_size(price: TieredPrices, input_tokens: int) -> float:
+    return float(next((tier.price for tier in reversed(price.tiers) if input_tokens > tier.start), price.base))

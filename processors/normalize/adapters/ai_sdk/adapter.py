@@ -5,10 +5,12 @@ from .....collector.agents.names import Operation
 from .....collector.model.attributes import Attributes
 from .....collector.model.records import Record, SpanRecord
 from ...adapter import Adapter, Arrival, declare_payloads
+from ...key_cache import prefixed
 from ...spans import conform, describe
 from . import approvals, endings, legacy
 
 _OWN_SCOPE = "gen_ai"
+_USAGE_KEYS = prefixed("ai.usage.")
 _CONTEXTS = ("ai.telemetry.metadata.", "ai.settings.context.")
 _IDENTITY = {
     names.AGENT_NAME: ("ai.telemetry.metadata.agentName", "ai.telemetry.functionId"),
@@ -47,7 +49,7 @@ class AiSdk(Adapter):
         if operation in (Operation.CHAT, Operation.INVOKE_AGENT):
             endings.settle(record)
         if operation not in names.MODEL_OPERATIONS:
-            attributes.remove([key for key in attributes if key.startswith("ai.usage.")])
+            attributes.remove(_USAGE_KEYS.among(attributes))
         conform(record)
         if is_legacy:
             # What is made here is conventional, so `conform` need not read it again.

@@ -3,11 +3,12 @@ from typing import ClassVar
 from .....collector.agents.facts import Kind, Role
 from .....collector.model.records import EventRecord, Record, SpanRecord
 from ...adapter import Adapter, Arrival
+from ...key_cache import prefixed
 from ...sessions import SessionRecord, set_apart
 from .events import Event
 
 _TURN_SPAN = "session_task.turn"
-_USAGE_PREFIXES = ("gen_ai.usage.", "codex.usage.", "codex.turn.token_usage.")
+_USAGE_KEYS = prefixed("gen_ai.usage.", "codex.usage.", "codex.turn.token_usage.")
 
 
 class Codex(Adapter):
@@ -33,7 +34,7 @@ class Codex(Adapter):
             Event(record, self).normalize()
         elif isinstance(record, SpanRecord):
             attributes = record.attributes
-            usage = [key for key in attributes if key.startswith(_USAGE_PREFIXES)]
+            usage = _USAGE_KEYS.among(attributes)
             attributes.remove(usage)
             # `thread.id` is there twice, and the second is the conversation (`codex/edit-content`).
             if record.message.name == _TURN_SPAN and (session := attributes.text("thread.id")):

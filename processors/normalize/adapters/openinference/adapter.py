@@ -9,6 +9,7 @@ from .....collector.model.records import Payload, Record, SpanRecord
 from ... import messages
 from ...adapter import Arrival, declare_payloads
 from ...exchange import unwrapped_call
+from ...key_cache import prefixed
 from ...values import as_object, as_payload, as_text
 from .. import langchain
 from ..genai import GenAI
@@ -17,6 +18,7 @@ from .model_call import CONTENT_PARAMETERS, FLATTENED, PARAMETERS, shown
 
 _KIND = "openinference.span.kind"
 _VALUES = ("input.value", "output.value", "input.mime_type", "output.mime_type")
+_FLATTENED_KEYS = prefixed(*FLATTENED)
 _OBJECT = re.compile(r"<[\w.]+ object at 0x\w+>")
 _OPERATIONS = {
     "LLM": Operation.CHAT,
@@ -49,7 +51,7 @@ class OpenInference(GenAI):
                 names.CONVERSATION_ID: attributes.get(names.SESSION_ID),
             }
         )
-        flattened = [key for key in attributes if key.startswith(FLATTENED)]
+        flattened = _FLATTENED_KEYS.among(attributes)
         parameters = self._parameters(span)
         if operation not in names.MODEL_OPERATIONS:
             model_call.read_totals(attributes)
