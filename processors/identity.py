@@ -46,12 +46,14 @@ class Identity(RecordProcessor[IdentityConfig]):
 
     def __init__(self, config: IdentityConfig, context: Context) -> None:
         super().__init__(config, context)
-        self._rules = {
+        rules = {
             names.AGENT_NAME: config.name,
             names.AGENT_ID: config.id,
             names.CONVERSATION_ID: config.conversation,
             names.RUN_ID: config.run,
         }
+        self._sources = [(key, rule.sources) for key, rule in rules.items() if rule.sources]
+        self._defaults = [(key, rule.default) for key, rule in rules.items()]
         self._has_rules_for_who = bool(config.user.sources or config.team.sources or config.team.default)
 
     def placed_before(self, later: Sequence[Processor[Any]]) -> None:
@@ -61,20 +63,24 @@ class Identity(RecordProcessor[IdentityConfig]):
 
     def process_record(self, record: Record, batch: Batch) -> None:
         attributes = record.attributes
-        if not record.source and names.OPERATION not in attributes:
+        keys = attributes.keys()
+        if not record.source and names.OPERATION not in keys:
             return
         if isinstance(record, MetricRecord):
             for point in record.points if self._has_rules_for_who else ():
                 self._say_who(Attributes(point.attributes), record, is_point=True)
             return
-        for key, rule in self._rules.items():
-            if rule.sources and (value := _first_value(attributes, record.resource, rule.sources)):
-                attributes[key] = value
-            elif key not in attributes and (value := _fallback(record.resource, key, rule)):
+        for key, sources in self._sources:
+            attributes.update({key: _first_value(attributes, record.resource, sources)})
+        resource = record.resource.attributes
+        for key, default in self._defaults:
+            if key not in keys and (value := resource.text(key) or default or _last_resort(resource, key)):
                 attributes[key] = value
                 record.fallbacks += (key,)
-        self._say_who(attributes, record)
-        attributes.fill({names.SESSION_ID: attributes.text(names.CONVERSATION_ID)})
+        if self._has_rules_for_who or names.STAMPED in resource:
+            self._say_who(attributes, record)
+        if names.SESSION_ID not in keys and (conversation := attributes.text(names.CONVERSATION_ID)):
+            attributes[names.SESSION_ID] = conversation
         if isinstance(record, SpanRecord):
             name_span(record)
 
@@ -107,8 +113,5 @@ def _first_value(attributes: Attributes, resource: Resource, keys: tuple[str, ..
     return ""
 
 
-def _fallback(resource: Resource, key: str, rule: Rule) -> str | None:
-    given = resource.attributes.text(key) or rule.default
-    if given or key != names.AGENT_NAME:
-        return given
-    return resource.attributes.text(names.SERVICE_NAME) or "unknown_service"
+def _last_resort(resource: Attributes, key: str) -> str:
+    return (resource.text(names.SERVICE_NAME) or "unknown_service") if key == names.AGENT_NAME else ""

@@ -28,6 +28,8 @@ class Arrival:
         self.batch = batch
         self.not_understood: list[Record] = []
         """Records that an adapter took for an agent's, but could not tell the meaning of."""
+        self.original: bytes | None = None
+        """The OTLP record that is being normalized, serialized as it came."""
         self.resource_texts: dict[Resource, Texts] = {}
         """The cache of `Dispatch`."""
         self._origins: dict[tuple[str, str], tuple[Resource, Scope]] = {}
@@ -111,15 +113,16 @@ class Adapter:
 
     def take(self, record: Record, key: str, payload: Payload) -> Value:
         """Read a source's payload attribute that is moving to its conventional place."""
+        attributes = record.attributes
         if not self.config.keep_original:
-            return record.attributes.pop(key)
+            return attributes.pop(key) if key in attributes else None
         declare_payloads(record, {key: payload})
-        return record.attributes.get(key)
+        return attributes.get(key)
 
 
 def declare_payloads(record: Record, payloads: Mapping[str, Payload]) -> None:
     """Say which of the source's own keys may hold content, so that `redact` can remove every copy."""
-    record.payloads = {**(record.payloads or {}), **payloads}
+    record.payloads = {**record.payloads, **payloads} if record.payloads else {**payloads}
 
 
 def required(field: str, value: Value, read: Callable[[Value], T]) -> T:

@@ -17,18 +17,18 @@ class Dispatch:
     def __init__(self, adapters: Sequence[Adapter]) -> None:
         self._adapters = adapters
         self._keys = frozenset(key for adapter in adapters for key in adapter.known_by)
+        self._needs_name = NAME in self._keys
         self._cached = lru_cache(maxsize=2048)(self._choose)
 
     def adapters_for(self, record: Record, arrival: Arrival) -> Sequence[Adapter]:
-        scope, texts = record.scope.name[:_LONGEST_CACHED], ()
-        if self._keys:
-            resources = arrival.resource_texts
-            if record.resource not in resources:
-                resources[record.resource] = self._texts(record.resource.attributes)
-            texts = resources[record.resource] + self._texts(record.attributes)
-            if NAME in self._keys:
-                texts += ((NAME, _short(name_of(record))),)
-        return self._cached(scope, texts)
+        texts = arrival.resource_texts.get(record.resource)
+        if texts is None:
+            texts = arrival.resource_texts[record.resource] = self._texts(record.resource.attributes)
+        if not record.attributes.keys().isdisjoint(self._keys):
+            texts += self._texts(record.attributes)
+        if self._needs_name:
+            texts += ((NAME, _short(name_of(record))),)
+        return self._cached(record.scope.name[:_LONGEST_CACHED], texts)
 
     def _choose(self, scope: str, texts: Texts) -> list[Adapter]:
         return [adapter for adapter in self._adapters if adapter.may_know(scope, dict(texts))]

@@ -1,12 +1,10 @@
 """Hands each record to the adapter that knows it."""
 
-from collections import Counter
-
 from ...collector.agents import names
 from ...collector.agents.facts import Fact, Kind
 from ...collector.agents.stamps import stamp_record
 from ...collector.model.batch import Batch
-from ...collector.model.records import RESOURCE_PARAMETER, MetricRecord, RawRecord, Record
+from ...collector.model.records import RESOURCE_PARAMETER, MetricRecord, RawRecord, Record, SpanRecord
 from ...collector.plugins.components import Context, Processor, Step
 from ...collector.plugins.registry import Group, available
 from ...collector.plugins.stats import Stat
@@ -35,7 +33,7 @@ class Normalize(Processor[NormalizeConfig]):
         adapters = [adapter for each in classes for adapter in each.instances(config, context.hasher)]
         self._adapters = sorted(adapters, key=lambda adapter: -adapter.priority)
         self._dispatch = Dispatch(self._adapters)
-        self._readers = [adapter for adapter in self._adapters if adapter.reads_lines]
+        self._readers = [adapter for adapter in self._adapters if adapter.reads_lines and _can_read(adapter)]
         self._unknown = Unknown(context.id, context.stats)
         self._pricing = Pricing(config.prices)
 
@@ -44,27 +42,22 @@ class Normalize(Processor[NormalizeConfig]):
         for record in list(batch.records()):
             if record.scope.name not in _OWN_SCOPES:
                 self._normalize(record, arrival)
-        sent_as_otlp = len(batch.spans)
-        for raw in batch.raw:
-            self._read(raw, arrival)
-        batch.raw.clear()
-        for span in batch.spans[sent_as_otlp:]:
-            # Cloudflare's streaming tail carries other runtimes' spans too (flue/workerd-content).
-            if not span.source and names.OPERATION in span.attributes:
-                self._normalize(span, arrival)
-        self._arrange(arrival)
-        self._unknown.count(arrival.not_understood)
-        for source, count in Counter(record.source for record in batch.records() if record.source).items():
-            self.context.stats.count(Stat.RECOGNIZED, count, source=source.partition("/")[0])
+        if batch.raw:
+            self._read_all(arrival)
+        if batch.spans:
+            self._arrange(arrival)
+        if arrival.not_understood:
+            self._unknown.count(arrival.not_understood)
+        self._count(batch)
 
     def _normalize(self, record: Record, arrival: Arrival) -> None:
-        original: bytes | None = None
+        arrival.original = None
         adapter = self._adapters[0]
         try:
             for adapter in self._dispatch.adapters_for(record, arrival):
                 if adapter.recognizes(record):
-                    original = record.message.SerializeToString()
-                    wait = take_interrupt(record)
+                    arrival.original = record.message.SerializeToString()
+                    wait = take_interrupt(record) if isinstance(record, SpanRecord) else None
                     adapter.normalize(record, arrival)
                     self._finish(record, adapter)
                     if wait:
@@ -76,8 +69,19 @@ class Normalize(Processor[NormalizeConfig]):
             arrival.batch.reject(record, str(error))
         except Exception as error:
             self._report(adapter, error)
-            if original is not None:
-                record.restore(original)
+            if arrival.original is not None:
+                record.restore(arrival.original)
+
+    def _read_all(self, arrival: Arrival) -> None:
+        batch = arrival.batch
+        sent_as_otlp = len(batch.spans)
+        for raw in batch.raw:
+            self._read(raw, arrival)
+        batch.raw.clear()
+        for span in batch.spans[sent_as_otlp:]:
+            # Cloudflare's streaming tail carries other runtimes' spans too (flue/workerd-content).
+            if not span.source and names.OPERATION in span.attributes:
+                self._normalize(span, arrival)
 
     def _read(self, raw: RawRecord, arrival: Arrival) -> None:
         adapter = self._adapters[0]
@@ -87,7 +91,8 @@ class Normalize(Processor[NormalizeConfig]):
                 if records is not None:
                     for record in records:
                         self._finish(record, adapter)
-                        _name_from_url(record, raw)
+                        if raw.parameters:
+                            _name_from_url(record, raw)
                         if raw.stamp:
                             stamp_record(record, raw.stamp)
                         arrival.batch.add(record)
@@ -101,30 +106,44 @@ class Normalize(Processor[NormalizeConfig]):
 
     def _arrange(self, arrival: Arrival) -> None:
         sources = {span.source for span in arrival.batch.spans}
-        for adapter in [adapter for adapter in self._adapters if adapter.source in sources] if sources else ():
+        for adapter in [adapter for adapter in self._adapters if adapter.source in sources]:
             try:
                 adapter.arrange(arrival)
             except Exception as error:
                 self._report(adapter, error)
 
     def _finish(self, record: Record, adapter: Adapter) -> None:
-        if any(fact.kind is Kind.MODEL for fact in record.facts):
-            self._pricing.add_cost(record)
-        elif record.facts and record.facts[0].kind is Kind.TURN and not record.facts[0].forwarded:
-            self._pricing.add_total_cost(record)
-        _stamp(record, adapter)
+        facts = record.facts
+        record.source = record.source or adapter.source
+        for fact in facts:
+            if fact.kind is Kind.MODEL:
+                self._pricing.add_cost(record)
+                break
+        else:
+            if facts and facts[0].kind is Kind.TURN and not facts[0].forwarded:
+                self._pricing.add_total_cost(record)
+        if isinstance(record, MetricRecord):
+            return
+        if names.SOURCE not in (attributes := record.attributes):
+            attributes[names.SOURCE] = record.source
+        if not facts:
+            facts.append(Fact(Kind.CONTACT, record.time))
+
+    def _count(self, batch: Batch) -> None:
+        counts: dict[str, int] = {}
+        for record in batch.records():
+            counts[record.source] = counts.get(record.source, 0) + 1
+        for source, count in counts.items():
+            if source:
+                self.context.stats.count(Stat.RECOGNIZED, count, source=source.partition("/")[0])
 
     def _report(self, adapter: Adapter, error: Exception) -> None:
         self.context.stats.count(Stat.ADAPTER_FAILURES, source=adapter.name)
         self.context.stats.fault(f"{self.context.id}: the {adapter.name} adapter", error)
 
 
-def _stamp(record: Record, adapter: Adapter) -> None:
-    record.source = record.source or adapter.source
-    if not isinstance(record, MetricRecord):
-        record.attributes.fill({names.SOURCE: record.source})
-        if not record.facts:
-            record.facts.append(Fact(Kind.CONTACT, record.time))
+def _can_read(adapter: Adapter) -> bool:
+    return type(adapter).read is not Adapter.read
 
 
 def _name_from_url(record: Record, raw: RawRecord) -> None:

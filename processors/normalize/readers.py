@@ -6,9 +6,9 @@ from .values import as_count
 
 
 def read_name(value: Value) -> str:
-    if isinstance(value, bool) or not isinstance(value, str | int) or not str(value).strip():
+    if not (name := value.strip() if isinstance(value, str) else str(value) if type(value) is int else ""):
         raise ValueError("expected a string that is not empty")
-    return str(value).strip()
+    return name
 
 
 def read_number(value: Value) -> float:

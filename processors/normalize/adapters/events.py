@@ -1,6 +1,6 @@
 """The plain events by which any runtime reports: as JSON, or as OTLP log events `agent.TYPE` with `agent.FIELD`."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import TypeVar
 
 from opentelemetry.proto.logs.v1.logs_pb2 import SEVERITY_NUMBER_ERROR, SEVERITY_NUMBER_INFO
@@ -8,7 +8,6 @@ from opentelemetry.proto.logs.v1.logs_pb2 import SEVERITY_NUMBER_ERROR, SEVERITY
 from ....collector.agents import names
 from ....collector.agents.conventions import UNKNOWN_ERROR
 from ....collector.agents.facts import Fact, Kind, Role
-from ....collector.agents.hashing import Key
 from ....collector.agents.health.results import comparable
 from ....collector.model.attributes import Attributes, Value
 from ....collector.model.records import EventRecord, Payload, RawRecord, Record
@@ -20,6 +19,8 @@ from ..spans import hash_payloads
 from ..values import as_object, as_payload
 
 T = TypeVar("T")
+Fields = Mapping[str, Value]
+Targets = Mapping[str, tuple[str, Callable[[Value], Value]]]
 
 _PREFIX = "agent."
 _CALLS = {"turn.start": Kind.TURN_START, "turn.end": Kind.TURN_END, "model": Kind.MODEL, "tool": Kind.TOOL}
@@ -32,12 +33,31 @@ SIGNALS = {
     "outcome": Kind.OUTCOME,
     "exit": Kind.EXIT,
 }
-_IDENTITY = {
-    "agent": names.AGENT_NAME,
-    "agent_id": names.AGENT_ID,
-    "conversation": names.CONVERSATION_ID,
-    "run": names.RUN_ID,
+# Each field's attribute, and its reader.
+_IDENTITY: Targets = {
+    "agent": (names.AGENT_NAME, read_name),
+    "agent_id": (names.AGENT_ID, read_name),
+    "conversation": (names.CONVERSATION_ID, read_name),
+    "run": (names.RUN_ID, read_name),
 }
+_MODEL_FIELDS: Targets = {
+    "model": (names.REQUEST_MODEL, read_name),
+    "provider": (names.PROVIDER, read_name),
+    "input_tokens": (names.INPUT_TOKENS, read_count),
+    "output_tokens": (names.OUTPUT_TOKENS, read_count),
+    "cache_read_tokens": (names.CACHE_READ_TOKENS, read_count),
+    "cost_usd": (names.COST, read_amount),
+}
+_TOOL_FIELDS: Targets = {"call_id": (names.TOOL_CALL_ID, read_name)}
+# These are read in any letter case; the sender's own fields keep theirs.
+_KNOWN_FIELDS = frozenset(
+    (
+        *("type", "time", "id", "input", "output", "error", "duration_ms", "tool", "call_id", "arguments", "result"),
+        *("value", "reason", "owner", "due", "passed", "evidence", "code", *_IDENTITY, *_MODEL_FIELDS),
+    )
+)
+# The fields that move to a conventional attribute, by the event's type.
+_CONTENT = {**dict.fromkeys(_CALLS, ("input", "output")), "tool": ("arguments", "result")}
 _PAYLOADS = {
     "agent.input": Payload.MESSAGES,
     "agent.output": Payload.MESSAGES,
@@ -52,24 +72,28 @@ class Events(Adapter):
     content_advice = "Send `input` and `output` with turns and model calls, and `arguments` and `result` with tools."
 
     def read(self, raw: RawRecord, arrival: Arrival) -> list[Record] | None:
-        fields = {
-            key.lower() if key.lower() in _KNOWN_FIELDS else key: value for key, value in as_object(raw.value).items()
-        }
+        fields = dict(as_object(raw.value))
+        if not _KNOWN_FIELDS.issuperset(fields):
+            fields = {key.lower() if key.lower() in _KNOWN_FIELDS else key: value for key, value in fields.items()}
         if "type" not in fields and "agent" not in fields:
             return None
         fields.setdefault("agent", raw.parameters.get("agent"))
         kind = required("type", fields.pop("type", None), read_name).lower()
         agent = required("agent", fields.get("agent"), read_name)
         time = _optional("time", fields.pop("time", None), parse_time)
-        event = arrival.new_event(_PREFIX + kind, time or raw.arrived, raw, service=agent, scope="agentcol.events")
-        if event.message.event_name == names.HEALTH_EVENT:
+        if _PREFIX + kind == names.HEALTH_EVENT:
             raise BadRecordError("`type`: `health` is agentcol's own record, and cannot be reported")
+        event = arrival.new_event(_PREFIX + kind, time or raw.arrived, raw, service=agent, scope="agentcol.events")
+        attributes, content = event.attributes, _CONTENT.get(kind, ())
         for key, value in fields.items():
-            if value is not None:
-                # These end as JSON text, and a large one costs many times more to write as a tree and read back.
-                is_payload = kind == "tool" and key in ("arguments", "result") and isinstance(value, list | dict)
-                event.attributes[_PREFIX + key] = as_payload(value) if is_payload else value
-        self.normalize(event, arrival)
+            if value is not None and key not in content:
+                attributes[_PREFIX + key] = value
+            elif value is not None and self.config.keep_original:
+                # A large value costs many times more to write as a tree.
+                attributes[_PREFIX + key] = (
+                    as_payload(value) if kind == "tool" and isinstance(value, list | dict) else value
+                )
+        self._describe(event, kind, fields)
         return [event]
 
     def recognizes(self, record: Record) -> bool:
@@ -85,55 +109,58 @@ class Events(Adapter):
     def normalize(self, record: Record, arrival: Arrival) -> None:
         if not isinstance(record, EventRecord):
             return
-        attributes = record.attributes
-        attributes.fill({key: _field(attributes, field, read_name) for field, key in _IDENTITY.items()})
-        kind = _CALLS.get(_event_name(record).removeprefix(_PREFIX))
-        fact = self._call(kind, record) if kind else signal_of(record, self.key)
-        if fact:
-            record.facts.append(fact)
-        declare_payloads(record, _PAYLOADS)
-        if not record.message.severity_number:
-            record.message.severity_number = SEVERITY_NUMBER_ERROR if fact and fact.failed else SEVERITY_NUMBER_INFO
+        attributes, kind = record.attributes, _event_name(record).removeprefix(_PREFIX)
+        fields = {key.removeprefix(_PREFIX): attributes.get(key) for key in attributes if key.startswith(_PREFIX)}
+        if not self.config.keep_original:
+            attributes.remove([_PREFIX + field for field in _CONTENT.get(kind, ())])
+        self._describe(record, kind, fields)
 
-    def _call(self, kind: Kind, event: EventRecord) -> Fact:
+    def _describe(self, event: EventRecord, kind: str, fields: Fields) -> None:
         attributes = event.attributes
-        duration = int((_field(attributes, "duration_ms", read_amount) or 0) * MILLISECOND)
-        fact = Fact(kind, event.time, start=max(event.time - duration, 0), id=_id(event, self.key), role=Role.BUILDS)
-        error = attributes.get("agent.error")
-        if error not in (None, False, "", 0):
+        _copy(fields, _IDENTITY, attributes)
+        failed = False
+        if kind in _CALLS or kind in SIGNALS:
+            given = _optional("id", fields.get("id"), read_name)
+            fact = Fact(
+                _CALLS.get(kind) or SIGNALS[kind], event.time, id=self.key(_PREFIX + kind, given) if given else None
+            )
+            if kind in _CALLS:
+                self._call(fact, attributes, fields)
+            else:
+                read_signal(fact, attributes)
+            event.facts.append(fact)
+            failed = fact.failed
+        if not attributes.keys().isdisjoint(_PAYLOADS):
+            declare_payloads(event, _PAYLOADS)
+        if not event.message.severity_number:
+            event.message.severity_number = SEVERITY_NUMBER_ERROR if failed else SEVERITY_NUMBER_INFO
+
+    def _call(self, fact: Fact, attributes: Attributes, fields: Fields) -> None:
+        duration = int((_optional("duration_ms", fields.get("duration_ms"), read_amount) or 0) * MILLISECOND)
+        fact.role, fact.start = Role.BUILDS, max(fact.time - duration, 0)
+        if (error := fields.get("error")) not in (None, False, "", 0):
             fact.failed = True
             attributes.fill({names.ERROR_TYPE: UNKNOWN_ERROR, names.ERROR_MESSAGE: as_payload(error)})
-        if kind is Kind.TOOL:
-            self._tool(event, fact)
-            return fact
-        if kind is Kind.MODEL:
-            attributes.fill({key: _field(attributes, field, read) for field, (key, read) in _MODEL_FIELDS.items()})
-        attributes.update(
-            {
-                names.INPUT_MESSAGES: messages.input_messages(self.take(event, "agent.input", Payload.MESSAGES)),
-                names.OUTPUT_MESSAGES: messages.output_messages(self.take(event, "agent.output", Payload.MESSAGES)),
-            }
-        )
-        return fact
+        if fact.kind is Kind.TOOL:
+            self._tool(fact, attributes, fields)
+            return
+        if fact.kind is Kind.MODEL:
+            _copy(fields, _MODEL_FIELDS, attributes)
+        if "input" in fields:
+            attributes.update({names.INPUT_MESSAGES: messages.input_messages(fields["input"])})
+        if "output" in fields:
+            attributes.update({names.OUTPUT_MESSAGES: messages.output_messages(fields["output"])})
 
-    def _tool(self, event: EventRecord, fact: Fact) -> None:
-        attributes = event.attributes
-        attributes[names.TOOL_NAME] = required("tool", attributes.get("agent.tool"), read_name)
-        attributes.fill({names.TOOL_CALL_ID: _field(attributes, "call_id", read_name)})
-        for field, key in (("agent.arguments", names.TOOL_ARGUMENTS), ("agent.result", names.TOOL_RESULT)):
-            if (payload := as_payload(self.take(event, field, Payload.TOOLS))) is not None:
+    def _tool(self, fact: Fact, attributes: Attributes, fields: Fields) -> None:
+        attributes[names.TOOL_NAME] = required("tool", fields.get("tool"), read_name)
+        _copy(fields, _TOOL_FIELDS, attributes)
+        for field, key in (("arguments", names.TOOL_ARGUMENTS), ("result", names.TOOL_RESULT)):
+            if (payload := as_payload(fields.get(field))) is not None:
                 attributes[key] = payload
         hash_payloads(fact, attributes, self.key)
-        fact.likeness = self.key(comparable(attributes.get("agent.error")))
+        fact.likeness = self.key(comparable(fields.get("error")))
         if fact.failed:
             fact.result = fact.result or fact.likeness
-
-
-def signal_of(event: EventRecord, key: Callable[..., Key]) -> Fact | None:
-    """The fact of a plain event that is not part of a call."""
-    name = _event_name(event)
-    kind = SIGNALS.get(name.removeprefix(_PREFIX)) if name.startswith(_PREFIX) else None
-    return None if kind is None else read_signal(Fact(kind, event.time, id=_id(event, key)), event.attributes)
 
 
 def read_signal(fact: Fact, attributes: Attributes) -> Fact:
@@ -147,7 +174,7 @@ def read_signal(fact: Fact, attributes: Attributes) -> Fact:
     elif kind is Kind.OUTCOME:
         fact.failed = not required("passed", attributes.get("agent.passed"), read_flag)
     elif kind is Kind.WAIT:
-        fact.due = _field(attributes, "due", lambda value: read_due(value, fact.time))
+        fact.due = _optional("due", attributes.get("agent.due"), lambda value: read_due(value, fact.time))
     return fact
 
 
@@ -155,31 +182,11 @@ def _event_name(event: EventRecord) -> str:
     return event.message.event_name or event.attributes.text("event.name")
 
 
-def _id(event: EventRecord, key: Callable[..., Key]) -> Key | None:
-    given = _field(event.attributes, "id", read_name)
-    return None if given is None else key(_event_name(event), given)
-
-
-def _field(attributes: Attributes, field: str, read: Callable[[Value], T]) -> T | None:
-    return _optional(field, attributes.get(_PREFIX + field), read)
+def _copy(fields: Fields, targets: Targets, attributes: Attributes) -> None:
+    for field, (key, read) in targets.items():
+        if field in fields and (value := _optional(field, fields[field], read)) is not None and key not in attributes:
+            attributes[key] = value
 
 
 def _optional(field: str, value: Value, read: Callable[[Value], T]) -> T | None:
     return None if value is None or value == "" else required(field, value, read)
-
-
-_MODEL_FIELDS: dict[str, tuple[str, Callable[[Value], Value]]] = {
-    "model": (names.REQUEST_MODEL, read_name),
-    "provider": (names.PROVIDER, read_name),
-    "input_tokens": (names.INPUT_TOKENS, read_count),
-    "output_tokens": (names.OUTPUT_TOKENS, read_count),
-    "cache_read_tokens": (names.CACHE_READ_TOKENS, read_count),
-    "cost_usd": (names.COST, read_amount),
-}
-# These are read in any letter case; the sender's own fields keep theirs.
-_KNOWN_FIELDS = frozenset(
-    (
-        *("type", "time", "id", "input", "output", "error", "duration_ms", "tool", "call_id", "arguments", "result"),
-        *("value", "reason", "owner", "due", "passed", "evidence", "code", *_IDENTITY, *_MODEL_FIELDS),
-    )
-)

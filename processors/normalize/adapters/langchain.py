@@ -8,7 +8,7 @@ from ....collector.agents import names
 from ....collector.agents.facts import Dependency, Fact, Kind
 from ....collector.agents.names import Operation
 from ....collector.model.attributes import Attributes, Value, from_json
-from ....collector.model.records import Record, SpanRecord
+from ....collector.model.records import SpanRecord
 from .. import messages
 from ..values import as_list, as_object, as_payload, as_text, first, unquoted
 
@@ -16,10 +16,10 @@ UNNAMED_GRAPH = "LangGraph"
 _INTERRUPTS = ("GraphInterrupt", "NodeInterrupt")
 
 
-def take_interrupt(record: Record) -> Fact | None:
+def take_interrupt(record: SpanRecord) -> Fact | None:
     """LangGraph pauses for a person by raising an exception, which any instrumentation records as an error of the tool
     and the node that it passes (`faults/health/langgraph-interrupt`). This removes the error, and returns the wait."""
-    if not isinstance(record, SpanRecord) or record.message.status.code != Status.STATUS_CODE_ERROR:
+    if record.message.status.code != Status.STATUS_CODE_ERROR:
         return None
     span = record.message
     exceptions = [event for event in span.events if event.name == "exception"]

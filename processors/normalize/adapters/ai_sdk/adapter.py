@@ -38,7 +38,6 @@ class AiSdk(Adapter):
         if not isinstance(record, SpanRecord):
             return
         attributes = record.attributes
-        declare_payloads(record, legacy.PAYLOADS)
         _name(attributes)
         is_legacy = legacy.OPERATION_ID in attributes
         if is_legacy:
@@ -54,6 +53,8 @@ class AiSdk(Adapter):
         if is_legacy:
             # What is made here is conventional, so `conform` need not read it again.
             legacy.move_content(record, self)
+        if not attributes.keys().isdisjoint(legacy.PAYLOADS):
+            declare_payloads(record, legacy.PAYLOADS)
         fact = describe(record, self.key)
         if fact.kind is Kind.TURN:
             self._describe_turn(record, fact)

@@ -7,6 +7,7 @@ from .events import Event
 from .hooks import read_hook
 from .spans import NativeSpan
 
+_MARK = MARK.encode()
 _IN_HOOKS = "only in its hooks: set `claude_code.hook_content` to `true` under `normalize`."
 
 
@@ -28,7 +29,8 @@ class ClaudeCode(Adapter):
         return record.scope.name.startswith("com.anthropic.claude_code")
 
     def normalize(self, record: Record, arrival: Arrival) -> None:
-        _remove_check_output(record)
+        if _MARK in (arrival.original or b""):
+            _remove_check_output(record)
         if isinstance(record, EventRecord):
             Event(record, self).normalize()
         elif isinstance(record, SpanRecord):
@@ -40,6 +42,5 @@ class ClaudeCode(Adapter):
 
 def _remove_check_output(record: Record) -> None:
     """What it was told at `Stop` is in each later request, which it reports under `OTEL_LOG_RAW_API_BODIES`."""
-    if isinstance(record, EventRecord | SpanRecord) and MARK.encode() in record.message.SerializeToString():
-        texts = {key: value for key, value in record.attributes.items() if isinstance(value, str) and MARK in value}
-        record.attributes.update({key: without_check_output(text) for key, text in texts.items()})
+    texts = {key: value for key, value in record.attributes.items() if isinstance(value, str) and MARK in value}
+    record.attributes.update({key: without_check_output(text) for key, text in texts.items()})

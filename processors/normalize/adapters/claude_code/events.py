@@ -8,7 +8,6 @@ from collections.abc import Callable
 
 from .....collector.agents import names
 from .....collector.agents.facts import Decision, Fact, Kind, Part, Role
-from .....collector.model.attributes import from_json
 from .....collector.model.records import EventRecord, Payload
 from ... import messages
 from ...adapter import Adapter, declare_payloads
@@ -25,33 +24,29 @@ _PAYLOADS = {
 }
 
 
-class Event:
+class Event(Session):
     def __init__(self, record: EventRecord, adapter: Adapter) -> None:
-        self.record = record
-        self.adapter = adapter
-        self.attributes = attributes = record.attributes
-        ids = attributes.text("session.id"), attributes.text("prompt.id"), attributes.text("agent_id")
-        self.session = Session(record, adapter.key, *ids)
+        text = record.attributes.text
+        super().__init__(record, adapter, text("session.id"), text("prompt.id"), text("agent_id"))
         self.traced = bool(record.message.trace_id)
 
     def normalize(self) -> None:
         name = self.attributes.text("event.name") or self.record.message.body.string_value.removeprefix("claude_code.")
         if describe := _EVENTS.get(name):
             describe(self)
-        declare_payloads(self.record, _PAYLOADS)
+        if not self.attributes.keys().isdisjoint(_PAYLOADS):
+            declare_payloads(self.record, _PAYLOADS)
         if not self.record.facts:
-            self.session.add(Kind.CONTACT)
+            self.add(Kind.CONTACT)
         elif (sequence := self.attributes.get("event.sequence")) is not None:
             # The sequence starts again when a session is resumed (`claude-code/resume-compact`).
-            self.record.facts[0].id = self.adapter.key(sequence, self.record.time)
+            self.record.facts[0].id = self.key(sequence, self.time)
 
     def call(self, kind: Kind, *, failed: bool = False) -> Fact:
         """The report of a finished call."""
-        awaits = Part.SPAN if self.traced else Part.NONE
-        duration = self.attributes.number("duration_ms")
-        return self.session.add_in_turn(
-            kind, duration, role=Role.BUILDS, brings=Part.REPORT, awaits=awaits, failed=failed
-        )
+        fact = self.add_in_turn(kind, Role.BUILDS, self.attributes.number("duration_ms"))
+        fact.brings, fact.awaits, fact.failed = Part.REPORT, Part.SPAN if self.traced else Part.NONE, failed
+        return fact
 
     def text(self, key: str) -> str:
         """Content that is moving to a conventional attribute, if the user's settings let it through."""
@@ -66,19 +61,17 @@ class Event:
         command = self.attributes.text("command_source") == "builtin"
         if command:
             self.attributes[names.TASK_NAME] = f"command /{self.attributes.text('command_name')}"
-        self.session.add_in_turn(
-            Kind.TURN_START, role=Role.ADDS if self.traced or command else Role.BUILDS, aside=command
-        )
+        self.add_in_turn(Kind.TURN_START, Role.ADDS if self.traced or command else Role.BUILDS).aside = command
 
     def api_request(self) -> None:
-        self.session.describe_model_call(self.call(Kind.MODEL), self.attributes)
+        self.describe_model_call(self.call(Kind.MODEL))
 
     def api_error(self) -> None:
         status = self.attributes.integer("status_code")
         self.attributes.fill(
             {names.ERROR_TYPE: status and str(status), names.ERROR_MESSAGE: self.attributes.text("error")}
         )
-        self.session.describe_model_call(self.call(Kind.MODEL, failed=True), self.attributes)
+        self.describe_model_call(self.call(Kind.MODEL, failed=True))
 
     def assistant_response(self) -> None:
         if response := self.text("response"):
@@ -108,10 +101,10 @@ class Event:
         denied = self.attributes.text("decision") == "reject"
         source = self.attributes.text("source")
         if not denied and self.attributes.text("tool_name") in SUBAGENT_TOOLS:
-            self.session.add(Kind.DELEGATION, keys=self._name_tool())
+            self.add(Kind.DELEGATION, keys=self._name_tool())
         if source == "config" and not denied:
             return
-        self.session.resume(asked=was_asked(source))
+        self.resume(asked=was_asked(source))
         if not denied and not was_asked(source):
             return
         keys = self._name_tool()
@@ -121,52 +114,53 @@ class Event:
         approval.decision, approval.aside = decision, not was_asked(source)
         approval.parent = keys[0] if keys else None
         # The approval's span has no call id, but this event has that span's id (`claude-code/waiting`).
-        approval.keys = (*keys, self.adapter.key(self.record.message.span_id)) if self.traced else keys
+        approval.keys = (*keys, self.key(self.record.message.span_id)) if self.traced else keys
         if denied:
             # No result follows a rejection, so this event is the only record of the call (`claude-code/denied`).
             details = as_object(self.attributes.json("tool_parameters"))
             self.attributes.fill({names.TOOL_ARGUMENTS: denied_arguments(details.get)})
             tool = self.call(Kind.TOOL, failed=True)
             tool.keys, tool.decision = keys, decision
-            tool.likeness = self.adapter.key(decision, self.attributes.text("tool_parameters"))
+            tool.likeness = self.key(decision, self.attributes.text("tool_parameters"))
 
     def tool_result(self) -> None:
         attributes = self.attributes
         fact = self.call(Kind.TOOL, failed=attributes.flag("success") is False)
         fact.keys = self._name_tool()
-        attributes.fill({names.TOOL_ARGUMENTS: as_payload(self.adapter.take(self.record, "tool_input", Payload.TOOLS))})
-        hash_payloads(fact, attributes, self.adapter.key)
+        if (arguments := self.adapter.take(self.record, "tool_input", Payload.TOOLS)) is not None:
+            attributes.fill({names.TOOL_ARGUMENTS: as_payload(arguments)})
+        hash_payloads(fact, attributes, self.key)
         if fact.arguments:
             # The client abridges long and nested arguments, so their size helps to tell them apart.
-            fact.arguments = self.adapter.key(fact.arguments, attributes.integer("tool_input_size_bytes"))
+            fact.arguments = self.key(fact.arguments, attributes.integer("tool_input_size_bytes"))
         if fact.failed:
             attributes.fill(
                 {names.ERROR_TYPE: attributes.text("error_type"), names.ERROR_MESSAGE: attributes.text("error")}
             )
-            fact.likeness = self.adapter.key(attributes.integer("tool_input_size_bytes"), attributes.text("error_type"))
+            fact.likeness = self.key(attributes.integer("tool_input_size_bytes"), attributes.text("error_type"))
 
     def subagent_completed(self) -> None:
         self.attributes.update({names.AGENT_NAME: self.attributes.text("agent_type")})
         if not self.traced:
-            self.session.add_in_turn(Kind.TURN_END, self.attributes.number("duration_ms"), role=Role.BUILDS)
+            self.add_in_turn(Kind.TURN_END, Role.BUILDS, self.attributes.number("duration_ms"))
 
     def hook_execution_start(self) -> None:
         if self.attributes.text("hook_event") == "PermissionRequest":
-            self.session.wait(self.attributes.text("hook_name").partition(":")[2])
+            self.wait(self.attributes.text("hook_name").partition(":")[2])
 
     def _add_content(self, part: Part, *ids: str) -> None:
-        keys = tuple(self.adapter.key(value) for value in map(self.attributes.text, ids) if value)
+        keys = tuple(self.key(value) for value in map(self.attributes.text, ids) if value)
         if keys:
-            self.session.add(Kind.MODEL, role=Role.ADDS, brings=part, keys=keys)
+            self.add(Kind.MODEL, role=Role.ADDS, brings=part, keys=keys)
 
     def _name_tool(self) -> tuple[bytes, ...]:
         name, call_id = self.attributes.text("tool_name"), self.attributes.text("tool_use_id")
         if name == "mcp_tool":
-            details = as_object(from_json(self.attributes.get("tool_parameters")))
+            details = as_object(self.attributes.json("tool_parameters"))
             if details.get("mcp_tool_name"):
                 name = f"mcp__{details.get('mcp_server_name')}__{details['mcp_tool_name']}"
         self.attributes.fill({names.TOOL_NAME: name, names.TOOL_CALL_ID: call_id})
-        return (self.adapter.key(call_id),) if call_id else ()
+        return (self.key(call_id),) if call_id else ()
 
 
 _EVENTS: dict[str, Callable[[Event], None]] = {

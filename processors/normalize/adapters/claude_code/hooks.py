@@ -22,11 +22,11 @@ _STRUCTURE = {
     "hook_event_name": "hook_event",
     "session_id": "session.id",
     "prompt_id": "prompt.id",
-    "agent_type": names.AGENT_NAME,
     "tool_name": names.TOOL_NAME,
     "tool_use_id": names.TOOL_CALL_ID,
     **{same: same for same in ("agent_id", "permission_mode", "notification_type", "source", "trigger", "reason")},
 }
+_NOT_IN_A_FOLDERS_NAME = re.compile("[^A-Za-z0-9]")
 _ELICITATION = "MCP elicitation"
 _UNFINISHED = ("pending", "running")
 _ENDLESS_TASKS = ("shell", "monitor")
@@ -51,27 +51,25 @@ def read_hook(raw: RawRecord, adapter: Adapter, arrival: Arrival) -> list[Record
     return [event]
 
 
-class _Hook:
+class _Hook(Session):
     def __init__(
         self, record: Record, payload: Mapping[str, Value], adapter: Adapter, return_address: ReturnAddress | None
     ) -> None:
         self.return_address = return_address
-        self.record = record
         self.payload = payload
-        self.key = adapter.key
-        self.with_content = adapter.config.claude_code.hook_content
-        record.attributes.update({key: self.text(field) for field, key in _STRUCTURE.items()})
-        if not self.text("agent_id"):
-            record.attributes.remove((names.AGENT_NAME,))
-        self.session = Session(
-            record, adapter.key, self.text("session_id"), self.text("prompt_id"), self.text("agent_id")
-        )
+        subagent, attributes = self.text("agent_id"), record.attributes
+        for field, key in _STRUCTURE.items():
+            if (text := payload.get(field)) and isinstance(text, str):
+                attributes[key] = text
+        if subagent:
+            attributes.update({names.AGENT_NAME: self.text("agent_type")})
+        super().__init__(record, adapter, self.text("session_id"), self.text("prompt_id"), subagent)
 
     def normalize(self, name: str) -> None:
         if describe := _HOOKS.get(name):
             describe(self)
         if not self.record.facts:
-            self.session.add(Kind.CONTACT)
+            self.add(Kind.CONTACT)
         for fact in self.record.facts:
             # Hooks lack the resource attributes by which the user may have named the agent.
             fact.provisional_name = True
@@ -80,38 +78,43 @@ class _Hook:
         return as_text(self.payload.get(field))
 
     def add_content(self, content: Mapping[str, Value]) -> None:
-        if self.with_content:
-            self.record.attributes.update(content)
+        if self.adapter.config.claude_code.hook_content:
+            self.attributes.update(content)
         folders = {names.WORKING_DIRECTORY: self.text("cwd"), names.PROJECT_DIRECTORY: self._project()}
-        self.record.unstored = {**(self.record.unstored or {}), **content, **folders}
+        self.record.unstored = {**content, **folders}
 
     def _project(self) -> str:
         """`cwd` follows the agent's `cd`. The transcript's folder is named after the one that it started in."""
         folder, name = self.text("cwd"), self.text("transcript_path").rpartition("/")[0].rpartition("/")[2]
         start = folder[: len(name)]
-        return start if name and re.sub("[^A-Za-z0-9]", "-", start) == name else folder
+        return start if name and _NOT_IN_A_FOLDERS_NAME.sub("-", start) == name else folder
 
     def prompt(self) -> None:
         self.add_content({names.INPUT_MESSAGES: messages.input_messages(self.text("prompt"))})
-        self.session.add_in_turn(Kind.TURN_START, role=Role.ADDS)
+        self.add_in_turn(Kind.TURN_START, Role.ADDS)
 
     def permission_request(self) -> None:
         self.add_content({names.TOOL_ARGUMENTS: as_payload(self.payload.get("tool_input"))})
-        self.session.wait(self.text("tool_name"))
+        self.wait(self.text("tool_name"))
 
     def tool_used(self) -> None:
         failed = self.text("hook_event_name") == "PostToolUseFailure"
         arguments, result = self.payload.get("tool_input"), self.payload.get("error" if failed else "tool_response")
-        self.session.resume(self.text("tool_name"))
+        self.resume(self.text("tool_name"))
         if self.text("tool_name").startswith("mcp__"):
             self.elicitation_result()
-        self.add_content({names.TOOL_ARGUMENTS: as_payload(arguments), names.TOOL_RESULT: as_payload(result)})
-        self.add_content({names.ERROR_MESSAGE: self.text("error")})
+        self.add_content(
+            {
+                names.TOOL_ARGUMENTS: as_payload(arguments),
+                names.TOOL_RESULT: as_payload(result),
+                names.ERROR_MESSAGE: self.text("error"),
+            }
+        )
         if self.text("permission_mode") == BYPASS_MODE:
-            self.record.attributes[names.PERMISSIONS_BYPASSED] = True
+            self.attributes[names.PERMISSIONS_BYPASSED] = True
         if call_id := self.text("tool_use_id"):
             # It builds a span only if no telemetry tells of the call.
-            fact = self.session.add_in_turn(Kind.TOOL, as_count(self.payload.get("duration_ms")), role=Role.BUILDS)
+            fact = self.add_in_turn(Kind.TOOL, Role.BUILDS, as_count(self.payload.get("duration_ms")))
             fact.keys, fact.brings, fact.awaits, fact.failed = (self.key(call_id),), Part.OUTPUT, Part.REPORT, failed
             # Telemetry leaves every few seconds, by when a fast loop may have run its course.
             fact.tell_at_once = True
@@ -121,33 +124,34 @@ class _Hook:
     def stop(self) -> None:
         failed = self.text("hook_event_name") == "StopFailure"
         if failed:
-            self.record.attributes.update({names.ERROR_TYPE: self.text("error")})
+            self.attributes.update({names.ERROR_TYPE: self.text("error")})
         self.add_content({names.OUTPUT_MESSAGES: messages.output_messages(self.text("last_assistant_message"))})
-        self.session.resume()
+        self.resume()
         # While work goes on in the background, a turn's end says nothing of the task (`faults/health/claude-pending`).
         tasks = map(as_object, as_list(self.payload.get("background_tasks")))
         unfinished = any(task.get("type") not in _ENDLESS_TASKS and task.get("status") in _UNFINISHED for task in tasks)
-        self.session.add_in_turn(Kind.TURN_END, role=Role.ADDS, failed=failed, inferred=unfinished)
+        end = self.add_in_turn(Kind.TURN_END, Role.ADDS)
+        end.failed, end.inferred = failed, unfinished
         if self.return_address and not (failed or unfinished):
             self.return_address.form = _work_on
-            self.session.add(Kind.STOPPING, keys=(self.return_address.ticket,))
+            self.add(Kind.STOPPING, keys=(self.return_address.ticket,))
 
     def interrupt(self) -> None:
         """The user pressed Esc, and no `Stop` follows (`faults/health/claude-interrupt`)."""
-        self.session.resume()
-        self.session.add_in_turn(Kind.TURN_END, role=Role.ADDS, inferred=True)
+        self.resume()
+        self.add_in_turn(Kind.TURN_END, Role.ADDS).inferred = True
 
     def elicitation(self) -> None:
         """An MCP server asks the user something in the middle of a tool call (`faults/health/claude-elicitation`)."""
-        keys = (self.session.thread, self.key(self.session.thread, _ELICITATION))
-        self.session.add(Kind.WAIT, dependency=Dependency.QUESTION, keys=keys)
+        keys = (self.thread, self.key(self.thread, _ELICITATION))
+        self.add(Kind.WAIT, dependency=Dependency.QUESTION, keys=keys)
 
     def elicitation_result(self) -> None:
-        self.session.resume(_ELICITATION)
+        self.resume(_ELICITATION)
 
     def session_end(self) -> None:
-        self.session.resume()
-        self.session.add(Kind.EXIT, inferred=True)
+        self.resume()
+        self.add(Kind.EXIT, inferred=True)
 
 
 def _work_on(text: str) -> Value:

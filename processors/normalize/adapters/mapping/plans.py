@@ -104,8 +104,9 @@ def _deciding_keys(mapping: RuntimeMapping) -> Iterator[str]:
     """Its scope is enough to turn most records away. Else its own conditions are, else those of its rules."""
     matches = [mapping.match] if mapping.match else [rule.match for rule in mapping.rules]
     for match in matches if mapping.records != (Form.LINES,) else ():
-        for path in match if "$scope" not in match else ():
-            yield from (path,) if path == NAME else first_keys(path)
+        if "$scope" not in match:
+            # Every record has a name, which costs a read. Few have one of the keys.
+            yield from [key for path in match for key in first_keys(path)] or match.keys() & {NAME}
 
 
 def _may_hold(path: str, globs: tuple[str, ...], texts: Mapping[str, str]) -> bool:
