@@ -136,6 +136,24 @@ class Attributes:
     def number(self, key: str) -> float | None:
         return as_number(self.get(key)) if key in self._index else None
 
+    def texts(self, keys: Iterable[str]) -> tuple[str, ...]:
+        """`text` of each key, in one call."""
+        index, pairs = self._index, self._pairs
+        return tuple([pairs[index[key]].value.string_value if key in index else "" for key in keys])
+
+    def numbers(self, keys: Iterable[str]) -> list[float | None]:
+        """`number` of each key, in one call."""
+        index, pairs = self._index, self._pairs
+        numbers: list[float | None] = []
+        for key in keys:
+            if key not in index:
+                numbers.append(None)
+            elif whole := (value := pairs[index[key]].value).int_value:
+                numbers.append(float(whole))
+            else:
+                numbers.append(as_number(value.double_value or read_value(value)))
+        return numbers
+
     def integer(self, key: str) -> int | None:
         value = self.get(key)
         if value is None or type(value) is int:

@@ -26,6 +26,14 @@ def test_an_integer_past_64_bits_is_kept_as_text():
     assert stored(span_with(("key", 2**64))) == [("key", str(2**64))]
 
 
+def test_several_values_read_as_each_does_alone():
+    values = [7, 0, -2.5, 0.0, float("nan"), float("inf"), "3", "", "text", True, None, [1]]
+    attributes = Attributes(span_with(*((str(key), value) for key, value in enumerate(values))).attributes)
+    keys = [*attributes, "absent"]
+    assert attributes.texts(keys) == tuple(map(attributes.text, keys))
+    assert attributes.numbers(keys) == list(map(attributes.number, keys))
+
+
 def test_a_repeated_key_hides_no_value():
     span = span_with(("a", "secret"), ("b", 1), ("a", "shown"))
     Attributes(span.attributes)
