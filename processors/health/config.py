@@ -4,6 +4,7 @@ import fnmatch
 import os
 import re
 from collections.abc import Callable, Sequence
+from functools import lru_cache
 from hashlib import blake2b
 from typing import Annotated, Any, Literal, Self
 
@@ -23,6 +24,7 @@ from ...collector.plugins.replies import LONGEST_WAIT_SECONDS
 _RULE_VERSION = 2
 """Goes up whenever the same evidence may come to be judged differently."""
 _IDENTITY = (names.AGENT_NAME, names.RUN_ID, names.AGENT_ID, names.CONVERSATION_ID)
+_CHOICES_CACHED = 1024
 _IDS = "`{run}`, `{conversation}` and `{agent}` stand for the run's ids."
 
 
@@ -240,7 +242,7 @@ class Contract:
         self.classifier_version = f"{_RULE_VERSION}-{_version([*thresholds, *limits])}"
 
     def is_polling(self, tool: str) -> bool:
-        return any(glob.match(tool) for glob in self._polling)
+        return bool(self._polling) and any(glob.match(tool) for glob in self._polling)
 
     def progress_version(self, has_reported: bool) -> str:
         """`reported`, `actions`, or a hash of the counter's definition."""
@@ -269,14 +271,18 @@ class Contracts:
         counters = [contract.counter for contract, _ in self._choices if contract.counter]
         self.counter_metrics = {counter.metric for counter in counters if counter.metric}
         self.counter_attributes = {counter.attribute for counter in counters if counter.attribute}
+        self._first_that_fits = lru_cache(_CHOICES_CACHED)(self._search)
 
     def conditions_met_by(self, record: Record) -> tuple[str, ...]:
+        if not self._on_records:
+            return ()
         return tuple(condition.name for condition in self._on_records if condition.fits(record.lookup(condition.key)))
 
-    def choose(self, run: Run, met: list[str]) -> Contract:
+    def choose(self, run: Run, met: tuple[str, ...]) -> Contract:
         """The first that fits. `met` has the conditions that any of the run's records has met."""
-        if not self._choices:
-            return self._default
+        return self._first_that_fits(run, met) if self._choices else self._default
+
+    def _search(self, run: Run, met: tuple[str, ...]) -> Contract:
         ids = dict(zip(_IDENTITY, (run.agent, run.id, run.agent_id, run.conversation), strict=True))
         for contract, conditions in self._choices:
             if all(each.fits(ids[each.key] or None) if each.key in ids else each.name in met for each in conditions):

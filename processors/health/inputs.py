@@ -1,9 +1,9 @@
 """Observations and metrics as plain values. This is the only place that reads a record."""
 
 import re
-from collections.abc import Iterator
 from enum import StrEnum
 from hashlib import blake2b
+from operator import attrgetter
 from typing import TypeAlias
 
 import msgspec
@@ -24,6 +24,8 @@ _MAX_KEYS = 8
 _MAX_RESOURCE_BYTES = 4096
 _MAX_AMOUNT = 10**12
 """No call has more tokens or dollars, and sums of such numbers can still be stored."""
+_USAGE = (names.COST, names.INPUT_TOKENS, names.OUTPUT_TOKENS)
+_TIME = attrgetter("fact.time")
 _FOLDERS = re.compile(r"(?<![\w./:~-])(?:[A-Za-z]:|~)?[/\\](?:[^\s/\\]+[/\\])+")
 
 
@@ -160,36 +162,33 @@ class MetricReading(msgspec.Struct, frozen=True, gc=False):
     points: tuple[Point, ...]
 
 
-def read_updates(observations: list[Observation], contracts: Contracts) -> Iterator[Update]:
+def read_updates(observations: list[Observation], contracts: Contracts) -> list[Update]:
     """In the order of their times."""
     resources: dict[Resource, bytes] = {}
-    for observation in sorted(observations, key=lambda each: each.fact.time):
+    updates: list[Update] = []
+    for observation in sorted(observations, key=_TIME):
         fact, record = observation.fact, observation.record
-        if record.resource not in resources:
-            resources[record.resource] = _serialized(record.resource)
-        span_id = record.message.span_id
+        message, attributes = record.message, record.attributes
+        if (resource := resources.get(record.resource)) is None:
+            resource = resources[record.resource] = _serialized(record.resource)
+        span_id, keys = message.span_id, attributes.keys()
         parent_id = record.message.parent_span_id if isinstance(record, SpanRecord) else b""
-        counters = ((key, record.attributes.number(key)) for key in contracts.counter_attributes)
-        yield Update(
+        who = {key: label(attributes.text(key)) for key in names.WHO if key in keys}
+        knows_agent = not fact.provisional_name
+        update = Update(
             run=bounded(observation.run),
             time=fact.time,
             start=fact.start,
-            event=_event(fact, record),
+            event=_event(fact, record, attributes),
             aside=fact.aside,
             held=observation.held,
-            origin=Origin(
-                record.source,
-                resources[record.resource],
-                not fact.provisional_name,
-                record.message.trace_id,
-                span_id,
-                parent_id or span_id,
-                {key: label(record.attributes.text(key)) for key in record.attributes.keys() & names.WHO},
-            ),
+            origin=Origin(record.source, resource, knows_agent, message.trace_id, span_id, parent_id or span_id, who),
             conditions=contracts.conditions_met_by(record),
-            counters={key: value for key, value in counters if value is not None},
+            counters={key: n for key in contracts.counter_attributes if (n := attributes.number(key)) is not None},
             replaces=observation.replaces and bounded(observation.replaces),
         )
+        updates.append(update)
+    return updates
 
 
 def read_metric(record: MetricRecord) -> list[MetricReading]:
@@ -211,32 +210,36 @@ def read_metric(record: MetricRecord) -> list[MetricReading]:
 
 def bounded(run: Run) -> Run:
     """With ids of a limited length. Different ids stay different."""
-    ids = (run.agent, run.id, run.agent_id, run.conversation)
-    return run if max(map(len, ids)) <= _ID_LENGTH else Run(*map(_shortened, ids))
+    if len(run.agent) + len(run.id) + len(run.agent_id) + len(run.conversation) <= _ID_LENGTH:
+        return run
+    return Run(*map(_shortened, (run.agent, run.id, run.agent_id, run.conversation)))
 
 
 def label(text: str) -> str:
     """One short line that names something, with an absolute path cut to its file's name."""
-    line = _FOLDERS.sub("…/", text.strip()[: 4 * _LABEL_LENGTH].partition("\n")[0].strip())
+    line = text.strip()[: 4 * _LABEL_LENGTH].partition("\n")[0].strip()
+    if "/" in line or "\\" in line:
+        line = _FOLDERS.sub("…/", line)
     return line if len(line) <= _LABEL_LENGTH else line[: _LABEL_LENGTH - 1] + "…"
 
 
-def _event(fact: Fact, record: SpanRecord | EventRecord) -> Event | None:
-    attributes = record.attributes
-    is_own_turn = not (fact.aside or fact.subagent)
+def _event(fact: Fact, record: SpanRecord | EventRecord, attributes: Attributes) -> Event | None:
     match fact.kind:
         case Kind.MODEL:
-            tokens = _amount(attributes.number(names.INPUT_TOKENS)) + _amount(attributes.number(names.OUTPUT_TOKENS))
-            usd = attributes.number(names.COST)
-            return ModelCall(fact.failed, None if usd is None else _amount(usd), int(tokens))
+            usd, read, written = attributes.numbers(_USAGE)
+            return ModelCall(fact.failed, usd and _amount(usd), int(_amount(read) + _amount(written)))
         case Kind.TOOL:
             call_id = "" if record.message.span_id else label(attributes.text(names.TOOL_CALL_ID))
             name = attributes.text(names.TOOL_NAME)
             fingerprint = fact.fingerprint or (_fingerprint_of_failure(name, record) if fact.failed else None)
             return ToolCall(fact.failed, name, fact.keys, fingerprint, fact.result, call_id)
-        case Kind.TURN_START if is_own_turn:
+        case Kind.CONTACT:
+            return None
+        case Kind.TURN_START | Kind.TURN_END if fact.aside or fact.subagent:
+            return None
+        case Kind.TURN_START:
             return TurnStart()
-        case Kind.TURN_END if is_own_turn:
+        case Kind.TURN_END:
             return TurnEnd(fact.failed, fact.inferred)
         case Kind.WAIT:
             return _wait_start(fact, fact.dependency, attributes)
@@ -280,7 +283,7 @@ def _wait_start(fact: Fact, dependency: Dependency | None, attributes: Attribute
 
 
 def _amount(number: float | None) -> float:
-    return min(max(number or 0.0, 0.0), _MAX_AMOUNT)
+    return 0.0 if not number or number < 0 else number if number < _MAX_AMOUNT else _MAX_AMOUNT
 
 
 def _serialized(resource: Resource) -> bytes:

@@ -5,7 +5,6 @@ asks for it with `HandOver`, and keeps its own messages in an inbox until `Hande
 same wherever the two are.
 """
 
-from collections import Counter, defaultdict
 from typing import TypeAlias
 
 import msgspec
@@ -20,9 +19,9 @@ from ...collector.plugins.components import Step
 from . import report, rule
 from .agents import AgentMessage, Agents, Answered, AnsweredElsewhere, Asked, CountsChanged, ReadsMetric, RunsReading
 from .config import Contract, Contracts, HealthConfig
-from .inputs import Answer, MetricReading, ToolCall, Update, WaitStart
+from .inputs import Answer, Exit, MetricReading, Stopping, ToolCall, TurnEnd, Update, WaitStart
 from .probes import OutcomeJob, ProgressJob, Scheduler
-from .runs import IncidentChange, Runs, TrackedRun
+from .runs import IncidentChange, Runs, TrackedRun, Verdict
 from .signals import ClockTime, Moment
 from .steering import Steerer
 
@@ -82,7 +81,7 @@ class Judge:
         self._step = step
         self._now = Moment(step.clock, step.now)
         self._changed: dict[str, tuple[TrackedRun, Contract]] = {}
-        self._counts = defaultdict[str, Counter[HealthState]](Counter)
+        self._counts: dict[str, dict[HealthState, int]] = {}
 
     def send(self, key: str, message: RunMessage | AgentMessage) -> None:
         """To the run or agent with this key. In this partition, it is handled at once."""
@@ -172,7 +171,7 @@ class Judge:
         for tracked, contract in self._changed.values():
             self._store(tracked, contract)
         for agent, changes in self._counts.items():
-            self.send(agent, CountsChanged(agent, dict(changes)))
+            self.send(agent, CountsChanged(agent, changes))
         self._changed.clear()
         self._counts.clear()
 
@@ -193,11 +192,12 @@ class Judge:
         tracked = self.runs.get(run.key) or self.runs.add(TrackedRun(run, now.clock))
         tracked.identify(update)
         contract = self._begin_change(tracked, now)
-        if isinstance(event, Answer | ToolCall) and event.keys:
+        if isinstance(event, (Answer, ToolCall)) and event.keys:
             self.send(run.agent, Answered(run, event.keys, update.time, only_if_asked=isinstance(event, ToolCall)))
         tracked.note_contact(update, now)
         tracked.evidence.update(update, contract, now)
-        self._steerer.update(tracked, update, contract, now, self._step)
+        if isinstance(event, (Stopping, TurnEnd, Exit)):
+            self._steerer.update(tracked, update, contract, now, self._step)
         self._judge(tracked, contract, now, always_report=tracked.reported.replaces is not None)
         if isinstance(event, WaitStart) and event.keys:
             self.send(run.agent, Asked(run, event.keys, update.time))
@@ -272,44 +272,53 @@ class Judge:
         evidence.settle_claim(contract, now.clock)
         case = rule.Case(evidence, contract, now)
         row = rule.decide(case)
-
-        def new_id(cause: Cause) -> str:
-            return incident_ids.make(self._hasher, tracked.run.key, str(cause), now.wall, reported.count)
-
-        changes = tracked.incidents.review(rule.causes(case, row), evidence, new_id)
-        if tracked.to_dismiss:
-            changes += tracked.incidents.dismiss(tracked.to_dismiss)
-            tracked.to_dismiss = []
+        causes, incidents = rule.causes(case, row), tracked.incidents
+        has_incidents = causes or incidents.causes or incidents.open or tracked.to_dismiss
+        changes = self._review_incidents(tracked, causes, now) if has_incidents else []
         evidence.clear_news()
         tracked.has_looped = tracked.has_looped or case.repeating()
         is_due = always_report or (reported.has_news and now.clock - reported.at >= self._config.interval)
         verdict = report.verdict(tracked, case, row)
         if changes or is_due or verdict != reported.verdict:
-            self._write(tracked, case, row, changes)
+            self._write(tracked, case, row, verdict, changes)
             self._count(tracked, -1)
             reported.verdict, reported.at, reported.has_news = verdict, now.clock, False
             reported.count += 1
             self._count(tracked, +1)
 
+    def _review_incidents(self, tracked: TrackedRun, causes: list[Cause], now: Moment) -> list[IncidentChange]:
+        def new_id(cause: Cause) -> str:
+            return incident_ids.make(self._hasher, tracked.run.key, str(cause), now.wall, tracked.reported.count)
+
+        changes = tracked.incidents.review(causes, tracked.evidence, new_id)
+        if tracked.to_dismiss:
+            changes += tracked.incidents.dismiss(tracked.to_dismiss)
+            tracked.to_dismiss = []
+        return changes
+
     def _report_closed(self, tracked: TrackedRun, changes: list[IncidentChange]) -> None:
         """Of a run that is about to go."""
         case = rule.Case(tracked.evidence, self._contract(tracked), self._now)
+        row = rule.decide(case)
         for change in changes:
-            record = report.describe(tracked, case, rule.decide(case), change)
+            record = report.describe(tracked, case, row, report.verdict(tracked, case, row), change)
             report.emit(self._batch, record, tracked, self._now.wall, self._hasher)
 
-    def _write(self, tracked: TrackedRun, case: rule.Case, row: rule.Row, changes: list[IncidentChange]) -> None:
+    def _write(
+        self, tracked: TrackedRun, case: rule.Case, row: rule.Row, verdict: Verdict, changes: list[IncidentChange]
+    ) -> None:
         # The latest record must always name an incident that is open.
         needs_plain_record = not changes or (changes[-1].resolution and tracked.incidents.open)
         for change in [*changes, None] if needs_plain_record else changes:
-            record = report.describe(tracked, case, row, change)
+            record = report.describe(tracked, case, row, verdict, change)
             report.emit(self._batch, record, tracked, case.now.wall, self._hasher)
             self.runs.put_record(tracked.run, record)
             tracked.reported.replaces = None
 
     def _count(self, tracked: TrackedRun, change: int) -> None:
         if verdict := tracked.reported.verdict:
-            self._counts[tracked.run.agent][verdict.state] += change
+            counts = self._counts.setdefault(tracked.run.agent, {})
+            counts[verdict.state] = counts.get(verdict.state, 0) + change
 
     def _remove(self, tracked: TrackedRun) -> None:
         self._changed.pop(tracked.run.key, None)
@@ -327,7 +336,7 @@ class Judge:
         self.runs.put(tracked, min(dues))
 
     def _deadline(self, tracked: TrackedRun, contract: Contract) -> int:
-        times = list(rule.deadlines(tracked.evidence, contract, self._now))
+        times = rule.deadlines(tracked.evidence, contract, self._now)
         if tracked.reported.has_news:
             times.append(tracked.reported.at + self._config.interval)
-        return min((time for time in times if time > tracked.judged_at), default=_NEVER)
+        return min([time for time in times if time > tracked.judged_at] or [_NEVER])

@@ -52,6 +52,8 @@ class Health(Processor[HealthConfig]):
         return [key for contract in self.config.contracts for key in contract.match]
 
     def process(self, batch: Batch, step: Step) -> None:
+        if not (batch.observations or batch.metrics):
+            return
         judge = self._judge(batch, step)
         updates = inputs.read_updates(batch.observations, self._contracts)
         if step.partition.of > 1 and not step.closing:

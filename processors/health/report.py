@@ -1,7 +1,10 @@
 """The health record: what it says, and its form as telemetry. It says where to look, and never what was found there."""
 
+import struct
+from functools import lru_cache
 from hashlib import blake2b
 
+import msgspec
 from opentelemetry.proto.logs.v1.logs_pb2 import SEVERITY_NUMBER_INFO, SEVERITY_NUMBER_WARN, LogRecord
 from opentelemetry.proto.resource.v1 import resource_pb2
 from opentelemetry.proto.trace.v1.trace_pb2 import Span, Status
@@ -10,6 +13,7 @@ from ...collector.agents import names
 from ...collector.agents.hashing import Hasher
 from ...collector.agents.health.record import Confidence, HealthRecord, Outcome, Reason, Response, Transition
 from ...collector.agents.health.words import summary
+from ...collector.model.attributes import Value, write_value
 from ...collector.model.batch import Batch
 from ...collector.model.records import EventRecord, Resource, Scope, SpanRecord
 from ...collector.model.times import SECOND, format_time
@@ -25,6 +29,8 @@ _RESTS_ON_PROGRESS = frozenset(
     }
 )
 _SPANS_CITED = 4
+_CACHED = 1024
+"""A run's next record repeats most of its last one, so the parts of recent records are kept in their finished form."""
 
 
 def verdict(tracked: TrackedRun, case: Case, row: Row) -> Verdict:
@@ -32,18 +38,19 @@ def verdict(tracked: TrackedRun, case: Case, row: Row) -> Verdict:
     notes = result.notes if result is not None and case.claimed() else ()
     if case.evidence.progress.problem:
         notes += (case.evidence.progress.problem,)
-    wait = _shown_wait(case)
     if tracked.has_looped and row.reason is not Reason.REPEATING:
         notes += ("looped earlier",)
     if attempts := tracked.steering.attempts:
         notes += (f"sent back: attempt {attempts} of {max(case.contract.attempts, attempts)}",)
-    alert = tracked.incidents.alert
-    return Verdict(row.state, row.reason, alert, case.contract.config.name, _wait_id(wait) if wait else "", notes)
+    wait = _wait_id(_shown_wait(case)) if case.waits else ""
+    return Verdict(row.state, row.reason, tracked.incidents.alert, case.contract.config.name, wait, notes)
 
 
-def describe(tracked: TrackedRun, case: Case, row: Row, change: IncidentChange | None) -> HealthRecord:
-    run, evidence, contract = tracked.run, tracked.evidence, case.contract
-    decided, previous = verdict(tracked, case, row), tracked.reported.verdict
+def describe(
+    tracked: TrackedRun, case: Case, row: Row, decided: Verdict, change: IncidentChange | None
+) -> HealthRecord:
+    run, evidence, contract, previous = tracked.run, tracked.evidence, case.contract, tracked.reported.verdict
+    source, version_adapter = _adapters(*tracked.source.adapters)
     is_weak = evidence.progress.version == "actions" and row.reason in _RESTS_ON_PROGRESS
     # `recover` must not reopen a task that the agent has just taken up again.
     is_sent_back = row.response is Response.REOPEN and 0 < tracked.steering.claim_sent_back == evidence.claim.count
@@ -60,9 +67,9 @@ def describe(tracked: TrackedRun, case: Case, row: Row, change: IncidentChange |
         window=contract.config.window.seconds,
         alert=decided.alert,
         confidence=Confidence.LOW if is_weak else Confidence.HIGH,
-        source=tuple(dict.fromkeys(adapter.partition("/")[0] for adapter in tracked.source.adapters)),
+        source=source,
         outcome=case.outcome(),
-        run_started=format_time(tracked.source.start_wall),
+        run_started=_format_time(tracked.source.start_wall),
         run_looped=tracked.has_looped or None,
         cost_over_limit=case.over_cost_limit(),
         cost_budget=contract.config.max_cost,
@@ -70,13 +77,14 @@ def describe(tracked: TrackedRun, case: Case, row: Row, change: IncidentChange |
         steer_attempts=tracked.steering.attempts if contract.attempts else None,
         steer_limit=contract.attempts or None,
         evidence=(*decided.notes, *_references(tracked, case, row.reason)),
-        version_adapter=",".join(tracked.source.adapters),
+        version_adapter=version_adapter,
         version_progress=evidence.progress.version,
         version_outcome=contract.outcome_version,
         version_classifier=contract.classifier_version,
     )
     measure(record, tracked, case.now)
-    if wait := _shown_wait(case):
+    if case.waits:
+        wait = _shown_wait(case)
         record.dependency_id, record.dependency_since = decided.wait, format_time(wait.since)
         record.dependency_reason, record.dependency_owner = wait.reason, wait.owner
         record.dependency_due = format_time(wait.due) if wait.due else ""
@@ -99,40 +107,38 @@ def measure(record: HealthRecord, tracked: TrackedRun, now: Moment) -> None:
     record.progress_age = _seconds(now.clock - evidence.progress.at) if evidence.progress.at else None
     record.progress_delta = _rounded(recent.progress)
     record.cost_tokens, record.cost_calls = recent.tokens, recent.calls
-    is_known = evidence.cost.is_known
-    record.cost_usd = _rounded(recent.usd) if is_known else None
-    record.cost_per_progress = _rounded(recent.usd / max(recent.progress, 1)) if is_known else None
-    record.cost_since_progress = _rounded(evidence.cost.usd_since_progress) if is_known else None
-    record.run_cost = _rounded(evidence.cost.usd) if is_known else None
+    if evidence.cost.is_known:
+        record.cost_usd = _rounded(recent.usd)
+        record.cost_per_progress = _rounded(recent.usd / max(recent.progress, 1))
+        record.cost_since_progress = _rounded(evidence.cost.usd_since_progress)
+        record.run_cost = _rounded(evidence.cost.usd)
+    else:
+        record.cost_usd = record.cost_per_progress = record.cost_since_progress = record.run_cost = None
 
 
 def emit(batch: Batch, record: HealthRecord, tracked: TrackedRun, time: int, hasher: Hasher) -> None:
     """As a log event and, where an incident opens or closes, as a span too."""
-    resource = Resource(resource_pb2.Resource.FromString(tracked.source.resource))
-    resource.attributes.fill({names.SERVICE_NAME: record.agent})
+    source = tracked.source
+    resource = Resource(resource_pb2.Resource.FromString(_with_service_name(source.resource, record.agent)))
     scope = Scope.named(SCOPE)
-    log = LogRecord(
-        time_unix_nano=time,
-        observed_time_unix_nano=time,
-        event_name=names.HEALTH_EVENT,
-        severity_number=SEVERITY_NUMBER_WARN if record.alert else SEVERITY_NUMBER_INFO,
-        severity_text="WARN" if record.alert else "INFO",
-        trace_id=tracked.source.trace_id,
-        span_id=tracked.source.parent_id,
-    )
-    log.body.string_value = summary(record)
-    event = EventRecord(log, resource, scope)
-    event.attributes.update({**tracked.source.who, **record.attributes()})
-    batch.events.append(event)
+    keys = (*source.who, *HealthRecord.__struct_encode_fields__)
+    values = (*source.who.values(), *msgspec.structs.astuple(record))
+    log = LogRecord.FromString(b"".join(map(_serialized_attribute, keys, values)))
+    log.time_unix_nano = log.observed_time_unix_nano = time
+    log.event_name, log.body.string_value = names.HEALTH_EVENT, summary(record)
+    log.severity_number = SEVERITY_NUMBER_WARN if record.alert else SEVERITY_NUMBER_INFO
+    log.severity_text = "WARN" if record.alert else "INFO"
+    log.trace_id, log.span_id = source.trace_id, source.parent_id
+    batch.events.append(EventRecord(log, resource, scope))
     if record.incident_transition is None:
         return
 
     span = Span(
         name=names.HEALTH_EVENT,
         kind=Span.SPAN_KIND_INTERNAL,
-        trace_id=tracked.source.trace_id or hasher.digest(f"health {tracked.run.key}".encode()),
+        trace_id=source.trace_id or hasher.digest(f"health {tracked.run.key}".encode()),
         span_id=hasher.key(record.incident_id, str(record.incident_transition)),
-        parent_span_id=tracked.source.parent_id,
+        parent_span_id=source.parent_id,
         start_time_unix_nano=time,
         end_time_unix_nano=time,
         attributes=log.attributes,
@@ -142,10 +148,36 @@ def emit(batch: Batch, record: HealthRecord, tracked: TrackedRun, time: int, has
     batch.spans.append(SpanRecord(span, resource, scope))
 
 
-def _shown_wait(case: Case) -> Wait | None:
+@lru_cache(_CACHED, typed=True)
+def _serialized_attribute(key: str, value: Value) -> bytes:
+    """A log record with this one attribute. Parsing many of them joined is far faster than setting each."""
+    if value in (None, "", ()):
+        return b""
+    if type(value) is float and value:  # Most are new, and differ from a zero only in the last eight bytes.
+        return _serialized_attribute(key, 0.0)[:-8] + struct.pack("<d", value)
+    log = LogRecord()
+    write_value(log.attributes.add(key=key).value, value)
+    return log.SerializeToString()
+
+
+@lru_cache(_CACHED // 4)
+def _with_service_name(serialized_resource: bytes, name: str) -> bytes:
+    resource = Resource(resource_pb2.Resource.FromString(serialized_resource))
+    resource.attributes.fill({names.SERVICE_NAME: name})
+    return resource.message.SerializeToString()
+
+
+@lru_cache(_CACHED)
+def _adapters(*adapters: str) -> tuple[tuple[str, ...], str]:
+    """Their names, and the same with versions."""
+    return tuple(dict.fromkeys(adapter.partition("/")[0] for adapter in adapters)), ",".join(adapters)
+
+
+_format_time = lru_cache(_CACHED)(format_time)
+
+
+def _shown_wait(case: Case) -> Wait:
     """The oldest of those that decided."""
-    if not case.waits:
-        return None
     deciding = case.overdue_waits() or case.untyped_waits() or case.pending_waits()
     return min(deciding or case.waits, key=lambda wait: wait.since)
 
@@ -168,13 +200,13 @@ def _references(tracked: TrackedRun, case: Case, reason: Reason) -> list[str]:
         found.append("progress probe: has not run")
     elif reason is Reason.UNVERIFIED_CLAIM and case.contract.predicates and case.outcome() is Outcome.UNKNOWN:
         found += () if tracked.evidence.check.result else ("outcome probes: no result yet",)
-    found += (f"span: {span.hex()}" for span in spans if span)
+    found += [f"span: {span.hex()}" for span in spans if span]
     return list(dict.fromkeys(found))
 
 
 def _seconds(duration: int) -> float:
-    return round(max(duration, 0) / SECOND, 3)
+    return round(duration / SECOND, 3) if duration > 0 else 0.0
 
 
 def _rounded(amount: float) -> float:
-    return round(float(amount), 9)
+    return round(float(amount), 9) if amount else 0.0

@@ -1,7 +1,8 @@
 """The rule: a pure function of the evidence, the contract and the time. The first row that holds decides."""
 
-from collections.abc import Callable, Iterator
-from typing import NamedTuple
+from collections.abc import Callable
+
+import msgspec
 
 from ...collector.agents.health.record import Cause, Outcome, Reason, Response
 from ...collector.agents.health.record import HealthState as State
@@ -24,6 +25,21 @@ class Case:
         self.now = now
         self.window_start = now.clock - contract.config.window
         self.waits = evidence.waits.with_defaults(contract.config.wait) if evidence.waits.open else []
+
+    def is_uneventful(self) -> bool:
+        """None of the rows before `progressed` has anything to look at. Most judgements are of such a case."""
+        evidence = self.evidence
+        return not (
+            evidence.contact.exit_time
+            or self.contract.config.heartbeat
+            or self.waits
+            or evidence.claim.at
+            or evidence.window.repeats
+            or evidence.claim.turn_failed_time
+            or self.contract.progress_probe
+            or evidence.progress.regressed_at
+            or evidence.calls.model_failures
+        )
 
     def exited(self) -> bool:
         return self.evidence.contact.exit_time > 0
@@ -76,7 +92,7 @@ class Case:
         return self.evidence.progress.regressed_at > max(self.window_start, 0)
 
     def progressed(self) -> bool:
-        return self.evidence.progress.at > max(self.window_start, 0)
+        return 0 < self.evidence.progress.at > self.window_start
 
     def throttled(self) -> bool:
         calls = self.evidence.calls
@@ -119,7 +135,7 @@ class Case:
         return budget is not None and round(self.evidence.cost.usd, 9) >= budget
 
 
-class Row(NamedTuple):
+class Row(msgspec.Struct, frozen=True):
     holds: Callable[[Case], object]
     state: State
     reason: Reason
@@ -145,12 +161,13 @@ ROWS = (
     Row(Case.stalled, State.STUCK, Reason.NO_PROGRESS, Response.RETRY_ONCE),
     Row(Case.window_open, State.UNCERTAIN, Reason.WINDOW_OPEN, Response.NONE),
 )
+_UNEVENTFUL_ROWS = ROWS[[row.holds for row in ROWS].index(Case.progressed) :]
 OTHERWISE = Row(bool, State.UNCERTAIN, Reason.SILENT, Response.COLLECT_EVIDENCE)
 _CAUSES = {State.STUCK: Cause.STUCK, State.FALSE_SUCCESS: Cause.FALSE_SUCCESS, State.UNREACHABLE: Cause.UNREACHABLE}
 
 
 def decide(case: Case) -> Row:
-    for row in ROWS:
+    for row in _UNEVENTFUL_ROWS if case.is_uneventful() else ROWS:
         if row.holds(case):
             return row
     return OTHERWISE
@@ -166,17 +183,16 @@ def causes(case: Case, row: Row) -> list[Cause]:
     return found
 
 
-def deadlines(evidence: Evidence, contract: Contract, now: Moment) -> Iterator[int]:
+def deadlines(evidence: Evidence, contract: Contract, now: Moment) -> list[int]:
     """Each time, on the partition's clock, at which the same evidence may be judged differently. Some may be past."""
-    config = contract.config
-    yield evidence.window.at + config.window
-    yield evidence.progress.at + config.window
-    yield evidence.progress.regressed_at + config.window
+    config, window = contract.config, contract.config.window
+    times = [evidence.window.at + window, evidence.progress.at + window, evidence.progress.regressed_at + window]
     if config.heartbeat is not None:
-        yield evidence.contact.at + config.heartbeat + 1
+        times.append(evidence.contact.at + config.heartbeat + 1)
     if config.grace:
-        yield evidence.claim.at + config.grace
+        times.append(evidence.claim.at + config.grace)
     if config.repeats is not None and len(evidence.window.repeats) >= config.repeats:
-        yield from (repeat.at + config.window for repeat in evidence.window.repeats)
-    for wait in evidence.waits.with_defaults(config.wait):
-        yield wait.due - now.lag
+        times += [repeat.at + window for repeat in evidence.window.repeats]
+    if evidence.waits.open:
+        times += [wait.due - now.lag for wait in evidence.waits.with_defaults(config.wait)]
+    return times

@@ -55,7 +55,7 @@ class Incidents(Stored):
 
     @property
     def alert(self) -> bool:
-        return any(cause not in self.dismissed for cause in self.causes)
+        return bool(self.causes) and any(cause not in self.dismissed for cause in self.causes)
 
     def review(self, causes: list[Cause], evidence: Evidence, new_id: Callable[[Cause], str]) -> list[IncidentChange]:
         changes: list[IncidentChange] = []
@@ -119,11 +119,11 @@ class Source(Stored):
     contact_wall: int = 0
 
     def note(self, update: Update, wall: int, *, is_late: bool) -> None:
-        origin, is_call = update.origin, isinstance(update.event, ModelCall | ToolCall)
-        self.who.update(origin.who)
+        origin, is_call = update.origin, isinstance(update.event, (ModelCall, ToolCall))
+        self.who |= origin.who
         self.start_wall = min(self.start_wall or wall, update.time or wall)
-        if not (update.held and self.contact_wall):
-            self.contact_wall = max(self.contact_wall, wall)
+        if wall > self.contact_wall and not (update.held and self.contact_wall):
+            self.contact_wall = wall
         if origin.adapter and origin.adapter not in self.adapters and len(self.adapters) < _MAX_ADAPTERS:
             self.adapters = sorted([*self.adapters, origin.adapter])
         if (is_call and origin.knows_agent) or not self.resource:
@@ -198,7 +198,7 @@ class TrackedRun(Stored):
     has_looped: bool = False
     to_dismiss: list[str] = field(default_factory=list[str])
     """Ids of incidents, which `agentcol dismiss` writes here for the next judgement."""
-    conditions: list[str] = field(default_factory=list[str])
+    conditions: tuple[str, ...] = ()
     """The conditions of contracts that any of its records has met."""
     evidence: Evidence = field(default_factory=Evidence)
     incidents: Incidents = field(default_factory=Incidents)
@@ -212,7 +212,8 @@ class TrackedRun(Stored):
         """Take what an update knows of the run's identity, by which its contract is chosen."""
         if (run := update.run) != (known := self.run):
             self.run = Run(run.agent, run.id, run.agent_id or known.agent_id, run.conversation or known.conversation)
-        self._add_conditions(update.conditions)
+        if update.conditions:
+            self._add_conditions(update.conditions)
 
     def note_contact(self, update: Update, now: Moment) -> None:
         self.reported.has_news = True
@@ -235,8 +236,8 @@ class TrackedRun(Stored):
         self.evidence.merge(other.evidence)
         self.source.merge(other.source)
 
-    def _add_conditions(self, conditions: tuple[str, ...] | list[str]) -> None:
-        self.conditions += (condition for condition in conditions if condition not in self.conditions)
+    def _add_conditions(self, conditions: tuple[str, ...]) -> None:
+        self.conditions = tuple(dict.fromkeys(self.conditions + conditions))
 
 
 class _Total(msgspec.Struct, gc=False):

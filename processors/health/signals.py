@@ -11,7 +11,8 @@ Three clocks meet here, and zero always means never.
 from bisect import insort
 from collections.abc import Callable, Collection
 from functools import cache
-from typing import Annotated, Any, NamedTuple, TypeAlias, get_type_hints
+from operator import attrgetter
+from typing import Annotated, Any, TypeAlias, get_type_hints
 
 import msgspec
 
@@ -31,12 +32,13 @@ _SETBACKS_FOR_A_STALL = 5
 _MAX_SERIES = 64
 _EXACT_ENTRIES = 64
 _SLOTS = 32
+_TIME, _AT = attrgetter("time"), attrgetter("at")
 _SAME_TURN = 10 * SECOND
 """Two ends this close, with no work between them, are of one turn. Claude Code reports the end in its `Stop` hook and
 again in the turn's span (`claude-code/waiting`)."""
 
 
-class Moment(NamedTuple):
+class Moment(msgspec.Struct, frozen=True, gc=False):
     clock: int
     wall: int
 
@@ -192,7 +194,7 @@ class Calls(Stored):
         if call.time < self.task_time:
             return []
         equal = [each for each in self.recent if each.fingerprint == call.fingerprint] if call.fingerprint else []
-        insort(self.recent, call, key=lambda each: each.time)
+        insort(self.recent, call, key=_TIME)
         del self.recent[:-_CALLS_KEPT]
         return equal
 
@@ -212,7 +214,7 @@ class Calls(Stored):
         self.at = max(self.at, other.at)
         self.tool_time, self.task_time = max(self.tool_time, other.tool_time), max(self.task_time, other.task_time)
         recent = (call for call in self.recent + other.recent if call.time >= self.task_time)
-        self.recent = sorted(recent, key=lambda call: call.time)[-_CALLS_KEPT:]
+        self.recent = sorted(recent, key=_TIME)[-_CALLS_KEPT:]
 
 
 class Progress(Stored):
@@ -249,7 +251,7 @@ class Progress(Stored):
 
     def add_up(self, points: Collection[Point]) -> float:
         """The sum over a metric's series. A delta that is sent again is not added again."""
-        for point in sorted(points, key=lambda each: each.time):
+        for point in sorted(points, key=_TIME):
             value, time = self.series.get(point.series, (0.0, -1))
             if point.time > time and (time >= 0 or len(self.series) < _MAX_SERIES):
                 self.series[point.series] = (value + point.value if point.is_delta else point.value, point.time)
@@ -292,7 +294,10 @@ class Cost(Stored):
         self.usd += entry.usd
         if after_progress:
             self.usd_since_progress += entry.usd
-        insort(self.entries, entry, key=lambda each: each.at)
+        if self.entries and self.entries[-1].at == entry.at:
+            self.entries[-1].add(entry)
+            return
+        insort(self.entries, entry, key=_AT)
         start = self.entries[-1].at - window
         while self.entries[0].at <= start:
             del self.entries[0]
@@ -314,7 +319,7 @@ class Cost(Stored):
         self.usd += other.usd
         self.usd_since_progress += other.usd_since_progress
         self.is_known |= other.is_known
-        self.entries = sorted(self.entries + other.entries, key=lambda entry: entry.at)
+        self.entries = sorted(self.entries + other.entries, key=_AT)
 
     def _coarsen(self, width: int) -> None:
         """A busy run's entries leave the window a slot at a time, so its sums may include a little more."""
@@ -398,7 +403,7 @@ class Waits(Stored):
         return self._end(time, self._of(WaitOrigin.POLLING, time))
 
     def is_open_at(self, time: int) -> bool:
-        return any(wait.time <= time for wait in self.open)
+        return bool(self.open) and any(wait.time <= time for wait in self.open)
 
     def was_open_at(self, time: int) -> bool:
         return self.last_start_time <= time < self.last_end_time
@@ -530,4 +535,4 @@ class Check(Stored):
     def merge(self, other: "Check", last_tool_time: int) -> None:
         results = (self.result, other.result if other.version == self.version else None)
         fresh = (result for result in results if result is not None and result.time >= last_tool_time)
-        self.result = max(fresh, key=lambda result: result.time, default=None)
+        self.result = max(fresh, key=_TIME, default=None)

@@ -1,7 +1,7 @@
 """The metrics, and what one span adds to each."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import TypeAlias
 
 from ...collector.agents import names
 from ...collector.agents.names import Operation
@@ -9,6 +9,9 @@ from ...collector.model.records import SpanRecord
 from ...collector.model.times import SECOND
 
 TOKEN_TYPE = "gen_ai.token.type"
+
+Measurement: TypeAlias = tuple[str, float]
+"""The key of an instrument, and a value for it."""
 
 _TOKENS = tuple(4.0**power for power in range(14))
 _CALL_SECONDS = tuple(round(0.01 * 2**power, 2) for power in range(14))
@@ -54,6 +57,8 @@ _DURATIONS: dict[str, str] = {
     Operation.INVOKE_AGENT: "turn",
     Operation.INVOKE_WORKFLOW: "workflow",
 }
+# A turn has usage only where none of its calls has.
+_WITH_USAGE = names.MODEL_OPERATIONS | {Operation.INVOKE_AGENT}
 _OF_A_MODEL_CALL = {
     "input": names.INPUT_TOKENS,
     "output": names.OUTPUT_TOKENS,
@@ -65,9 +70,9 @@ _OF_A_MODEL_CALL = {
 # Far above any real value, and low enough that no sum overflows.
 _LARGEST = 1e12
 
-# The attributes that tell the series of each operation apart, beside the user's.
+# The attributes that tell the series of one operation apart, beside the user's.
 LABELS: dict[str, tuple[str, ...]] = {
-    operation: (names.OPERATION, *subject, names.ERROR_TYPE)
+    operation: (*subject, names.ERROR_TYPE)
     for operation, subject in {
         **dict.fromkeys(
             names.MODEL_OPERATIONS, (names.AGENT_NAME, names.PROVIDER, names.REQUEST_MODEL, names.RESPONSE_MODEL)
@@ -79,16 +84,16 @@ LABELS: dict[str, tuple[str, ...]] = {
 }
 
 
-def measure(span: SpanRecord, operation: str) -> Iterator[tuple[str, float]]:
-    """Each value with the key of its instrument."""
-    yield "calls", 1
+def measure(span: SpanRecord, operation: str) -> list[Measurement]:
+    measurements: list[Measurement] = [("calls", 1)]
+    attributes = span.attributes
     start, end = span.message.start_time_unix_nano, span.message.end_time_unix_nano
     if 0 < start < end:  # A span that was built from one event may not know how long its call took.
-        yield _DURATIONS[operation], (end - start) / SECOND
-    # A turn has usage only where none of its calls has.
-    if operation in names.MODEL_OPERATIONS or operation == Operation.INVOKE_AGENT:
-        for instrument, key in _OF_A_MODEL_CALL.items():
-            if key in span.attributes and (value := span.attributes.number(key)) is not None and 0 <= value < _LARGEST:
-                yield instrument, value
-    elif operation == Operation.EXECUTE_TOOL and names.ERROR_TYPE in span.attributes:
-        yield "tool_errors", 1
+        measurements.append((_DURATIONS[operation], (end - start) / SECOND))
+    if operation in _WITH_USAGE:
+        for instrument, value in zip(_OF_A_MODEL_CALL, attributes.numbers(_OF_A_MODEL_CALL.values()), strict=False):
+            if value is not None and 0 <= value < _LARGEST:
+                measurements.append((instrument, value))
+    elif operation == Operation.EXECUTE_TOOL and names.ERROR_TYPE in attributes:
+        measurements.append(("tool_errors", 1))
+    return measurements

@@ -1,22 +1,27 @@
 """The `metrics` processor."""
 
 import uuid
+from typing import TypeAlias
 
 from ...collector.agents import names
 from ...collector.model.attributes import stringify
 from ...collector.model.batch import Batch, Observation
 from ...collector.model.records import MetricRecord, Record, SpanRecord
+from ...collector.model.times import DAY
 from ...collector.plugins.components import Context, Processor, Step
 from . import source_metrics
 from .config import Dimension, MetricsConfig
-from .instruments import INSTRUMENTS, LABELS, measure
+from .instruments import INSTRUMENTS, LABELS, Measurement, measure
 from .points import Points
-from .series import OVERFLOW, Labels, SeriesStore, empty_total
+from .series import OVERFLOW, Labels, Series, SeriesStore, empty_total
 from .source_metrics import HasCalls, SourceMetrics, service_of
 
 _WRITTEN = "written"
 _INSTANCE = "instance"
 _LONGEST_VALUE = 256
+
+_Kind: TypeAlias = tuple[str, str, tuple[str, ...], tuple[str, ...]]
+"""What the calls of one series share: their service and operation, and the values of their labels and dimensions."""
 
 
 class Metrics(Processor[MetricsConfig]):
@@ -34,6 +39,7 @@ class Metrics(Processor[MetricsConfig]):
     def __init__(self, config: MetricsConfig, context: Context) -> None:
         super().__init__(config, context)
         self._dimensions = [Dimension(each) if isinstance(each, str) else each for each in config.dimensions]
+        self._dimension_names = [each.name for each in self._dimensions]
         self._source_metrics = SourceMetrics(config)
         self._is_delta = config.temporality == "delta"
 
@@ -45,14 +51,18 @@ class Metrics(Processor[MetricsConfig]):
 
     def process(self, batch: Batch, step: Step) -> None:
         # `assemble` has left each call one span with an operation.
-        calls: dict[tuple[str, Labels], list[tuple[str, float]]] = {}
+        calls: dict[_Kind, list[Measurement]] = {}
+        resource, service = None, ""
         for span in batch.spans:
-            if span.source and (operation := span.attributes.text(names.OPERATION)) in LABELS:
-                calls.setdefault((service_of(span), self._labels(span, operation)), []).extend(measure(span, operation))
+            if span.source and (operation := (attributes := span.attributes).text(names.OPERATION)) in LABELS:
+                if span.resource is not resource:
+                    resource, service = span.resource, service_of(span)
+                dimensions = self._dimensions_of(span) if self._dimensions else ()
+                kind = service, operation, attributes.texts(LABELS[operation]), dimensions
+                calls.setdefault(kind, []).extend(measure(span, operation))
         if batch.metrics:
             self._source_metrics.settle(batch, step)
         if calls:
-            self._source_metrics.note_calls(sorted({service for service, _ in calls}), batch, step)
             self._count(calls, batch, step)
 
     def receive(self, messages: list[HasCalls], batch: Batch, step: Step) -> None:
@@ -66,29 +76,44 @@ class Metrics(Processor[MetricsConfig]):
             else:
                 self._source_metrics.tick(key, batch, step)
 
-    def _labels(self, span: SpanRecord, operation: str) -> Labels:
-        labels = {key: span.attributes.text(key) for key in LABELS[operation]}
-        for dimension in self._dimensions:
+    def _dimensions_of(self, span: SpanRecord) -> tuple[str, ...]:
+        def value_of(dimension: Dimension) -> str:
             values = (stringify(span.lookup(key)) for key in dimension.sources or (dimension.name,))
-            labels[dimension.name] = next(filter(None, values), dimension.default or "")
-        return tuple((key, value[:_LONGEST_VALUE]) for key, value in labels.items() if value)
+            return next(filter(None, values), dimension.default or "")
 
-    def _count(self, calls: dict[tuple[str, Labels], list[tuple[str, float]]], batch: Batch, step: Step) -> None:
+        return tuple(map(value_of, self._dimensions))
+
+    def _labels(self, operation: str, values: tuple[str, ...], dimensions: tuple[str, ...]) -> Labels:
+        keys = (names.OPERATION, *LABELS[operation], *self._dimension_names)
+        labels = dict(zip(keys, (operation, *values, *dimensions), strict=True))
+        return tuple([(key, value[:_LONGEST_VALUE]) for key, value in labels.items() if value])
+
+    def _count(self, calls: dict[_Kind, list[Measurement]], batch: Batch, step: Step) -> None:
         written = step.state.get(_WRITTEN, int)
         if written is None:
             self._schedule(step)
         start = written if self._is_delta and written else step.now
-        store, zeros = SeriesStore(step.state, self.config), self._points(step)
-        for (service, labels), values in calls.items():
-            series = store.open(service, labels, step.clock)
+        store = SeriesStore(step.state, self.config)
+        services: set[str] = set()
+        begun: list[tuple[Series, str]] = []
+        for (service, operation, values, dimensions), measurements in calls.items():
+            series = store.open(service, self._labels(operation, values, dimensions))
             if series.labels == OVERFLOW:
                 self.context.stats.problem(self.context.id, "there are more series than `max_series`; some are merged")
-            for instrument, value in values:
-                # A backend takes the difference of two cumulative points, and would miss what the first holds.
-                if instrument not in series.totals and step.live and not self._is_delta:
-                    zeros.add(series, instrument, empty_total(instrument, start))
-                series.add(instrument, value, start)
-        batch.metrics += zeros.records()
+            # Once a day is enough to say that a service still has calls.
+            if not series.totals or series.service != service or series.updated // DAY != step.clock // DAY:
+                services.add(service)
+            series.updated = step.clock
+            for instrument in series.add(measurements, start):
+                begun.append((series, instrument))
+        if services:
+            self._source_metrics.note_calls(sorted(services), batch, step)
+        if begun and step.live and not self._is_delta:
+            # A backend takes the difference of two cumulative points, and would miss what the first holds.
+            zeros = self._points(step)
+            for series, instrument in begun:
+                zeros.add(series, instrument, empty_total(instrument, start))
+            batch.metrics += zeros.records()
 
     def _write(self, batch: Batch, step: Step) -> None:
         if step.state.get(_WRITTEN, int) is None:

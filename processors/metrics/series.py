@@ -8,7 +8,7 @@ import msgspec
 
 from ...collector.plugins.state import State
 from .config import MetricsConfig
-from .instruments import INSTRUMENTS
+from .instruments import INSTRUMENTS, Measurement
 
 Labels: TypeAlias = tuple[tuple[str, str | bool], ...]
 
@@ -33,16 +33,22 @@ class Series(msgspec.Struct):
     updated: int = 0
     totals: dict[str, Total] = {}
 
-    def add(self, instrument: str, value: float, start: int) -> None:
-        total = self.totals.get(instrument)
-        bounds = INSTRUMENTS[instrument].bounds
-        if total is None:
-            total = self.totals[instrument] = empty_total(instrument, start)
-        total.sum += value
-        if bounds:
-            total.buckets[bisect_left(bounds, value)] += 1
-            total.least = value if total.least is None else min(total.least, value)
-            total.most = value if total.most is None else max(total.most, value)
+    def add(self, measurements: list[Measurement], start: int) -> list[str]:
+        """Returns the instruments that had no total yet."""
+        totals = self.totals
+        new: list[str] = []
+        for instrument, value in measurements:
+            if (total := totals.get(instrument)) is None:
+                total = totals[instrument] = empty_total(instrument, start)
+                new.append(instrument)
+            total.sum += value
+            if total.buckets:
+                total.buckets[bisect_left(INSTRUMENTS[instrument].bounds, value)] += 1
+                if total.least is None or value < total.least:
+                    total.least = value
+                if total.most is None or value > total.most:
+                    total.most = value
+        return new
 
 
 def empty_total(instrument: str, start: int) -> Total:
@@ -62,16 +68,15 @@ class SeriesStore:
     def __iter__(self) -> Iterator[Series]:
         return (series for key in self._state.keys(_PREFIX) if (series := self._get(key)))
 
-    def open(self, service: str, labels: Labels, now: int) -> Series:
+    def open(self, service: str, labels: Labels) -> Series:
         """The series to add to. Past the limit that is the overflow, so that sums stay right."""
         key = _key(service, labels)
         series = self._get(key)
         if series is None:
             if len(self) >= self._limit and labels != OVERFLOW:
-                return self.open("", OVERFLOW, now)
+                return self.open("", OVERFLOW)
             series = Series(service, labels, self._is_delta)
             self._state.put(_COUNT, len(self) + 1)
-        series.updated = now
         self._state.put(key, series)
         return series
 
