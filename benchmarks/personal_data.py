@@ -2,7 +2,7 @@
 
 python benchmarks/personal_data.py FOLDER [--ner MODEL]
 
-The folder holds the three sets that docs/redaction.md names, as `sentences.jsonl` (`text`, and `spans` of start, end
+The folder holds the three sets that docs/evidence.md names, as `sentences.jsonl` (`text`, and `spans` of start, end
 and kind), `support-chats.jsonl` (`id`, `messages`) and `coding-prose.jsonl` (`text`). Only their even lines are scored,
 since the rules were developed on the odd ones. It exits 1 on a missed target.
 """

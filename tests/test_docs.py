@@ -3,6 +3,7 @@
 import re
 import shlex
 import shutil
+import socket
 import subprocess
 import sys
 from pathlib import Path
@@ -14,6 +15,8 @@ import yaml
 
 from agentcol.collector.cli.main import main
 from agentcol.collector.config.load import loads
+from agentcol.collector.config.reference import reference
+from agentcol.collector.config.schema import json_schema
 from agentcol.collector.model.otlp.protobuf import decode
 from agentcol.collector.model.records import Signal
 from support.collector import Subprocess
@@ -43,7 +46,8 @@ def configurations():
 
 
 def commands():
-    for place, text in blocks("sh"):
+    typed = [(place, "\n".join(re.findall(r"^\$ (.*)", text, re.MULTILINE))) for place, text in blocks("console")]
+    for place, text in (*blocks("sh"), *typed):
         for line in text.replace("\\\n", " ").splitlines():
             if found := re.search(r"(?:^|[|&;] |=\S* )\s*(?:\.venv/bin/)?agentcol (.*)", line):
                 yield pytest.param(line.strip(), found[1], id=place)
@@ -137,6 +141,48 @@ def test_links_lead_somewhere(page):
 
 def test_the_readme_lists_every_page():
     assert [page.name for page in PAGES[1:] if f"(docs/{page.name})" not in PAGES[0].read_text()] == []
+
+
+def test_the_readmes_false_success_fails_the_job(tmp_path):
+    [shown] = [text.splitlines() for place, text in blocks("console") if "README" in place and "--check" in text]
+    (tmp_path / "examples").symlink_to(ROOT / "examples")
+    with socket.socket() as unused:
+        unused.bind(("127.0.0.1", 0))
+        endpoint = f"http://127.0.0.1:{unused.getsockname()[1]}"
+        environment = {"PATH": PATH, "HOME": str(tmp_path), "AGENTCOL_ENDPOINT": endpoint}
+        done = subprocess.run(
+            ["bash", "-c", shown[0][2:]], cwd=tmp_path, env=environment, capture_output=True, text=True
+        )
+    assert done.returncode == 3
+    assert done.stderr.splitlines()[-1].split()[3:] == shown[-1].split()[3:]
+
+
+def described_keys(schema):
+    if isinstance(schema, dict):
+        for key, value in schema.get("properties", {}).items():
+            yield key, value.get("description", "")
+    for child in schema.values() if isinstance(schema, dict) else schema if isinstance(schema, list) else ():
+        yield from described_keys(child)
+
+
+def test_the_reference_has_every_key_of_the_schema(tmp_path):
+    text = reference()
+    entries = re.findall(r"^ *- `(\w+)[:`](.*)", text, re.MULTILINE)
+    ignored = re.findall(r"`(\w+)`", "".join(re.findall("Accepted but ignored: .*", text)))
+    keys = {(key, " ".join(meaning.split())) for key, meaning in described_keys(json_schema()["$defs"])}
+    assert len(keys) > 300
+    missing = [
+        key
+        for key, meaning in keys
+        if not any(key == name and line.endswith(meaning) for name, line in entries)
+        and not (key in ignored and "no effect" in meaning.lower())
+    ]
+    assert missing == []
+
+    (page := tmp_path / "reference.md").write_text(text)
+    assert set(re.findall(r"\]\(#(.*?)\)", text)) <= anchors(page)
+    groups = re.findall("^### .* keys$", text, re.MULTILINE)
+    assert len(groups) == len(set(groups))
 
 
 def test_the_adapter_on_the_architecture_page_joins_a_call(monkeypatch):

@@ -28,7 +28,7 @@ spec:
             httpGet: {path: /, port: 13133}
             periodSeconds: 15
             timeoutSeconds: 10
-          resources:  # docs/performance.md
+          resources:  # docs/operations.md
             requests: {cpu: 100m, memory: 256Mi}
             limits: {cpu: "1", memory: 512Mi}
           securityContext:
