@@ -4,7 +4,7 @@ import re
 from typing import Annotated
 
 from ..config.types import doc
-from ..network.kafka import KafkaConnection
+from ..network.kafka import KafkaConnection, check_brokers
 
 
 class ClusterConfig(KafkaConnection, frozen=True, kw_only=True):
@@ -13,7 +13,6 @@ class ClusterConfig(KafkaConnection, frozen=True, kw_only=True):
     replication_factor: Annotated[int | None, doc("Of the topics that it creates. Unset, the brokers decide.")] = None
 
     def __post_init__(self) -> None:
-        if not self.brokers:
-            raise ValueError("`brokers` must name at least one broker")
+        check_brokers(self)
         if not re.fullmatch(r"[\w.-]{1,200}", self.name, re.ASCII):
             raise ValueError("`name` may have only letters, digits, `.`, `_` and `-`, as a topic's name does")

@@ -19,7 +19,7 @@ from .intake import ClusterIntake, Publisher
 from .output import OutputReader
 from .partition import Asked
 from .stages import Stages
-from .topics import FAILURES, ClusterError, Topics, reason_of
+from .topics import FAILURES, ClusterError, Topics
 
 _BETWEEN_LOOKS = 1
 _PING_SECONDS = 4
@@ -35,10 +35,7 @@ class Member(Cluster):
         self._tasks: set[asyncio.Task[None]] = set()
         self._job_slots = asyncio.Semaphore(_JOBS_AT_ONCE)
         self._has_joined = asyncio.Event()
-        try:
-            self._topics = Topics(config)
-        except KafkaException as error:
-            raise StartError(f"cluster: {reason_of(error)}") from None
+        self._topics = Topics(config)
 
     @property
     def trouble(self) -> str:

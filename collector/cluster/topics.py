@@ -21,7 +21,7 @@ from confluent_kafka import (
 from confluent_kafka import admin as untyped_admin
 
 from ..model.records import Signal
-from ..network.kafka import client_settings
+from ..network.kafka import checking_settings, library_settings
 from .config import ClusterConfig
 
 admin: Any = untyped_admin
@@ -107,8 +107,9 @@ class Topics:
         self._config = config
         self._onlookers: dict[str, Consumer] = {}
         """By group. They read its offsets, and never join it."""
-        self._settings = client_settings(config.brokers, config.client_id, config.tls, config.auth)
-        self._admin = admin.AdminClient(self._settings | {"error_cb": self._note})
+        self._settings = library_settings(config)
+        with checking_settings():
+            self._admin = admin.AdminClient(self._settings | {"error_cb": self._note})
 
     def producer_settings(self) -> dict[str, Any]:
         return self._settings | {"enable.idempotence": True, "compression.type": "lz4"}

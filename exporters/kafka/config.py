@@ -9,7 +9,7 @@ from ...collector.delivery.client import Headers
 from ...collector.delivery.config import ExporterConfig
 from ...collector.model.records import Signal
 from ...collector.model.times import MILLISECOND, SECOND
-from ...collector.network.kafka_client import (
+from ...collector.network.kafka import (
     DEFAULT_TOPICS,
     LEFT_TO_THE_LIBRARY,
     Encoding,

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from ...collector.delivery.errors import TooLargeError
 from ...collector.model.otlp import json, protobuf
 from ...collector.model.records import MetricRecord, Record, Resource, Signal
-from ...collector.network.kafka_client import is_topic
+from ...collector.network.kafka import is_topic
 from .config import KafkaExporterConfig
 
 # What Kafka adds to a message, with the header of its batch, and to each of its headers.

@@ -9,7 +9,7 @@ from confluent_kafka import KafkaError, KafkaException, Message, Producer
 
 from ...collector.delivery.errors import MisconfiguredError, PartlyRejectedError, TooLargeError
 from ...collector.model.times import MILLISECOND
-from ...collector.network.kafka_client import checking_settings, library_settings
+from ...collector.network.kafka import checking_settings, library_settings
 from ...collector.plugins.components import RetryableError
 from .config import KafkaExporterConfig
 from .messages import Outgoing

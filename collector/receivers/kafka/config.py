@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal, TypeAlias
 from ...config.types import ByteSize, Duration, Settings, doc, ignored
 from ...model.records import Signal
 from ...model.times import MILLISECOND, SECOND
-from ...network.kafka_client import (
+from ...network.kafka import (
     DEFAULT_TOPICS,
     LEFT_TO_THE_LIBRARY,
     Encoding,

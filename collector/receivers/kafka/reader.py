@@ -12,7 +12,7 @@ from confluent_kafka import Consumer, KafkaError, KafkaException, Message, Topic
 
 from ...model.records import Signal
 from ...model.times import MILLISECOND
-from ...network.kafka_client import checking_settings, is_topic, library_settings
+from ...network.kafka import checking_settings, is_topic, library_settings
 from .config import KafkaReceiverConfig
 
 _POLL_SECONDS = 0.25
