@@ -20,14 +20,14 @@ def whole(root: Node) -> Node:
 def processing(root: Node) -> Node:
     """The processors, their order and their key."""
     root = _without(root, "", "receivers", "exporters", "extensions")
-    root = _without(root, "service", "extensions", "telemetry")
+    root = _without(root, "service", "extensions", "telemetry", "cluster")
     return _without(root, "service.pipelines.*", "receivers", "exporters")
 
 
 def storage(root: Node) -> Node:
     """What decides the data directory."""
     root = _without(root, "", "receivers", "processors", "exporters")
-    root = _without(root, "service", "pseudonym_key", "telemetry")
+    root = _without(root, "service", "pseudonym_key", "telemetry", "cluster")
     root = _without(root, "service.pipelines.*", "receivers", "processors", "exporters")
     return _storage_alone(root)
 
@@ -35,7 +35,7 @@ def storage(root: Node) -> Node:
 def history(root: Node, *, keyed: bool = False, processed: bool = False) -> Node:
     """The data directory and the dashboard, but for its secrets. If asked, also the key and the processors."""
     root = _without(root, "", "receivers", *(() if processed else ("processors",)))
-    root = _without(root, "service", "telemetry", *(() if keyed else ("pseudonym_key",)))
+    root = _without(root, "service", "telemetry", "cluster", *(() if keyed else ("pseudonym_key",)))
     root = _without(root, "service.pipelines.*", "receivers", *(() if processed else ("processors",)))
     for path in (["exporters"], ["service", "pipelines", "*", "exporters"]):
         root = _edit(root, path, partial(_alone, "dashboard"))

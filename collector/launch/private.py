@@ -73,6 +73,8 @@ def make_private(configuration: Configuration, data_dir: Path, preferred_endpoin
         pipelines={
             name: replace(spec, exporters=(*spec.exporters, FINDINGS)) for name, spec in configuration.pipelines.items()
         },
+        # As a member, it would take over partitions, and its command's run would be judged elsewhere.
+        service=msgspec.structs.replace(configuration.service, cluster=None),
         data_dir=data_dir,
     )
 

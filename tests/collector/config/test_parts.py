@@ -17,12 +17,14 @@ exporters:
   otlp_http: {endpoint: "${env:NO_SUCH_ENDPOINT}"}
 service:
   extensions: [bearertokenauth, file_storage/own]
+  pseudonym_key: the key of a test
+  cluster: {brokers: "${env:NO_SUCH_ENDPOINT}", auth: {sasl: {username: u, password: "${file:/no/such/secret}"}}}
   pipelines:
     agents: {receivers: [otlp], processors: [normalize, redact], exporters: [otlp_http]}
 """
 
 
-@pytest.mark.parametrize("command", [["status"], ["approve"], ["redact"], ["replay", "-"]])
+@pytest.mark.parametrize("command", [["status"], ["approve"], ["report"], ["search"], ["redact"], ["replay", "-"]])
 def test_a_command_needs_no_secret_that_it_does_not_use(tmp_path, command):
     path = tmp_path / "service.yaml"
     path.write_text(SERVICE.replace("/var/lib", str(tmp_path)))

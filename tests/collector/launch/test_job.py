@@ -146,3 +146,10 @@ def test_wrong_usage_is_explained_before_anything_runs(options, message, home, b
     result = CliRunner().invoke(main, ["exec", "--endpoint", backend.url, *options, "touch", "ran"])
     assert (result.exit_code, message in result.stderr) == (2, True), result.stderr
     assert list(home.with_name("project").iterdir()) == []
+
+
+def test_a_command_s_own_collector_joins_no_cluster(job, home, backend):
+    service = {"pseudonym_key": "the key of a test", "cluster": {"brokers": backend.url.removeprefix("http://")}}
+    (member := home / "member.yaml").write_text(complete({**CHAIN, "service": service}))
+    done = job("--config", member, "--check", "true", agent="post(type='progress', value=1)")
+    assert (done.returncode, "completed" in done.stderr) == (0, True), done.stderr
