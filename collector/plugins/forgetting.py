@@ -14,7 +14,7 @@ from ..agents import names
 from ..model.attributes import Value, stringify
 from ..model.records import Record
 
-SESSION_KEYS = (names.CONVERSATION_ID, names.SESSION_ID, names.RUN_ID)
+_SESSION_KEYS = (names.CONVERSATION_ID, names.SESSION_ID, names.RUN_ID)
 
 _SEPARATOR = re.compile(r"[:/| \0]")
 _RUN_KEY = re.compile(r"\d+:")
@@ -39,12 +39,13 @@ class Whom:
 
     def owns(self, record: Record) -> bool:
         """For a span or a log record. One that is not normalized may name them under any key, as Codex's spans do."""
-        if record.message.trace_id.hex() in self.sessions or self.is_named_by(record.lookup):
+        if user_of(record) in self.users or not self.sessions.isdisjoint(sessions_of(record)):
             return True
         return names.CONVERSATION_ID not in record.attributes and self.is_surely_in(record.message.SerializeToString())
 
     def is_named_by(self, attribute: Callable[[str], Value]) -> bool:
-        sessions = (stringify(attribute(key)) for key in SESSION_KEYS)
+        """For a metric or one of its points, which have no trace."""
+        sessions = (stringify(attribute(key)) for key in _SESSION_KEYS)
         return stringify(attribute(names.USER_ID)) in self.users or not self.sessions.isdisjoint(sessions)
 
     def is_in(self, stored: bytes | str) -> bool:
@@ -60,6 +61,16 @@ class Whom:
     @cached_property
     def _ids(self) -> frozenset[str]:
         return (self.users | self.sessions) - {""}
+
+
+def user_of(record: Record) -> str:
+    return stringify(record.lookup(names.USER_ID))
+
+
+def sessions_of(record: Record) -> list[str]:
+    """The ids of a span's or a log record's trace, conversation, session and run, as `Whom.sessions` has them."""
+    ids = (record.message.trace_id.hex(), *(stringify(record.lookup(key)) for key in _SESSION_KEYS))
+    return [id for id in ids if id]
 
 
 def _endings(key: str) -> Iterator[str]:

@@ -15,17 +15,16 @@ from pathlib import Path
 
 import msgspec
 
-from ..agents import names
 from ..config.model import type_of
 from ..delivery.config import QueueConfig
 from ..delivery.dispatch import Dispatch
 from ..delivery.queue import Queue
-from ..model.attributes import Attributes, stringify
+from ..model.attributes import Attributes
 from ..model.batch import Batch
 from ..model.otlp.protobuf import decode, encode
 from ..model.records import MetricRecord, Record, Signal
 from ..plugins.components import OverloadedError
-from ..plugins.forgetting import SESSION_KEYS, Whom
+from ..plugins.forgetting import Whom, sessions_of, user_of
 from ..plugins.registry import Group, available
 from ..plugins.state import HEADER, State
 from ..plugins.stats import Stats
@@ -140,9 +139,8 @@ def _sessions_of_users(connection: sqlite3.Connection, whom: Whom) -> set[str]:
     theirs, others = set[str](), set[str]()
     for _, signal, records in _queued(connection) if whom.users else ():
         for record in records if signal is not Signal.METRICS else ():
-            if user := stringify(record.lookup(names.USER_ID)):
-                ids = (record.message.trace_id.hex(), *(stringify(record.lookup(key)) for key in SESSION_KEYS))
-                (theirs if user in whom.users else others).update(ids)
+            if user := user_of(record):
+                (theirs if user in whom.users else others).update(sessions_of(record))
     return theirs - others - whom.shared
 
 

@@ -6,10 +6,8 @@ from collections.abc import Iterable
 from dataclasses import replace
 from typing import NamedTuple
 
-from ....collector.agents import names
-from ....collector.model.attributes import stringify
 from ....collector.model.records import Record
-from ....collector.plugins.forgetting import SESSION_KEYS, Whom
+from ....collector.plugins.forgetting import Whom, sessions_of, user_of
 from .calls import remove_calls, remove_unused_names
 from .schema import stored_key, stored_name
 from .statements import transaction
@@ -104,7 +102,7 @@ class Marks:
 
     def covers(self, record: Record, time: int) -> bool:
         """Whether its user or session was forgotten at this time or later. What they do afterwards is new."""
-        return self._has_any((*_session_marks(record), _mark("user", stringify(record.lookup(names.USER_ID)))), time)
+        return self._has_any((*_session_marks(record), _mark("user", user_of(record))), time)
 
     def bars(self, record: Record, time: int) -> bool:
         """For an import, to which a forgotten session is closed for good."""
@@ -121,8 +119,7 @@ class Marks:
 
 
 def _session_marks(record: Record) -> list[int]:
-    ids = (record.message.trace_id.hex(), *(stringify(record.lookup(key)) for key in SESSION_KEYS))
-    return [_mark("session", id) for id in ids if id]
+    return [_mark("session", id) for id in sessions_of(record)]
 
 
 def _mark(kind: str, id: str) -> int:
