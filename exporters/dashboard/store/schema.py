@@ -1,7 +1,8 @@
 """The stored format. Times are nanoseconds: `received` is by the collector's clock, the others by the telemetry's.
 
 Content is kept for days:
-- `spans` has each span whole, and `traces` sums them up. Since version 2, `spans.owner` is empty.
+- `spans` has each span whole, and `traces` sums them up. The columns `input`, `output`, `cost` and `owner` of `spans`
+  are version 1's, and stay empty: dropping them would write the whole file again, and hold up the start meanwhile.
 - `runs` holds the latest health record of each run, whose changes are in `history`.
 - `prompts` holds what log events said of a turn whose own span, which has the prompt, comes only at its end.
 - `requests` holds the calls that permission prompts were about. A call's span comes only after the answer.
@@ -95,6 +96,10 @@ MIGRATIONS = (
     DROP INDEX spans_owners;
     DROP INDEX usage_by_model;
     DROP INDEX usage_by_time;
+    ALTER TABLE traces DROP COLUMN errors;
+    ALTER TABLE traces DROP COLUMN input;
+    ALTER TABLE traces DROP COLUMN output;
+    ALTER TABLE traces DROP COLUMN cost;
     ALTER TABLE traces ADD COLUMN user TEXT NOT NULL DEFAULT '';
     ALTER TABLE traces ADD COLUMN team TEXT NOT NULL DEFAULT '';
     ALTER TABLE traces ADD COLUMN host TEXT NOT NULL DEFAULT '';

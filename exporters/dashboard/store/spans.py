@@ -7,23 +7,26 @@ from ....collector.agents import names
 from ....collector.agents.conventions import has_failed
 from ....collector.model.records import Resource
 from .calls import add_calls
-from .rows import DOLLAR, Step, Who
+from .rows import Step, Who
 from .schema import UNNAMED, stored_name
 from .statements import with_values
 from .texts import add_texts
 
+_INSERT = """
+    INSERT OR IGNORE INTO spans (
+        trace, span, parent, started, ended, name, role, failed, aside, agent, conversation, run, source, model,
+        has_prompt, service, scope, resource, message, input, output, owner
+    ) SELECT *, 0, 0, '' FROM ({values})
+"""
 _SUM_UP = """
-    INSERT INTO traces
-        (id, received, started, ended, spans, steps, model_calls, tool_calls, errors, input, output, cost)
+    INSERT INTO traces (id, received, started, ended, spans, steps, model_calls, tool_calls)
     SELECT trace, :now, min(started), max(ended), count(*), sum(role != 'internal'), sum(role = 'model'),
-        sum(role = 'tool'), sum(failed AND role != 'internal'), sum(input), sum(output), sum(cost)
+        sum(role = 'tool')
     FROM {spans} GROUP BY trace
     ON CONFLICT (id) DO UPDATE SET
         received = :now, started = min(started, excluded.started), ended = max(ended, excluded.ended),
-        spans = spans + excluded.spans, steps = steps + excluded.steps, errors = errors + excluded.errors,
-        model_calls = model_calls + excluded.model_calls, tool_calls = tool_calls + excluded.tool_calls,
-        input = input + excluded.input, output = output + excluded.output,
-        cost = coalesce(cost + excluded.cost, cost, excluded.cost)
+        spans = spans + excluded.spans, steps = steps + excluded.steps,
+        model_calls = model_calls + excluded.model_calls, tool_calls = tool_calls + excluded.tool_calls
 """
 # A trace belongs to the agent that began first: that is its root, or until the root comes, no subagent.
 _NAME_TRACES = """
@@ -57,7 +60,7 @@ def add_spans(connection: sqlite3.Connection, steps: Sequence[Step], now: int) -
     origins = {resource: _origin(resource) for resource in {step.record.resource for step in steps}}
     (known,) = connection.execute("SELECT coalesce(max(id), 0) FROM spans").fetchone()
     rows = [_row(step, *origins[step.record.resource]) for step in steps]
-    with_values(connection, "INSERT OR IGNORE INTO spans {values}", rows)
+    with_values(connection, _INSERT, rows)
     values = {"now": now, "known": known}
     connection.execute(_SUM_UP.format(spans="spans NOT INDEXED WHERE id > :known"), values)
     before = set(connection.execute(_NAMES, values).fetchall())
@@ -91,13 +94,11 @@ def _replace_spans(
     """A transcript's spans make way for the live ones, which they have kept out if their ids are the same."""
     for table in ("spans", "texts"):
         connection.executemany(f"DELETE FROM {table} WHERE trace = ? AND span = ?", old)
-    with_values(connection, "INSERT OR IGNORE INTO spans {values}", new)
+    with_values(connection, _INSERT, new)
     for trace in {trace for trace, _ in old}:
         values = {"trace": trace, "now": now}
         connection.execute(
-            "UPDATE traces SET (spans, steps, model_calls, tool_calls, errors, input, output, cost)"
-            " = (0, 0, 0, 0, 0, 0, 0, NULL) WHERE id = :trace",
-            values,
+            "UPDATE traces SET (spans, steps, model_calls, tool_calls) = (0, 0, 0, 0) WHERE id = :trace", values
         )
         connection.execute(_SUM_UP.format(spans="spans WHERE trace = :trace"), values)
         if connection.execute(
@@ -114,15 +115,12 @@ def _row(step: Step, service: str, resource: bytes) -> tuple[object, ...]:
     record, call = step.record, step.call
     span, attributes, text = record.message, record.attributes, record.attributes.text
     aside = names.ASIDE in attributes and bool(attributes.flag(names.ASIDE))
-    usage = ("", 0, 0, None)
-    if call and call.is_model:
-        usage = (call.model, call.input, call.output, None if call.cost is None else call.cost / DOLLAR)
     return (
-        *(None, span.trace_id, span.span_id, span.parent_span_id, step.started, step.ended),
+        *(span.trace_id, span.span_id, span.parent_span_id, step.started, step.ended),
         *(stored_name(span.name), step.role.value, int(has_failed(record)), int(aside)),
         *(stored_name(text(key)) for key in (names.AGENT_NAME, names.CONVERSATION_ID, names.RUN_ID)),
         stored_name(text(names.SOURCE).partition("/")[0]),
-        *usage,
+        call.model if call else "",
         *(int(names.INPUT_MESSAGES in attributes and not aside), service, stored_name(record.scope.name)),
-        *("", resource, span.SerializeToString()),
+        *(resource, span.SerializeToString()),
     )

@@ -1,5 +1,6 @@
 import json
 import random
+import sqlite3
 from collections import Counter
 from contextlib import closing
 from datetime import datetime, timedelta
@@ -175,11 +176,13 @@ def test_search_filters_and_gives_the_latest_first(history):
 
 def test_the_first_releases_file_is_migrated_whole(tmp_path):
     restore(Path(__file__).parents[2] / "stored" / "0.1.0", tmp_path)
+    rows = "SELECT trace, span, parent, name, role, model, has_prompt, service, scope, resource, message FROM spans"
+    by_agent = "SELECT agent, sum(model_calls + tool_calls), sum(input) FROM traces GROUP BY 1 HAVING sum(steps)"
+    with closing(sqlite3.connect(tmp_path / "data" / "dashboard.db")) as first:
+        spans = first.execute(rows).fetchall()
+        expected = {(agent,): (calls, tokens) for agent, calls, tokens in first.execute(by_agent) if calls}
     with closing(History(tmp_path / "data" / "dashboard.db")) as history:
-        spans = history.ask("SELECT * FROM spans")
         history.file.trim(history.ask("SELECT max(received) FROM traces")[0][0])
-        assert history.ask("SELECT * FROM spans") == spans
-        by_agent = "SELECT agent, sum(model_calls + tool_calls), sum(input) FROM traces GROUP BY 1 HAVING sum(steps)"
-        expected = {(agent,): (calls, tokens) for agent, calls, tokens in history.ask(by_agent) if calls}
+        assert history.ask(rows) == spans
         assert {keys: (each.calls, each.input) for keys, each in history.report("agent").items()} == expected
         assert len(history.search("nothing", names={"agent": ["bot"]})) == 3

@@ -37,7 +37,7 @@ def test_a_repeated_delivery_counts_once(store):
     file, ask = store
     for now, numbers in enumerate(([1, 2], [2, 3], [1, 2])):
         file.add(Signal.TRACES, encode(Signal.TRACES, [span(1, number) for number in numbers]), now)
-    assert ask("SELECT spans, input FROM traces") == [(3, 30)]
+    assert ask("SELECT spans, (SELECT sum(input_tokens) FROM calls) FROM traces") == [(3, 30)]
 
 
 def test_old_traces_go_whole(store):
