@@ -8,7 +8,7 @@ import click
 
 from ...collector.agents.health.words import summary
 from ...collector.cli.options import config_option, data_dir_of
-from ...collector.cli.terminal import printable
+from ...collector.cli.terminal import printable, say
 from ...collector.runtime.storage.versions import NewerFormatError
 from .attempts import FILE, Attempt, Attempts, Stage
 
@@ -31,7 +31,7 @@ def approve(incident: str | None, config_path: Path | None) -> None:
     """
     data_dir = data_dir_of(config_path)
     try:
-        with closing(Attempts(data_dir if (data_dir / FILE).exists() else None)) as attempts:
+        with closing(Attempts(data_dir if (data_dir / FILE).exists() else None, say)) as attempts:
             if incident is None:
                 click.echo("\n".join(map(_line, attempts.held())) or "No recovery waits for approval.")
             else:

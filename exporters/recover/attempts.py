@@ -1,5 +1,6 @@
 """The attempts, one an incident. Each is stored before it is made, so a crash can lose one but never repeat it."""
 
+from collections.abc import Callable
 from enum import StrEnum
 from pathlib import Path
 from typing import NamedTuple
@@ -8,7 +9,7 @@ import msgspec
 
 from ...collector.agents.health.record import HealthRecord
 from ...collector.model.times import DAY, parse_time
-from ...collector.runtime.storage.database import connect, migrate
+from ..own_database import OwnDatabase
 
 FILE = "recover.db"
 _MIGRATIONS = (
@@ -50,12 +51,11 @@ class Attempt(NamedTuple):
 class Attempts:
     """The collector and `agentcol approve` share the file, so each change is one statement."""
 
-    def __init__(self, data_dir: Path | None) -> None:
-        self._connection = connect(data_dir and data_dir / FILE)
-        migrate(self._connection, "recover", _MIGRATIONS)
+    def __init__(self, data_dir: Path | None, report: Callable[[str], None]) -> None:
+        self._database = OwnDatabase(data_dir and data_dir / FILE, "recover", _MIGRATIONS, report)
 
     def close(self) -> None:
-        self._connection.close()
+        self._database.close()
 
     def propose(self, exporter: str, attempt: Attempt) -> bool:
         """False if the incident has its attempt already. One that was declined may yet be taken up."""
@@ -67,11 +67,11 @@ class Attempts:
         )
 
     def end_incident(self, incident: str, now: int) -> None:
-        self._connection.execute(
+        self._database.execute(
             "UPDATE attempts SET stage = iif(stage = 'started', stage, 'withdrawn'), expires = ? WHERE incident = ?",
             (now + _KEPT_AFTER_CLOSE, incident),
         )
-        self._connection.execute("DELETE FROM attempts WHERE expires < ?", (now,))
+        self._database.execute("DELETE FROM attempts WHERE expires < ?", (now,))
 
     def move(self, incident: str, before: Stage, after: Stage) -> bool:
         return self._changes(
@@ -88,8 +88,8 @@ class Attempts:
         return self._select("substr(incident, 1, ?) = ?", (len(prefix), prefix))
 
     def _changes(self, statement: str, values: tuple[object, ...]) -> bool:
-        return self._connection.execute(statement, values).rowcount > 0
+        return self._database.execute(statement, values).rowcount > 0
 
     def _select(self, condition: str, values: tuple[object, ...]) -> list[Attempt]:
-        rows = self._connection.execute(f"SELECT incident, stage, body FROM attempts WHERE {condition}", values)
+        rows = self._database.execute(f"SELECT incident, stage, body FROM attempts WHERE {condition}", values)
         return [Attempt(incident, Stage(stage), body) for incident, stage, body in rows]

@@ -5,6 +5,7 @@ import logging
 import sqlite3
 import time
 from contextlib import suppress
+from functools import partial
 
 import msgspec
 
@@ -38,7 +39,7 @@ class Recover(Exporter[RecoverConfig]):
 
     async def start(self) -> None:
         try:
-            self._attempts = Attempts(self.context.data_dir)
+            self._attempts = Attempts(self.context.data_dir, partial(self.context.stats.problem, self.context.id))
         except (sqlite3.Error, OSError, NewerFormatError) as error:
             # Setting it aside unasked would break the promise of one action an incident.
             advice = "; restore it, or delete it and risk repeating an action" if is_damage(error) else ""

@@ -1,1 +1,1 @@
-"""Tells a person of incidents and long waits, once each."""
+"""Notifies a person of incidents, long waits and findings, once each."""

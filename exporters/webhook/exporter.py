@@ -1,10 +1,11 @@
-"""The `webhook` exporter. Incidents go out as the queue brings them; a timer tells of the waits that last."""
+"""The `webhook` exporter. Incidents go out as the queue brings them; a timer reports the waits that last."""
 
 import asyncio
 import sqlite3
 import time
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import partial
 from hashlib import blake2b
 from typing import Annotated
 from urllib.parse import urlsplit
@@ -41,9 +42,9 @@ class WebhookConfig(HealthExporterConfig, frozen=True, kw_only=True):
         Format, doc("The body: the whole record as `json`, or a chat service's message. `auto` goes by the host.")
     ] = Format.AUTO
     headers: Annotated[Headers, doc("Request headers.")] = msgspec.field(default_factory=dict[str, Secret])
-    states: Annotated[tuple[HealthState, ...], doc("Tell only of runs in these states.")] = tuple(HealthState)
-    findings: Annotated[tuple[FindingKind, ...], doc("Tell of findings of these kinds.")] = tuple(FindingKind)
-    wait_after: Annotated[Duration, doc("Tell of a wait once it has lasted this long.")] = Duration(5 * MINUTE)
+    states: Annotated[tuple[HealthState, ...], doc("Report only runs in these states.")] = tuple(HealthState)
+    findings: Annotated[tuple[FindingKind, ...], doc("Report findings of these kinds.")] = tuple(FindingKind)
+    wait_after: Annotated[Duration, doc("Report a wait once it has lasted this long.")] = Duration(5 * MINUTE)
     timeout: Annotated[Duration, doc("The limit on one request.")] = Duration(10 * SECOND)
 
     def __post_init__(self) -> None:
@@ -53,7 +54,7 @@ class WebhookConfig(HealthExporterConfig, frozen=True, kw_only=True):
 
 
 class Webhook(Exporter[WebhookConfig]):
-    """Tells of each incident once when it opens and once when it closes, of each wait that lasts, and of findings."""
+    """Sends a notice when an incident opens or closes, when a wait lasts, and for each finding."""
 
     Config = WebhookConfig
     only_event = (names.HEALTH_EVENT, names.FINDING_EVENT)
@@ -67,7 +68,7 @@ class Webhook(Exporter[WebhookConfig]):
         except (sqlite3.Error, OSError, NewerFormatError) as error:
             raise StartError(f"cannot use {FILE} in the data directory: {error}") from None
         self._behind_until = time.time_ns() + _CATCH_UP
-        self._timer = asyncio.create_task(self._tell_of_waits())
+        self._timer = asyncio.create_task(self._send_due_waits())
 
     async def stop(self) -> None:
         if timer := self._timer:
@@ -101,25 +102,26 @@ class Webhook(Exporter[WebhookConfig]):
 
     def _open_memory(self) -> Memory:
         directory, id = self.context.data_dir, self.context.id
+        report = partial(self.context.stats.problem, id)
         try:
-            return Memory(directory, id)
+            return Memory(directory, id, report)
         except sqlite3.DatabaseError as error:
             if directory is None or not is_damage(error):
                 raise
         damaged = set_aside(directory / FILE)
-        self.context.stats.problem(id, f"its file was damaged, and is set aside as {damaged.name}; notices may repeat")
-        return Memory(directory, id)
+        report(f"its file was damaged, and is set aside as {damaged.name}; notices may repeat")
+        return Memory(directory, id, report)
 
     def _incident_notice(self, report: Report) -> Notice | None:
-        """An incident may come to fit `states` after it opened, and the close of one that was told always is."""
+        """An incident may come to fit `states` after it opened. If its opening was sent, its close always is."""
         record = report.record
         if not record.incident_id:
             return None
-        was_opened = self._memory.was_told(key_of(Occasion.OPENED, record.incident_id))
+        was_opened = self._memory.was_sent(key_of(Occasion.OPENED, record.incident_id))
         if record.incident_transition is Transition.CLOSED:
             # In a cluster, another member may have sent the opening.
             was_opened = was_opened or (self.context.cluster is not None and self.config.matches(report.event))
-            is_new = was_opened and not self._memory.was_told(key_of(Occasion.CLOSED, record.incident_id))
+            is_new = was_opened and not self._memory.was_sent(key_of(Occasion.CLOSED, record.incident_id))
             return notice(Occasion.CLOSED, record.incident_id, report) if is_new else None
         is_new = not was_opened and record.alert and self._is_wanted(report)
         return notice(Occasion.OPENED, record.incident_id, report) if is_new else None
@@ -128,7 +130,7 @@ class Webhook(Exporter[WebhookConfig]):
         """What `import` finds is in the past, and calls nobody."""
         for event, finding in findings_in(events):
             is_wanted = finding.kind in self.config.findings and not finding.imported and self.config.matches(event)
-            if is_wanted and not self._memory.was_told((each := finding_notice(event, finding)).key):
+            if is_wanted and not self._memory.was_sent((each := finding_notice(event, finding)).key):
                 yield each
 
     def _follow_wait(self, report: Report) -> None:
@@ -147,14 +149,14 @@ class Webhook(Exporter[WebhookConfig]):
     def _is_wanted(self, report: Report) -> bool:
         return report.record.state in self.config.states and self.config.matches(report.event)
 
-    async def _tell_of_waits(self) -> None:
+    async def _send_due_waits(self) -> None:
         waits, pause = pauses(self.config.retry_on_failure), _TICK
         while True:
             await asyncio.sleep(pause)
             try:
                 while (now := time.time_ns()) >= self._behind_until and (due := self._memory.next_wait(now)):
                     run, wait = due
-                    if self._memory.was_told(wait.key):
+                    if self._memory.was_sent(wait.key):
                         self._memory.cancel(run)
                     else:
                         await self._send(wait)
@@ -173,5 +175,5 @@ class Webhook(Exporter[WebhookConfig]):
         except PermanentError as error:
             self.context.stats.problem(self.context.id, f"{error}; the notice is dropped")
             is_taken = False
-        self._memory.mark_told(notice.key, time.time_ns())
+        self._memory.mark_sent(notice.key, time.time_ns())
         return is_taken

@@ -152,3 +152,14 @@ def test_a_run_that_has_exited_is_not_retried(collect, action, acted, approving)
         send(collector, *LOOPS, {"type": "exit", "code": 0}, run=str(reversible))
         collector.stop()
     assert not acted() and "No recovery waits" in approving().output
+
+
+def test_a_deleted_file_is_written_back_and_its_approvals_go_on(collect, action, acted, approving, tmp_path):
+    collector = collect(config(reopen=action | {"reversible": False}))
+    send(collector, *FAILS)
+    eventually(lambda: "reopen for bot" in approving().output)
+    (tmp_path / "data" / "recover.db").unlink()
+    eventually(collector.problems)
+    assert collector.problems() == ["recover: recover.db was deleted while in use, and has been written back"]
+    assert approving(approving().output[:6]).exit_code == 0
+    eventually(acted)

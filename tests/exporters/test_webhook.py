@@ -170,3 +170,23 @@ def test_each_chat_service_gets_its_own_form_with_the_agents_text_made_harmless(
 def test_a_long_notice_is_cut_to_what_discord_takes():
     body = convert(json.dumps({"text": "x" + "\N{ROBOT FACE}" * 2000}).encode(), Format.DISCORD)
     assert len(json.loads(body)["content"].encode("utf-16-le")) == 2 * 1999
+
+
+@pytest.mark.parametrize("pattern", ["webhook.db", "webhook.db*", "webhook.db-wal"])
+def test_a_deleted_file_is_written_back_so_that_no_notice_repeats(collect, hook, tmp_path, pattern):
+    settings = config(hook, chain(interval="1ms"))
+    settings["exporters"]["webhook/second"] = settings["exporters"]["webhook"]
+    collector = collect(settings)
+    send(collector, *FAILS)
+    eventually(lambda: len(hook.taken) == 2)
+    for path in list((tmp_path / "data").glob(pattern)):
+        path.unlink()
+    collector.stop()
+    assert [each.partition(": ")[2] for each in collector.problems()] == [
+        "webhook.db was deleted while in use, and has been written back"
+    ]
+
+    collector = collect(settings)
+    send(collector, {"type": "heartbeat"}, {"type": "outcome", "passed": True})
+    collector.stop()
+    assert told(hook) == [("incident.opened", "r")] * 2 + [("incident.closed", "r")] * 2

@@ -112,7 +112,8 @@ class StoreFile:
 
     @contextmanager
     def _writing(self) -> Generator[sqlite3.Connection]:
-        if not self._path.exists():
+        if self._connection and not self._path.exists():
+            self._report("its file was deleted while in use; the history begins empty")
             self.close()
         try:
             yield self._connection or self._connect()

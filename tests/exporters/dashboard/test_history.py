@@ -186,3 +186,14 @@ def test_the_first_releases_file_is_migrated_whole(tmp_path):
         assert history.ask(rows) == spans
         assert {keys: (each.calls, each.input) for keys, each in history.report("agent").items()} == expected
         assert len(history.search("nothing", names={"agent": ["bot"]})) == 3
+
+
+def test_a_deleted_file_is_reported_and_begins_anew(tmp_path):
+    problems = []
+    with closing(History(tmp_path / "dashboard.db", problems.append)) as history:
+        history.add(step(input=1))
+        history.path.unlink()
+        history.add(step(input=2))
+    assert problems == ["its file was deleted while in use; the history begins empty"]
+    with closing(History(tmp_path / "dashboard.db")) as history:
+        assert history.report("")[()].input == 2
