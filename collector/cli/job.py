@@ -10,9 +10,8 @@ from ..agents.health import words
 from ..agents.health.terms import Terms
 from ..config.model import Configuration, type_of
 from ..launch.client import DEFAULT_ENDPOINT, Client, Connection, LaunchError
-from ..launch.gate import Ending, with_private_collector
 from ..launch.job_summary import GITHUB_VARIABLE, JobSummary, figures
-from ..launch.private import plain_configuration, with_terms
+from ..launch.private import Ending, plain_configuration, with_private_collector, with_terms
 from ..launch.reporter import takes_telemetry
 from ..launch.signals import Signals
 from ..plugins.registry import Group
@@ -65,11 +64,11 @@ class Job:
 
     def _conclude(self, ending: Ending) -> int:
         agent, run = self.connection.agent, self.connection.run
-        health = ending.findings.health_of(agent, run)
+        health = ending.observer.health_of(agent, run)
         changes = self.terms.changed_files() if self.terms.changed_files else ()
         has_budget = self.terms.max_cost is not None
         faults = {
-            "--max-cost was reached": has_budget and ending.findings.over_budget.is_set(),
+            "--max-cost was reached": has_budget and ending.observer.over_budget.is_set(),
             "protected files changed": bool(changes),
             f"required {self.require}": self.require is not None and (health is None or health.state != self.require),
         }
@@ -78,7 +77,7 @@ class Job:
             state = "ended by signal"  # The health record takes it for a crash.
         else:
             state = words.summary(health) if health else "no health record"
-        summary = JobSummary(f"{agent} {run}", "; ".join([state, *remarks]), figures(health, ending.findings, changes))
+        summary = JobSummary(f"{agent} {run}", "; ".join([state, *remarks]), figures(health, ending.observer, changes))
         _show_on_github(summary)
         for line in (*closing(ending.undelivered, ephemeral=True), *summary.lines()):
             say(line)

@@ -13,8 +13,8 @@ from msgspec import inspect
 from ..runtime.storage.paths import user_path
 from .document import DocumentError, Node, parse
 from .problems import Problems, advice, shown
-from .references import expand, is_reference
 from .shapes import SEQUENCES, alternatives, choices, describe, why_ignored
+from .substitution import expand, is_reference
 from .types import Scalar
 
 S = TypeVar("S", bound=msgspec.Struct)

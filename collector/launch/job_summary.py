@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from ..agents.health.record import HealthRecord, Outcome
 from ..cli.terminal import dollars, plural, printable
-from .findings import Findings
+from .observer import Observer
 
 GITHUB_VARIABLE = "GITHUB_STEP_SUMMARY"
 _CHANGES_NAMED = 5
@@ -29,14 +29,14 @@ class JobSummary:
         return "\n".join(["", f"| agentcol | {_code(self.name)} |", "| --- | --- |", *rows, "", ""])
 
 
-def figures(health: HealthRecord | None, findings: Findings, changes: Sequence[str]) -> dict[str, str]:
+def figures(health: HealthRecord | None, observer: Observer, changes: Sequence[str]) -> dict[str, str]:
     """`changes` are those to protected files."""
     if health is None:
         return {}
-    calls = findings.calls
+    calls = observer.calls
     return {
         "checks": _checks(health, changes),
-        "loops": str(findings.loops or "none"),
+        "loops": str(observer.loops or "none"),
         "calls": f"{plural(calls['model'], 'model call')}, {plural(calls['tool'], 'tool call')}",
         "cost": _cost(health),
     }

@@ -1,10 +1,14 @@
 """A collector of one command's own: the user's configuration on free ports, with nothing kept afterwards."""
 
+import asyncio
 import json
+import signal
+import tempfile
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import msgspec
 
@@ -12,18 +16,56 @@ from ..agents.health.terms import TakesTerms, Terms
 from ..config.load import loads
 from ..config.model import ComponentSpec, Configuration, type_of
 from ..delivery.config import ExporterConfig
+from ..delivery.dispatch import Undelivered
 from ..model.records import Signal
 from ..network.endpoint import Endpoint
 from ..plugins.components import Component, StartError
 from ..receivers.otlp.config import GrpcConfig, HttpConfig, OtlpReceiverConfig, Protocols
+from ..runtime.running import DRAIN_SECONDS, Collector
 from .client import Connection, LaunchError
-from .findings import Findings
+from .observer import Observer
+from .signals import Signals
 
 T = TypeVar("T", bound=Component[Any])
 
-FINDINGS = "findings"
+_OBSERVER = "exec"
 _CHAIN = ("normalize", "identity", "redact", "assemble", "findings", "truncate", "health")
 _FREE_PORT = Endpoint("127.0.0.1", 0)
+
+
+class Ending(NamedTuple):
+    code: int
+    observer: Observer
+    undelivered: Undelivered
+    ran_over_budget: bool
+    """That was known while the command still ran."""
+
+
+async def with_private_collector(
+    configuration: Configuration,
+    command: Callable[[str, asyncio.Event], Awaitable[int]],
+    signals: Signals,
+    preferred_endpoint: str = "",
+) -> Ending:
+    """`command` is given the collector's address, and an event that is set once a run is over its budget.
+
+    Raises `StartError` or `LaunchError`.
+    """
+    with tempfile.TemporaryDirectory(prefix="agentcol-") as data_dir:
+        collector = Collector(_make_private(configuration, Path(data_dir), preferred_endpoint), ephemeral=True)
+        await collector.start()
+        observer = collector.exporters[_OBSERVER]
+        assert isinstance(observer, Observer)
+        patient = False
+        try:
+            code = await command(f"http://{collector.addresses['http']}", observer.over_budget)
+            ran_over_budget = observer.over_budget.is_set()
+            # With the terminal gone, nobody awaits a long probe.
+            patient = signal.SIGHUP not in signals.received
+        finally:
+            with signals.routed(lambda _: collector.hurry()):
+                undelivered = await collector.stop(None if patient else DRAIN_SECONDS, patient=patient)
+    return Ending(code, observer, undelivered, ran_over_budget)
 
 
 def plain_configuration(onward: Connection | None) -> Configuration:
@@ -54,7 +96,7 @@ def with_terms(configuration: Configuration, terms: Terms) -> Configuration:
     return replace(configuration, processors=configuration.processors | changed)
 
 
-def make_private(configuration: Configuration, data_dir: Path, preferred_endpoint: str = "") -> Configuration:
+def _make_private(configuration: Configuration, data_dir: Path, preferred_endpoint: str = "") -> Configuration:
     """It listens at the preferred URL if that is on loopback and free. Raises `LaunchError`."""
     listening = [id for id in configuration.receivers if type_of(id) == "otlp"]
     if not listening:
@@ -64,14 +106,15 @@ def make_private(configuration: Configuration, data_dir: Path, preferred_endpoin
         id: replace(configuration.receivers[id], config=_plain(address)) for id, address in addresses.items()
     }
     exporters = {id: _on_free_ports(spec) for id, spec in configuration.exporters.items()}
-    exporters[FINDINGS] = ComponentSpec(FINDINGS, Findings, ExporterConfig(signals=(Signal.TRACES, Signal.LOGS)))
+    exporters[_OBSERVER] = ComponentSpec(_OBSERVER, Observer, ExporterConfig(signals=(Signal.TRACES, Signal.LOGS)))
     return replace(
         configuration,
         receivers=receivers,
         exporters=exporters,
         extensions={id: _on_free_ports(spec) for id, spec in configuration.extensions.items()},
         pipelines={
-            name: replace(spec, exporters=(*spec.exporters, FINDINGS)) for name, spec in configuration.pipelines.items()
+            name: replace(spec, exporters=(*spec.exporters, _OBSERVER))
+            for name, spec in configuration.pipelines.items()
         },
         # As a member, it would take over partitions, and its command's run would be judged elsewhere.
         service=msgspec.structs.replace(configuration.service, cluster=None),

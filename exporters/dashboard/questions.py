@@ -9,10 +9,10 @@ from ...collector.agents.findings import FindingKind
 from ...collector.agents.hashing import Hasher
 from ...collector.config.problems import advice
 from ...collector.model.times import LATEST_TIME, SECOND, parse_duration, parse_time
-from .queries.calls import NAMES, Selection
 from .queries.findings import Wanted
 from .queries.report import KEYS, midnight
 from .queries.search import LONGEST_TEXT
+from .queries.selection import NAMES, Selection
 
 DEFAULT_KEYS = "day,model"
 DEFAULT_SINCE = "30d"

@@ -18,9 +18,9 @@ from agentcol.collector.model.otlp.protobuf import encode
 from agentcol.collector.model.records import Resource, Scope, Signal, SpanRecord
 from agentcol.collector.model.times import SECOND, parse_time
 from agentcol.exporters.dashboard.config import DashboardConfig
-from agentcol.exporters.dashboard.queries.calls import Selection
 from agentcol.exporters.dashboard.queries.report import report
 from agentcol.exporters.dashboard.queries.search import search
+from agentcol.exporters.dashboard.queries.selection import Selection
 from agentcol.exporters.dashboard.store.file import StoreFile
 
 NOON = parse_time("2026-03-10T12:00:00Z")

@@ -24,7 +24,7 @@ from ....collector.runtime.storage.directory import is_claimed, pseudonym_key
 from ....collector.runtime.storage.versions import NewerFormatError
 from .. import questions
 from ..config import DashboardConfig
-from ..queries.calls import Selection
+from ..queries.selection import Selection
 from ..questions import People, QuestionError
 from ..store.backlog import has_backlog, work_off_backlog
 from ..store.file import file_of, open_for_writing

@@ -28,8 +28,7 @@ from ....collector.runtime.storage.paths import user_path
 from ....collector.transcripts import files
 from ....collector.transcripts.chain import Chain
 from ..questions import typed
-from ..store.file import add_events
-from ..store.findings import add_findings
+from ..store.events import add_events, add_findings
 from ..store.forgetting import Marks
 from ..store.imported import Fate, Importer, is_noted, note
 from ..store.retention import Bounds, trim
@@ -219,7 +218,7 @@ def _remove_content(record: Record) -> None:
 
 
 def _with_progress(paths: Sequence[Path]) -> Iterator[tuple[Path, Callable[[int], None]]]:
-    """Each file, and what to tell how far it has been read. A bar on a terminal, and otherwise a line now and then."""
+    """Each file, and a function to call with how far it has been read. A bar on a terminal, and otherwise a line now and then."""
     from rich.console import Console
     from rich.progress import Progress
 

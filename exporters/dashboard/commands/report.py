@@ -12,8 +12,8 @@ from ....collector.cli.terminal import dollars, duration, plural, printable
 from ....collector.model.times import LATEST_TIME
 from .. import answers, questions
 from ..queries import report as reports
-from ..queries.calls import Selection
 from ..queries.report import Row, Totals
+from ..queries.selection import Selection
 from ..questions import People
 from ..views.formats import local
 from .history import History, aligned, bad_options, echo, format_option, selection_options

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import msgspec
 
 from ....collector.agents.findings import Finding
-from .calls import Selection
+from .selection import Selection
 
 FILTERS = ("agent", "tool", "user", "team", "repo", "host", "session", "run")
 """Those of a `Selection` that apply to findings."""

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import msgspec
 
 from ....collector.agents.health.record import HealthRecord
-from .calls import OF_ORIGIN, OF_SESSION, TOTAL_OVERLAPS, Selection
+from .selection import OF_ORIGIN, OF_SESSION, TOTAL_OVERLAPS, Selection
 
 OF_SESSIONS = (*OF_ORIGIN, *OF_SESSION)
 """The names by which sessions can be chosen."""

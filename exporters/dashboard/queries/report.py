@@ -9,7 +9,7 @@ from typing import NamedTuple
 from ....collector.model.times import SECOND
 from ..store.calls import SUMS
 from ..store.rows import DOLLAR
-from .calls import LONGEST_DAY, NAMES, OF_ORIGIN, OF_SESSION, OF_SUBJECT, TOTAL_OVERLAPS, Selection
+from .selection import LONGEST_DAY, NAMES, OF_ORIGIN, OF_SESSION, OF_SUBJECT, TOTAL_OVERLAPS, Selection
 
 PERIODS: dict[str, Callable[[date], str]] = {
     "day": date.isoformat,

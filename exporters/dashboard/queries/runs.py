@@ -9,7 +9,7 @@ import msgspec
 
 from ....collector.agents.health.record import HealthRecord
 from ..status import NEEDS_ATTENTION, NEEDS_ATTENTION_SQL, Status
-from .selection import Filter, Page, Window
+from .filters import Filter, Page, Window
 
 CHANGES_SHOWN = 200
 

@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 
 from ..store.rows import DOLLAR
 from ..store.texts import BREAK, LABELS, indexed
-from .calls import LONGEST_DAY, OF_ORIGIN, OF_SESSION, OF_SUBJECT, TOTAL_OVERLAPS, Selection
 from .report import days
+from .selection import LONGEST_DAY, OF_ORIGIN, OF_SESSION, OF_SUBJECT, TOTAL_OVERLAPS, Selection
 
 LONGEST_TEXT = 500
 

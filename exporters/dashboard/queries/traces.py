@@ -5,8 +5,8 @@ from collections import defaultdict
 from typing import Any, NamedTuple
 
 from ..status import Status
+from .filters import STATUS_OF_TRACE, Filter, Page, Window
 from .runs import Run
-from .selection import STATUS_OF_TRACE, Filter, Page, Window
 
 
 class Trace(NamedTuple):

@@ -6,9 +6,9 @@ from collections.abc import Iterable, Sequence
 from typing import Literal, NamedTuple
 
 from ..store.calls import SUMS
-from .calls import Selection
+from .filters import Filter
 from .report import Totals, report
-from .selection import Filter
+from .selection import Selection
 
 _CALLS_OF_SPANS = "texts CROSS JOIN call_rows AS c USING (key, copy)"
 

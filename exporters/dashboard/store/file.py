@@ -6,8 +6,6 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from ....collector.agents import names
-from ....collector.agents.health.record import health_records
-from ....collector.model.batch import Batch
 from ....collector.model.otlp.protobuf import decode
 from ....collector.model.records import Signal
 from ....collector.runtime.storage.damage import is_damage, set_aside
@@ -15,10 +13,8 @@ from ....collector.runtime.storage.database import connect, is_disk_failure, is_
 from ..config import DashboardConfig
 from .backlog import work_off_backlog
 from .calls import CREATE_INCOMING
-from .findings import add_findings
+from .events import add_events
 from .forgetting import Marks
-from .health import add_health
-from .prompts import add_prompts, add_requests
 from .retention import Bounds, shrink, trim
 from .rows import Step
 from .schema import FORMAT, MIGRATIONS
@@ -50,14 +46,6 @@ def open_for_writing(path: Path | None) -> sqlite3.Connection:
         connection.close()
         raise
     return connection
-
-
-def add_events(connection: sqlite3.Connection, batch: Batch, now: int) -> None:
-    add_prompts(connection, batch.events, now)
-    add_requests(connection, batch.events, now)
-    add_findings(connection, batch.events, now)
-    for event, record in health_records(batch):
-        add_health(connection, event, record, now)
 
 
 class StoreFile:

@@ -19,8 +19,8 @@ from ....collector.plugins.components import Context
 from ....collector.runtime.storage.database import connect_read_only, is_storage_failure
 from .. import answers, queries, questions
 from ..answers import Answer
-from ..queries.calls import NAMES, Selection
 from ..queries.report import PERIODS, Totals
+from ..queries.selection import NAMES, Selection
 from ..questions import People, QuestionError
 from ..status import Status
 from . import links

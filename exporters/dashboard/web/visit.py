@@ -11,8 +11,8 @@ from ....collector.network.senders import real_names
 from ....collector.plugins.components import Context
 from .. import questions
 from ..config import DashboardConfig
-from ..queries.calls import NAMES, Selection
-from ..queries.selection import Filter, Window
+from ..queries.filters import Filter, Window
+from ..queries.selection import NAMES, Selection
 from ..status import Status
 from .links import link
 

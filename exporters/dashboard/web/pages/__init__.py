@@ -9,9 +9,8 @@ from typing import NamedTuple
 from ..visit import Values, Visit
 from .collector import pipeline
 from .conversations import session, sessions
-from .figures import agents, search, usage
-from .findings import findings
 from .health import overview, run, runs
+from .history import agents, findings, search, usage
 from .spans import trace, traces
 
 

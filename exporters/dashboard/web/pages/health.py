@@ -6,10 +6,10 @@ from .....collector.agents.health.record import Reason
 from .....collector.model.times import MILLISECOND, SECOND
 from .....collector.network.senders import live_senders
 from ... import queries
-from ...queries.calls import Selection
+from ...queries.filters import Window
 from ...queries.report import Totals
 from ...queries.runs import Change, Run
-from ...queries.selection import Window
+from ...queries.selection import Selection
 from ...queries.spans import Span
 from ...queries.traces import Trace
 from ...status import NEEDS_ATTENTION, Status

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from ... import queries
+from ...queries.filters import Page, Window
 from ...queries.report import Totals
 from ...queries.runs import Run
-from ...queries.selection import Page, Window
 from ...queries.traces import Session, Trace
 from ...status import Status
 from ...views import turns

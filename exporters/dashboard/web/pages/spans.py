@@ -4,8 +4,8 @@ from collections.abc import Collection, Sequence
 
 from .....collector.agents.health.record import Reason
 from ... import queries
+from ...queries.filters import Window
 from ...queries.report import Totals
-from ...queries.selection import Window
 from ...queries.spans import Span
 from ...queries.traces import Trace
 from ...views import turns, waterfall

@@ -1,10 +1,10 @@
-"""The pages on the history of calls: agents, usage and search."""
+"""The pages on the history: agents, usage, search and findings."""
 
 from dataclasses import replace
 
 from ... import queries, questions
-from ...queries.calls import NAMES
-from ...queries.selection import Window
+from ...queries.filters import Window
+from ...queries.selection import NAMES
 from ...views import usage as views
 from ...views.chart import Axis, chart
 from ..visit import Values, Visit, bad_parameter
@@ -80,3 +80,10 @@ def search(visit: Visit) -> Values:
         "is_cut": len(hits) == _MOST_HITS,
         "page": window.cut(hits[window.offset :]),
     }
+
+
+def findings(visit: Visit) -> Values:
+    wanted, window = questions.findings(visit.text("kind"), visit.text("rule")), visit.window(rows.ROWS)
+    selection = visit.calls(visit.text("since"))
+    found = queries.findings.latest(visit.db, selection, wanted, window.offset, window.size + 1)
+    return {"page": window.cut(found), "rules": queries.findings.counts(visit.db, selection)}

@@ -13,7 +13,7 @@ from ..plugins.components import Context, Exporter
 _KINDS: dict[str, str] = {**dict.fromkeys(names.MODEL_OPERATIONS, "model"), names.Operation.EXECUTE_TOOL: "tool"}
 
 
-class Findings(Exporter[ExporterConfig]):
+class Observer(Exporter[ExporterConfig]):
     def __init__(self, config: ExporterConfig, context: Context) -> None:
         super().__init__(config, context)
         self.over_budget = asyncio.Event()
