@@ -39,7 +39,7 @@ def senders_in(data_dir: Path) -> list[Sender]:
 
 
 def real_names_of(config_path: Path | None) -> dict[str, str]:
-    """By `user.id`. Someone who may not read the tokens gets none, and is told."""
+    """By `user.id`. Someone who may not read the tokens gets none, and a warning."""
     try:
         return {sender.user: sender.name for sender in stored_senders(data_dir_of(config_path), time.time())}
     except StartError as error:

@@ -33,9 +33,9 @@ _type_of = cache(inspect.type_info)
 
 
 class Converter:
-    def __init__(self, problems: Problems, *, tell_ignored: bool = True) -> None:
+    def __init__(self, problems: Problems, *, warn_of_ignored: bool = True) -> None:
         self._problems = problems
-        self._tell_ignored = tell_ignored
+        self._warn_of_ignored = warn_of_ignored
 
     def struct(self, node: Node, cls: type[S], path: str) -> S | None:
         """None if anything in it is wrong."""
@@ -113,7 +113,7 @@ class Converter:
         if node.is_null and _keeps_default(node, field, options):
             return {}
         value = self._read(node, options, path)
-        if self._tell_ignored and (why := why_ignored(field.type)):
+        if self._warn_of_ignored and (why := why_ignored(field.type)):
             self._problems.warn(node.line, f"`{field.encode_name}` has no effect: {why}", once=True)
         try:
             return {field.name: msgspec.convert(value, annotation, dec_hook=lambda _, parsed: parsed)}

@@ -45,7 +45,7 @@ class Section:
         node, kind, path = self.defined[id], type_of(id), f"{self.group}.{shown(id)}"
         if built_in := BUILT_IN[self.group].get(kind):
             self._problems.warn(node.line, f"`{kind}` is built in: {built_in.notice}", once=True)
-            if config := Converter(self._problems, tell_ignored=False).struct(node, built_in.config, path):
+            if config := Converter(self._problems, warn_of_ignored=False).struct(node, built_in.config, path):
                 self.built_in[id] = config
         elif factory := self._import(kind, node.line):
             self.factories[id] = factory

@@ -57,7 +57,7 @@ def fingerprint(path: Path) -> list[object]:
 
 
 def values(path: Path, reached: Callable[[int], None] = lambda _: None) -> Iterator[Batch]:
-    """`reached` is told how many bytes have been read. Raises `UnreadableError`."""
+    """`reached` is called with the number of bytes read. Raises `UnreadableError`."""
     try:
         with path.open("rb") as file:
             stream = gzip.GzipFile(fileobj=file) if file.peek(2).startswith(GZIP_MARK) else file

@@ -78,11 +78,11 @@ class Report:
         if totals := ", ".join(filter(None, (*counts, tokens, "" if usage.cost is None else dollars(usage.cost)))):
             yield style(totals, bold=True)
         for stat, label, verb in ((Stat.REDACTIONS, "kind", "Redacted"), (Stat.DROPPED, "reason", "Dropped")):
-            tally = Counter[str]()
+            counts_by_name = Counter[str]()
             for reading in stats.readings(stat):
-                tally[reading.labels[label]] += int(reading.value)
-            if tally.total():
-                yield f"{verb}: {', '.join(f'{count:,} {name}' for name, count in tally.most_common())}"
+                counts_by_name[reading.labels[label]] += int(reading.value)
+            if counts_by_name.total():
+                yield f"{verb}: {', '.join(f'{count:,} {name}' for name, count in counts_by_name.most_common())}"
         if calls or self._events or self._points:
             items = f"{plural(len(calls), 'span')}, {plural(self._events, 'log record')}"
             yield style(f"{items} and {plural(self._points, 'data point')}; --format json shows them in full", dim=True)

@@ -71,13 +71,13 @@ def latest(db: sqlite3.Connection, wanted: Filter, window: Window) -> Page[Run]:
     return window.cut(list(map(_run, db.execute(query, wanted.values))))
 
 
-def census(db: sqlite3.Connection, wanted: Filter) -> dict[Status, int]:
+def counts(db: sqlite3.Connection, wanted: Filter) -> dict[Status, int]:
     query = f"SELECT status, count(*) FROM runs WHERE {wanted.on_runs()} GROUP BY status"
     counts = dict(db.execute(query, wanted.values).fetchall())
     return {status: counts[status] for status in Status if status in counts}
 
 
-def census_by_agent(db: sqlite3.Connection, wanted: Filter) -> dict[str, dict[Status, int]]:
+def counts_by_agent(db: sqlite3.Connection, wanted: Filter) -> dict[str, dict[Status, int]]:
     query = f"SELECT status, agent, count(*) FROM runs WHERE {wanted.on_agents('agent', 'contact')} GROUP BY 1, 2"
     found: dict[str, dict[Status, int]] = defaultdict(dict)
     for status, agent, count in db.execute(query, wanted.values):

@@ -1,4 +1,4 @@
-"""Approvals, told in the order in which they happened: asked, decided, ran.
+"""Approvals, shown in the order in which they happened: asked, decided, ran.
 
 Runtimes report one in three ways: as one span under its call (`claude-code/waiting`), as a span for the question and
 another for the answer, a turn later (`cloudflare-agents/think-approval`), or only in messages (`ai-sdk/v6-approval`).
@@ -22,7 +22,7 @@ def call_id(span: Span) -> str:
 
 
 def by_call(steps: Sequence[Step]) -> dict[Span, list[Span]]:
-    """For each tool call, its approvals that come after it among the steps, and so must be told before their turn."""
+    """For each tool call, its approvals that come after it among the steps, and so must be shown before their turn."""
     found: dict[Span, list[Span]] = defaultdict(list)
     calls: dict[str, Span] = {}
     for span, above in steps:
@@ -65,11 +65,11 @@ class Approvals:
             return []
         fresh = Entry.of_call("asked", call or span, depth)
         fresh.began, fresh.arguments = span.started, fresh.arguments or span.attributes.get(names.TOOL_ARGUMENTS)
-        question, told = self._ask(key, fresh)
+        question, entries = self._ask(key, fresh)
         if decision in ("", Decision.PENDING):
             question.also.append(span.span)
-            return told
-        return [*told, _decided(question, decision, span, depth, span.ended)]
+            return entries
+        return [*entries, _decided(question, decision, span, depth, span.ended)]
 
     def asked_in(self, output: list[Fields]) -> None:
         for part in output:
@@ -78,7 +78,7 @@ class Approvals:
                 request.kind = "asked"
 
     def answered_in(self, heard: list[Fields], span: Span, depth: int) -> list[Entry]:
-        told: list[Entry] = []
+        entries: list[Entry] = []
         for answer in messages.parts(messages.unanswered(heard), "tool_approval_response"):
             approval = stringify(answer.get("approval_id"))
             if approval not in self._answers_heard:
@@ -89,8 +89,8 @@ class Approvals:
                     id or span, Entry("asked", span, depth, stringify(call.get("name")), call.get("arguments"))
                 )
                 decision = Decision.APPROVED if answer.get("approved") is True else Decision.DENIED
-                told += (*new, _decided(question, decision, span, depth, span.started))
-        return told
+                entries += (*new, _decided(question, decision, span, depth, span.started))
+        return entries
 
     def _ask(self, key: str | Span, fresh: Entry) -> tuple[Entry, list[Entry]]:
         """Some providers use a call's id again, so a question that has its answer is not this one."""

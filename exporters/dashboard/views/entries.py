@@ -65,7 +65,7 @@ class Entry:
 
 
 @dataclass(frozen=True, eq=False)
-class Told:
+class ShownTurn:
     """A turn as it stands on a page, or one page's part of a long one."""
 
     part: Part
@@ -159,7 +159,7 @@ def missing_content(entries: Sequence[Entry], *, has_whole_turn: bool) -> dict[s
     return {part: name for part, name in _CLASSES.items() if lacking[part]}
 
 
-def worth_telling(history: Sequence[Change], *, has_approvals: bool) -> Iterator[Change]:
+def worth_showing(history: Sequence[Change], *, has_approvals: bool) -> Iterator[Change]:
     """Of one run. That it works, or has ended a turn, is news only after trouble.
 
     A wait for approval that is over has its own entries. It is timed by its arrival, so it would stand after them.

@@ -8,7 +8,7 @@ from ....collector.model.times import SECOND
 from ....collector.plugins.stats import Stat, Stats
 
 
-class Tally(NamedTuple):
+class Count(NamedTuple):
     labels: tuple[str, ...]
     value: float
     changed: int
@@ -40,14 +40,14 @@ class Delivery(NamedTuple):
     dropped: float
 
 
-def tallies(stats: Stats, stat: Stat, *labels: str) -> list[Tally]:
+def counts(stats: Stats, stat: Stat, *labels: str) -> list[Count]:
     """Summed over the other labels, the largest first."""
-    found: dict[tuple[str, ...], Tally] = {}
+    found: dict[tuple[str, ...], Count] = {}
     for reading in stats.readings(stat):
         key = tuple(reading.labels.get(label, "") for label in labels)
-        known = found.get(key, Tally(key, 0, 0))
-        found[key] = Tally(key, known.value + reading.value, max(known.changed, int(reading.changed * SECOND)))
-    return sorted((tally for tally in found.values() if tally.value), key=lambda tally: -tally.value)
+        known = found.get(key, Count(key, 0, 0))
+        found[key] = Count(key, known.value + reading.value, max(known.changed, int(reading.changed * SECOND)))
+    return sorted((count for count in found.values() if count.value), key=lambda count: -count.value)
 
 
 def problems(stats: Stats) -> list[Trouble]:
@@ -67,13 +67,13 @@ def lag(stats: Stats, exporter: str) -> float:
 
 
 def sources(stats: Stats, kept: Mapping[str, tuple[int, int]]) -> list[Source]:
-    """The counters begin at each start, and what is kept tells of the time before."""
-    recognized = {tally.labels[0]: tally for tally in tallies(stats, Stat.RECOGNIZED, "source")}
+    """The counters begin at each start, and the stored traces cover the time before."""
+    recognized = {count.labels[0]: count for count in counts(stats, Stat.RECOGNIZED, "source")}
     found: list[Source] = []
     for name in sorted(recognized.keys() | kept.keys(), key=lambda name: (not name, name)):
-        tally, (traces, received) = recognized.get(name, Tally((), 0, 0)), kept.get(name, (0, 0))
+        count, (traces, received) = recognized.get(name, Count((), 0, 0)), kept.get(name, (0, 0))
         failures = stats.total(Stat.ADAPTER_FAILURES, source=name)
-        found.append(Source(name, tally.value, failures, traces, tally.changed or received))
+        found.append(Source(name, count.value, failures, traces, count.changed or received))
     return found
 
 

@@ -1,4 +1,4 @@
-"""A turn's spans, retold as a conversation: each thing that was said or done, once."""
+"""A turn's spans, shown as a conversation: each thing that was said or done, once."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -31,8 +31,8 @@ class _Place(NamedTuple):
         return _Place(span, span, min(self.depth + is_subagent, _DEEPEST_INDENT), is_subagent=is_subagent)
 
 
-class Retelling:
-    """For the turns of one page, in order: instructions are told only when they change, and approvals span turns."""
+class Conversation:
+    """For the turns of one page, in order: instructions are shown only when they change, and approvals span turns."""
 
     def __init__(self) -> None:
         self._instructions: set[str] = set()
@@ -50,28 +50,28 @@ class Retelling:
         self._awaiting: dict[str, Entry] = {}
         if prompt and not first:
             self._hear(prompt, 0)
-        told_with_calls = {approval for approvals in self._approvals_of.values() for approval in approvals}
+        shown_with_calls = {approval for approvals in self._approvals_of.values() for approval in approvals}
         path = [_Place()]
         for index, (span, above) in enumerate(steps[:end]):
-            self._climb(path, above, is_told=index > first)
+            self._climb(path, above, is_shown=index > first)
             if index == first:
                 self._entries += (_subagent(each, is_continued=True) for each in path if each.is_subagent)
             path.append(path[-1].below(span))
-            if index >= first and span not in told_with_calls:
-                self._tell(span, path[-1])
-        self._climb(path, steps[end].above if end < len(steps) else None, is_told=True)
+            if index >= first and span not in shown_with_calls:
+                self._add(span, path[-1])
+        self._climb(path, steps[end].above if end < len(steps) else None, is_shown=True)
         return self._entries
 
-    def _climb(self, path: list[_Place], above: Span | None, *, is_told: bool) -> None:
+    def _climb(self, path: list[_Place], above: Span | None, *, is_shown: bool) -> None:
         while len(path) > 1 and path[-1].span is not above:
             place = path.pop()
-            if is_told and place.span and place.span.role == Role.AGENT:
+            if is_shown and place.span and place.span.role == Role.AGENT:
                 self._leave(place.span, place.depth)
                 # The next agent at this depth may well be asked the same.
                 deepest = path[-1].depth if path[-1].agent else -1
                 self._said = {said for said in self._said if said[1] <= deepest}
 
-    def _tell(self, span: Span, place: _Place) -> None:
+    def _add(self, span: Span, place: _Place) -> None:
         if span.role == Role.AGENT:
             self._entries += [_subagent(place)] if place.is_subagent else []
             self._hear(span, place.depth)

@@ -87,7 +87,7 @@ def pages(turns: Iterable[Turn]) -> list[list[Part]]:
 
 
 def is_open(steps: Sequence[Step], spans: Sequence[Span]) -> bool:
-    """A span is sent when it ends, so the root of a turn that goes on is missing."""
+    """A span is sent when it ends, so the root of an open turn is missing."""
     root = spans[0].parent
     return steps[0].span.role != Role.AGENT and bool(root) and all(span.span != root for span in spans)
 

@@ -42,7 +42,7 @@ class Agent(NamedTuple):
     name: str
     activity: Activity | None
     """None for one that has sent signals, but no call."""
-    census: Mapping[Status, int]
+    run_counts: Mapping[Status, int]
     models: list[str]
     """The costliest first."""
     total: Totals
@@ -73,7 +73,7 @@ def agents(
     activity: Sequence[Activity],
     usage: Sequence[Row],
     by_model: Sequence[Row],
-    census: Mapping[str, Mapping[Status, int]],
+    run_counts: Mapping[str, Mapping[Status, int]],
 ) -> list[Agent]:
     """The costliest first. The first key of each row is its agent."""
     active = {row.agent: row for row in activity}
@@ -82,11 +82,11 @@ def agents(
         Agent(
             name,
             active.get(name),
-            census.get(name, {}),
+            run_counts.get(name, {}),
             [row.keys[0] for row in summed(models[name]) if row.keys[0]],
             total(used[name]),
         )
-        for name in sorted(active.keys() | census.keys() | used.keys())
+        for name in sorted(active.keys() | run_counts.keys() | used.keys())
     ]
     return sorted(found, key=lambda agent: _rank(agent.total))
 

@@ -12,12 +12,12 @@ from ..visit import Values, Visit
 def pipeline(visit: Visit) -> Values:
     stats = visit.context.stats
     return {
-        "accepted": counters.tallies(stats, Stat.ACCEPTED, "receiver", "signal"),
-        "refused": counters.tallies(stats, Stat.REFUSED, "receiver", "reason"),
-        "redacted": counters.tallies(stats, Stat.REDACTIONS, "kind"),
-        "not_understood": counters.tallies(stats, Stat.NOT_UNDERSTOOD, "scope", "signal"),
-        "cut": counters.tallies(stats, Stat.TRUNCATED, "signal"),
-        "dropped": counters.tallies(stats, Stat.DROPPED, "component", "signal", "reason"),
+        "accepted": counters.counts(stats, Stat.ACCEPTED, "receiver", "signal"),
+        "refused": counters.counts(stats, Stat.REFUSED, "receiver", "reason"),
+        "redacted": counters.counts(stats, Stat.REDACTIONS, "kind"),
+        "not_understood": counters.counts(stats, Stat.NOT_UNDERSTOOD, "scope", "signal"),
+        "cut": counters.counts(stats, Stat.TRUNCATED, "signal"),
+        "dropped": counters.counts(stats, Stat.DROPPED, "component", "signal", "reason"),
         "sources": counters.sources(stats, queries.usage.sources(visit.db)),
         "senders": live_senders(visit.context.extensions),
         "deliveries": counters.deliveries(stats),

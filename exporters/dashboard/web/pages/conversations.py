@@ -13,8 +13,8 @@ from ...queries.spans import Span
 from ...queries.traces import Session, Trace
 from ...store.rows import Role
 from ...views import entries, guide, health, turns
-from ...views.entries import Entry, Told
-from ...views.replay import Retelling
+from ...views.entries import Entry, ShownTurn
+from ...views.replay import Conversation
 from ...views.turns import Part, Step, Turn
 from ..visit import Values, Visit, found
 from . import rows
@@ -32,7 +32,7 @@ class Place(NamedTuple):
     step: Span | None
 
 
-class Book:
+class Layout:
     """A session's turns on their pages. Only the traces that a page needs are read."""
 
     def __init__(self, visit: Visit, session: Session) -> None:
@@ -67,22 +67,22 @@ class Book:
             return self.steps(part.turn)[part.first].span.started
         return part.turn.trace.started
 
-    def tell(self, first: int, last: int) -> Iterator[Told]:
+    def turns_on(self, first: int, last: int) -> Iterator[ShownTurn]:
         """The pages of these numbers."""
         parts = [part for page in self.pages[first - 1 : last] for part in page]
         edges = [*map(self.start, parts), self.start(self.pages[last][0]) if self.pages[last:] else LATEST_TIME + 1]
         edges[0] = edges[0] if first > 1 else 0
-        retelling = Retelling()
+        conversation = Conversation()
         for part, period in zip(parts, pairwise(edges), strict=True):
             trace, steps = part.turn.trace, self.steps(part.turn)
             prompt = None if part.turn.position else queries.spans.prompt(self._db, trace.id)
-            yield Told(
+            yield ShownTurn(
                 part,
                 steps,
                 range(*period),
                 self._usage(trace.id),
                 turns.is_open(steps, self._spans(trace.id)),
-                retelling.turn(steps, part.first, part.end, prompt),
+                conversation.turn(steps, part.first, part.end, prompt),
             )
 
     def _sizes(self) -> Iterator[tuple[Trace, int, int]]:
@@ -107,32 +107,32 @@ def sessions(visit: Visit) -> Values:
 def session(visit: Visit) -> Values:
     db = visit.db
     shown = found(queries.traces.session(db, visit.text("agent"), visit.text("id")), "session")
-    book = Book(visit, shown)
+    layout = Layout(visit, shown)
     histories = [
         (run, queries.runs.history(db, run)) for run in queries.runs.of_session(db, shown.agent, shown.id, _RUNS_SHOWN)
     ]
     chosen_change = next((each for _, history in histories for each in history if each.id == visit.id("span")), None)
-    place = book.locate(visit.id("trace"), visit.id("span")) if visit.text("trace") and not chosen_change else None
-    number = book.page_at(chosen_change.time) if chosen_change else place.page if place else visit.number("page")
-    first = last = min(number, len(book.pages))
+    place = layout.locate(visit.id("trace"), visit.id("span")) if visit.text("trace") and not chosen_change else None
+    number = layout.page_at(chosen_change.time) if chosen_change else place.page if place else visit.number("page")
+    first = last = min(number, len(layout.pages))
     if visit.text("follow"):
-        last = len(book.pages)
+        last = len(layout.pages)
         first = min(max(visit.number("follow"), last - _PAGES_FOLLOWED + 1), last)
 
-    told = list(book.tell(first, last))
-    said = [entry for each in told for entry in each.entries]
+    shown_turns = list(layout.turns_on(first, last))
+    said = [entry for each in shown_turns for entry in each.entries]
     has_approvals = any(entry.kind == "asked" for entry in said)
-    changes = [each for _, history in histories for each in entries.worth_telling(history, has_approvals=has_approvals)]
-    missing = entries.missing_content(said, has_whole_turn=any(each.is_whole for each in told))
+    changes = [each for _, history in histories for each in entries.worth_showing(history, has_approvals=has_approvals)]
+    missing = entries.missing_content(said, has_whole_turn=any(each.is_whole for each in shown_turns))
     return {
         "session": shown,
-        "who": book.traces[-1],
+        "who": layout.traces[-1],
         "title": turns.title(queries.spans.opening(db, shown.first_trace)),
         "totals": queries.usage.of_each(db, "session", [shown.id])[shown.agent, shown.id],
         "timelines": [(run, health.timeline(history, visit.now)) for run, history in histories],
-        "turns": [(each, each.lines(changes)) for each in told],
-        "prompts": sum(entry.kind == "prompt" and not entry.depth for entry in said) if len(book.pages) == 1 else 0,
-        "chosen": chosen_change or (place and _chosen(told, place, visit.text("q"))),
+        "turns": [(each, each.lines(changes)) for each in shown_turns],
+        "prompts": sum(entry.kind == "prompt" and not entry.depth for entry in said) if len(layout.pages) == 1 else 0,
+        "chosen": chosen_change or (place and _chosen(shown_turns, place, visit.text("q"))),
         "requests": {
             history[-1].id: Entry.of_call("asked", request)
             for run, history in histories
@@ -140,13 +140,13 @@ def session(visit: Visit) -> Values:
             and (request := queries.spans.request(db, shown.id, health.wait_began(run)))
         },
         "missing": missing,
-        "advice": guide.advice_on(missing, {each.part.turn.trace.source for each in told}),
+        "advice": guide.advice_on(missing, {each.part.turn.trace.source for each in shown_turns}),
         "first": first,
         "number": last,
-        "last": len(book.pages),
+        "last": len(layout.pages),
     }
 
 
-def _chosen(told: Sequence[Told], place: Place, sought: str) -> Entry | Told | None:
-    turn = next((each for each in told if each.part == place.part), None)
+def _chosen(shown_turns: Sequence[ShownTurn], place: Place, sought: str) -> Entry | ShownTurn | None:
+    turn = next((each for each in shown_turns if each.part == place.part), None)
     return (turn and place.step and entries.of_span(turn.entries, place.step, sought)) or turn

@@ -16,7 +16,7 @@ from ...status import NEEDS_ATTENTION, Status
 from ...views import approvals, health, pipeline, turns
 from ...views.entries import Entry
 from ...views.guide import Guide
-from ...views.replay import Retelling
+from ...views.replay import Conversation
 from ..visit import Values, Visit, found
 from . import rows
 
@@ -49,11 +49,11 @@ class Card(NamedTuple):
 
 def overview(visit: Visit) -> Values:
     db, wanted = visit.db, visit.filter
-    census = queries.runs.census(db, wanted.in_any_state())
+    run_counts = queries.runs.counts(db, wanted.in_any_state())
     return {
-        "census": census,
+        "run_counts": run_counts,
         "urgent": [_card(visit, run, visit.now) for run in queries.runs.needing_attention(db, wanted, _CARDS)],
-        "total": sum(census.get(each, 0) for each in NEEDS_ATTENTION if wanted.status in (None, each)),
+        "total": sum(run_counts.get(each, 0) for each in NEEDS_ATTENTION if wanted.status in (None, each)),
         "recent": rows.of_runs(visit, Window(1, rows.FEW_ROWS)).items,
         "problems": pipeline.problems(visit.context.stats),
         "silent": [sender for sender in live_senders(visit.context.extensions) if sender.is_silent],
@@ -105,7 +105,7 @@ def _awaited(visit: Visit, run: Run, trace: Trace | None) -> list[Entry]:
     began = health.wait_began(run)
     spans = queries.spans.last_steps(visit.db, trace.id, began + _WAIT_MARGIN, _STEPS_BEFORE_A_WAIT) if trace else []
     steps = turns.steps_of(spans)
-    told = approvals.open_questions(Retelling().turn(steps, 0, len(steps)), began)
-    if not told and (request := queries.spans.request(visit.db, run.conversation, began)):
+    questions = approvals.open_questions(Conversation().turn(steps, 0, len(steps)), began)
+    if not questions and (request := queries.spans.request(visit.db, run.conversation, began)):
         return [Entry.of_call("asked", request)]
-    return told
+    return questions

@@ -19,7 +19,7 @@ def agents(visit: Visit) -> Values:
     used = queries.report.report(db, ("agent", "subagent"), calls)
     by_model = queries.report.report(db, ("agent", "model"), calls)
     everyone = views.agents(
-        queries.usage.activity(db, wanted), used, by_model, queries.runs.census_by_agent(db, wanted)
+        queries.usage.activity(db, wanted), used, by_model, queries.runs.counts_by_agent(db, wanted)
     )
     axis = Axis.over(queries.report.extent(db), wanted.since, visit.now)
     steps = queries.report.over_time(db, calls, axis.start, axis.step, axis.bars)
