@@ -10,20 +10,13 @@ from ..launch.client import Connection
 from ..network.endpoint import Endpoint
 from ..receivers.otlp.config import OtlpReceiverConfig
 from .endpoint import endpoint_option, given_token
-from .options import load_or_exit
+from .options import described_config_option, load_or_exit
 from .terminal import plural, printable
 
 
 @click.command()
 @endpoint_option
-@click.option(
-    "--config",
-    "-c",
-    "config_path",
-    type=click.Path(path_type=Path),
-    metavar="FILE",
-    help="Check this configuration too, and take the collector's address from it.",
-)
+@described_config_option("Check this configuration too, and take the collector's address from it.")
 @click.pass_context
 def doctor(context: click.Context, endpoint: str, config_path: Path | None) -> None:
     """Check the collector, its token, its backends and each agent's settings.
@@ -50,6 +43,6 @@ def doctor(context: click.Context, endpoint: str, config_path: Path | None) -> N
 def _address_in(config_path: Path) -> str:
     for spec in load_or_exit(config_path).receivers.values():
         if isinstance(spec.config, OtlpReceiverConfig) and (http := spec.config.protocols.http):
-            host = "127.0.0.1" if http.endpoint.host in ("", "0.0.0.0", "::") else http.endpoint.host
+            host = "127.0.0.1" if http.endpoint.is_every_address else http.endpoint.host
             return f"{'https' if http.tls else 'http'}://{Endpoint(host, http.endpoint.port)}"
     return ""

@@ -1,7 +1,8 @@
 """What several commands share."""
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from pathlib import Path
+from typing import Any, TypeVar
 
 import click
 
@@ -11,14 +12,15 @@ from ..config.parts import Part, storage, whole
 from ..plugins.registry import Group
 from ..runtime.storage.paths import data_dir
 
-config_option = click.option(
-    "--config",
-    "-c",
-    "config_path",
-    type=click.Path(path_type=Path),
-    metavar="FILE",
-    help="The configuration file. Without one, the default configuration is used.",
-)
+F = TypeVar("F", bound=Callable[..., Any])
+
+
+def described_config_option(help: str) -> Callable[[F], F]:
+    return click.option("--config", "-c", "config_path", type=click.Path(path_type=Path), metavar="FILE", help=help)
+
+
+def config_option(command: F) -> F:
+    return described_config_option("The configuration file. Without one, the default configuration is used.")(command)
 
 
 def load_or_exit(

@@ -44,10 +44,16 @@ def dollars(amount: float) -> str:
     return "<$0.0001" if 0 < amount < 0.00005 else f"${amount:,.4f}"
 
 
-def table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> list[str]:
-    lines = [headings, *rows]
+def table(headings: Sequence[str], rows: Iterable[Sequence[str]], *, figures: int = 0) -> list[str]:
+    """The last `figures` columns are flush right."""
+    lines, left = [headings, *rows], len(headings) - figures
     widths = [max(map(cell_len, column)) for column in zip(*lines, strict=True)]
-    return ["  ".join(map(set_cell_size, line, widths)).rstrip() for line in lines]
+
+    def padded(column: int, cell: str) -> str:
+        gap = " " * (widths[column] - cell_len(cell))
+        return cell + gap if column < left else gap + cell
+
+    return ["  ".join(padded(*each) for each in enumerate(line)).rstrip() for line in lines]
 
 
 def plural(count: int, noun: str) -> str:

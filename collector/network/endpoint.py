@@ -41,6 +41,10 @@ class Endpoint(Scalar):
     def is_loopback(self) -> bool:
         return is_loopback(self.host)
 
+    @property
+    def is_every_address(self) -> bool:
+        return self.host in ("", "0.0.0.0", "::")
+
     def listen(self) -> socket.socket:
         """As in the Collector, a name means its IPv4 address if it has one, and no host means every address."""
         try:

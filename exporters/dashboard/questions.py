@@ -13,6 +13,7 @@ from .queries.findings import Wanted
 from .queries.report import KEYS, midnight
 from .queries.search import LONGEST_TEXT
 from .queries.selection import NAMES, Selection
+from .status import Status
 
 DEFAULT_KEYS = "day,model"
 DEFAULT_SINCE = "30d"
@@ -64,6 +65,14 @@ def findings(kind: str, rule: str) -> Wanted:
     if kind and kind not in list(FindingKind):
         raise QuestionError("kind", f"expected one of {', '.join(FindingKind)}")
     return Wanted(kind, typed(rule))
+
+
+def state(text: str) -> Status | None:
+    """Raises `QuestionError`."""
+    text = text.strip().lower()
+    if text and text not in list(Status):
+        raise QuestionError("state", f"expected one of {', '.join(Status)}")
+    return Status(text) if text else None
 
 
 def words(text: str) -> str:

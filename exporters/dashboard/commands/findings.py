@@ -6,16 +6,15 @@ from pathlib import Path
 from typing import Any, TextIO
 
 import click
-import msgspec
 
 from ....collector.agents.findings import FindingKind
 from ....collector.agents.hashing import Hasher
 from ....collector.cli.options import config_option
-from ....collector.cli.terminal import printable
+from ....collector.cli.terminal import printable, table
 from .. import answers, queries, questions
 from ..queries.findings import FILTERS, Listed
 from ..views.formats import local, short_id
-from .history import History, aligned, bad_options, echo, filter_options, format_option
+from .history import History, bad_options, echo, echo_answers, filter_options, format_option
 
 _KINDS = ("api_key", "jwt", "password", "secret", "authorization")
 # A value may follow a name and `=`, end in `=`, or stand in a URL.
@@ -37,7 +36,7 @@ _HEADINGS = ("LINE", "TIME", "KIND", "RULE", "DETAIL", "TOOL", "USER", "TEAM", "
 @click.option(
     "--limit", type=click.IntRange(1, 10**6), metavar="N", default=100, show_default=True, help="The latest N."
 )
-@format_option("table", "csv", "json")
+@format_option
 @config_option
 def findings(
     kind: str, rule: str, suspects: TextIO | None, limit: int, form: str, config_path: Path | None, **options: Any
@@ -54,10 +53,8 @@ def findings(
     listed = answers.findings(found[:limit], history.people, history.url)
     for answer in listed if suspects else ():
         answer["line"] = lines[str(answer["tag"])]
-    if form == "json":
-        click.echo(msgspec.json.encode(listed))
-    elif form == "csv":
-        click.echo(answers.as_csv(listed).encode(), nl=False)
+    if form != "table":
+        echo_answers(form, listed)
     elif found:
         echo(_table(found[:limit], history.people, lines))
     elif kind or rule or suspects or any(options.values()):
@@ -78,7 +75,8 @@ def _table(found: Sequence[Listed], people: questions.People, lines: Mapping[str
     """Without the columns that no finding has a value for."""
     rows = [(str(lines.get(each.finding.tag, "")), *_cells(each, people)) for each in found]
     columns = [[printable(cell, 60) for cell in each] for each in zip(_HEADINGS, *rows, strict=True) if any(each[1:])]
-    heading, *body = aligned(list(zip(*columns, strict=True)), left=len(columns))
+    headings, *cells = zip(*columns, strict=True)
+    heading, *body = table(headings, cells)
     yield click.style(heading, bold=True)
     yield from body
     if not lines and any(each.finding.kind is FindingKind.SECRET for each in found):

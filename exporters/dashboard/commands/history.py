@@ -4,14 +4,14 @@ import socket
 import sqlite3
 import sys
 import time
-from collections.abc import Callable, Collection, Generator, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Generator, Iterable, Mapping, Sequence
 from contextlib import closing, contextmanager
 from functools import cached_property, partial, reduce
 from pathlib import Path
 from typing import Any, TypeVar
 
 import click
-from rich.cells import cell_len
+import msgspec
 
 from ....collector.agents.hashing import Hasher
 from ....collector.cli.options import load_or_exit
@@ -22,7 +22,7 @@ from ....collector.plugins.components import StartError
 from ....collector.runtime.storage.database import connect_read_only, stored_version
 from ....collector.runtime.storage.directory import is_claimed, pseudonym_key
 from ....collector.runtime.storage.versions import NewerFormatError
-from .. import questions
+from .. import answers, questions
 from ..config import DashboardConfig
 from ..queries.selection import Selection
 from ..questions import People, QuestionError
@@ -65,8 +65,9 @@ def filter_options(names: Collection[str]) -> Callable[[F], F]:
     return lambda command: reduce(lambda decorated, option: option(decorated), reversed(options), command)
 
 
-def format_option(*forms: str) -> Callable[[F], F]:
-    return click.option("--format", "form", type=click.Choice(forms, case_sensitive=False), default=forms[0])
+def format_option(command: F) -> F:
+    forms = click.Choice(("table", "csv", "json"), case_sensitive=False)
+    return click.option("--format", "form", type=forms, default="table")(command)
 
 
 def echo(lines: Iterable[str]) -> None:
@@ -75,13 +76,11 @@ def echo(lines: Iterable[str]) -> None:
     click.echo("\n".join(lines).encode(encoding, "replace").decode(encoding))
 
 
-def aligned(rows: Sequence[Sequence[str]], left: int) -> Iterator[str]:
-    """The lines of a table. The first `left` columns are flush left, and the others flush right."""
-    widths = [max(map(cell_len, column)) for column in zip(*rows, strict=True)]
-    for cells in rows:
-        gaps = (" " * (width - cell_len(cell)) for cell, width in zip(cells, widths, strict=True))
-        pairs = enumerate(zip(cells, gaps, strict=True))
-        yield "  ".join(cell + gap if n < left else gap + cell for n, (cell, gap) in pairs).rstrip()
+def echo_answers(form: str, found: Sequence[answers.Answer], columns: Sequence[str] = ()) -> None:
+    """As JSON or CSV, which are UTF-8 whatever the terminal's encoding."""
+    click.echo(
+        msgspec.json.encode(found) if form == "json" else answers.as_csv(found, columns).encode(), nl=form == "json"
+    )
 
 
 @contextmanager
@@ -108,7 +107,7 @@ class History:
     def url(self) -> str:
         """Where the dashboard is, if the collector runs."""
         endpoint = self.config.endpoint
-        if endpoint.host in ("", "0.0.0.0", "::"):
+        if endpoint.is_every_address:
             endpoint = Endpoint(next(iter(self.config.allowed_hosts), socket.gethostname()), endpoint.port)
         return f"{'https' if self.config.tls else 'http'}://{endpoint}"
 

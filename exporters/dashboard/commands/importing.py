@@ -218,7 +218,7 @@ def _remove_content(record: Record) -> None:
 
 
 def _with_progress(paths: Sequence[Path]) -> Iterator[tuple[Path, Callable[[int], None]]]:
-    """Each file, and a function to call with how far it has been read. A bar on a terminal, and otherwise a line now and then."""
+    """Each file, with a function to call as it is read. It shows a bar on a terminal, else a line now and then."""
     from rich.console import Console
     from rich.progress import Progress
 

@@ -5,10 +5,9 @@ from pathlib import Path
 from typing import Any
 
 import click
-import msgspec
 
 from ....collector.cli.options import config_option
-from ....collector.cli.terminal import dollars, duration, plural, printable
+from ....collector.cli.terminal import dollars, duration, plural, printable, table
 from ....collector.model.times import LATEST_TIME
 from .. import answers, questions
 from ..queries import report as reports
@@ -16,7 +15,7 @@ from ..queries.report import Row, Totals
 from ..queries.selection import Selection
 from ..questions import People
 from ..views.formats import local
-from .history import History, aligned, bad_options, echo, format_option, selection_options
+from .history import History, bad_options, echo, echo_answers, format_option, selection_options
 
 _HEADINGS = ("COST", "CALLS", "ERRORS", "INPUT", "CACHED", "OUTPUT", "TIME")
 
@@ -31,7 +30,7 @@ _HEADINGS = ("COST", "CALLS", "ERRORS", "INPUT", "CACHED", "OUTPUT", "TIME")
 )
 @selection_options
 @click.option("--limit", type=click.IntRange(1), metavar="N", help="Only the first N rows.")
-@format_option("table", "csv", "json")
+@format_option
 @config_option
 def report(by: tuple[str, ...], limit: int | None, form: str, config_path: Path | None, **options: Any) -> None:
     """Show what the agents' calls cost, and how many failed.
@@ -43,11 +42,8 @@ def report(by: tuple[str, ...], limit: int | None, form: str, config_path: Path 
         keys, selection = questions.keys(by), history.selection(options, questions.DEFAULT_SINCE)
     with history.reading() as db:
         rows, extent = reports.report(db, keys, selection), reports.extent(db)
-    if form == "json":
-        click.echo(msgspec.json.encode(answers.report(keys, rows[:limit], history.people)))
-    elif form == "csv":
-        text = answers.as_csv(answers.report(keys, rows[:limit], history.people), answers.report_columns(keys))
-        click.echo(text.encode(), nl=False)
+    if form != "table":
+        echo_answers(form, answers.report(keys, rows[:limit], history.people), answers.report_columns(keys))
     else:
         echo(_table(keys, rows, limit, selection, history.people) if rows else _nothing(history, selection, extent))
 
@@ -59,7 +55,7 @@ def _table(
     headings = [*(key.replace("_", " ").upper() for key in keys), *_HEADINGS]
     body = [[*_names(keys, row, people), *_figures(row.totals)] for row in rows[:limit]]
     footer = [["Total", *[""] * (len(keys) - 1), *_figures(total)]] if keys else []
-    heading, *lines = aligned([headings, *body, *footer], left=len(keys))
+    heading, *lines = table(headings, [*body, *footer], figures=len(_HEADINGS))
     yield click.style(heading, bold=True)
     yield from lines[: len(body)]
     if len(body) < len(rows):

@@ -5,7 +5,6 @@ from pathlib import Path
 from typing import Any
 
 import click
-import msgspec
 
 from ....collector.agents.conventions import UNKNOWN_ERROR
 from ....collector.cli.options import config_option
@@ -15,7 +14,7 @@ from ..queries import search as searches
 from ..queries.search import Hit
 from ..views.formats import local, period
 from ..web import links
-from .history import History, bad_options, echo, format_option, selection_options
+from .history import History, bad_options, echo, echo_answers, format_option, selection_options
 
 _KINDS = {"agent": "turn", "model": "model call", "tool": "tool call"}
 
@@ -26,7 +25,7 @@ _KINDS = {"agent": "turn", "model": "model call", "tool": "tool call"}
 @click.option(
     "--limit", type=click.IntRange(1, 10**6), metavar="N", default=20, show_default=True, help="The latest N."
 )
-@format_option("table", "csv", "json")
+@format_option
 @config_option
 def search(text: tuple[str, ...], limit: int, form: str, config_path: Path | None, **options: Any) -> None:
     """Find sessions and calls by their words.
@@ -42,10 +41,8 @@ def search(text: tuple[str, ...], limit: int, form: str, config_path: Path | Non
         selection = history.selection(options, "")
     with history.reading() as db:
         hits = searches.search(db, words, selection, limit + 1)
-    if form == "json":
-        click.echo(msgspec.json.encode(answers.hits(hits[:limit], history.people, history.url)))
-    elif form == "csv":
-        click.echo(answers.as_csv(answers.hits(hits[:limit], history.people, history.url)).encode(), nl=False)
+    if form != "table":
+        echo_answers(form, answers.hits(hits[:limit], history.people, history.url))
     elif hits:
         echo(_lines(hits[:limit], history))
         if len(hits) > limit:

@@ -22,7 +22,6 @@ from ..answers import Answer
 from ..queries.report import PERIODS, Totals
 from ..queries.selection import NAMES, Selection
 from ..questions import People, QuestionError
-from ..status import Status
 from . import links
 
 PREFIX = "/api/v1/"
@@ -110,9 +109,7 @@ def sessions(request: Request) -> list[Answer]:
 
 
 def runs(request: Request) -> list[Answer]:
-    state, selection = request.text("state").strip().lower(), request.selection()
-    if state and state not in list(Status):
-        raise QuestionError("state", f"expected one of {', '.join(Status)}")
+    state, selection = questions.state(request.text("state")) or "", request.selection()
     found = queries.listings.runs(request.db, selection, state, *request.window)
     usage = _usage(request.db, "run", [each.id for each in found], replace(selection, names={}))
     return [

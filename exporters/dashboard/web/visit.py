@@ -13,7 +13,6 @@ from .. import questions
 from ..config import DashboardConfig
 from ..queries.filters import Filter, Window
 from ..queries.selection import NAMES, Selection
-from ..status import Status
 from .links import link
 
 T = TypeVar("T")
@@ -58,11 +57,10 @@ class Visit:
 
     @cached_property
     def filter(self) -> Filter:
-        state, since = self.text("state").strip().lower(), self.text("since")
-        if state and state not in list(Status):
-            raise bad_parameter("state", f"expected one of {', '.join(Status)}")
+        """Raises `QuestionError`."""
+        state, since = questions.state(self.text("state")), self.text("since")
         start = questions.selection({}, since, "", failed=False, people=questions.People(), now=self.now).since
-        return Filter(self.text("agent"), Status(state) if state else None, start)
+        return Filter(self.text("agent"), state, start)
 
     @cached_property
     def people(self) -> questions.People:
