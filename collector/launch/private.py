@@ -12,6 +12,7 @@ from typing import Any, NamedTuple, TypeVar
 
 import msgspec
 
+from ..agents import names
 from ..agents.health.terms import TakesTerms, Terms
 from ..config.load import loads
 from ..config.model import ComponentSpec, Configuration, type_of
@@ -30,6 +31,11 @@ T = TypeVar("T", bound=Component[Any])
 
 _OBSERVER = "exec"
 _CHAIN = ("normalize", "identity", "redact", "assemble", "findings", "truncate", "health")
+# An empty list of observations says that `health` has judged these calls here, so the next collector need not warn.
+_MARK_AS_JUDGED = {
+    "include": {"match_type": "regexp", "span_names": [".*"], "attributes": [{"key": names.SOURCE}]},
+    "actions": [{"action": "insert", "key": names.OBSERVATIONS, "value": ""}],
+}
 _FREE_PORT = Endpoint("127.0.0.1", 0)
 
 
@@ -70,13 +76,15 @@ async def with_private_collector(
 
 def plain_configuration(onward: Connection | None) -> Configuration:
     """For a command that has no file. It keeps nothing, but may pass all on to another collector."""
+    processors: dict[str, object] = dict.fromkeys(_CHAIN)
     exporters: dict[str, object] = {}
     if onward:
+        processors["attributes/judged"] = _MARK_AS_JUDGED
         exporters["otlp_http"] = {"endpoint": onward.endpoint, "headers": onward.headers}
-    pipeline = {"receivers": ["otlp"], "processors": _CHAIN, "exporters": list(exporters)}
+    pipeline = {"receivers": ["otlp"], "processors": list(processors), "exporters": list(exporters)}
     sections = {
         "receivers": {"otlp": None},
-        "processors": dict.fromkeys(_CHAIN),
+        "processors": processors,
         "exporters": exporters,
         "service": {"pipelines": {"agents": pipeline}},
     }

@@ -9,6 +9,7 @@ import psutil
 import pytest
 from click.testing import CliRunner
 
+from agentcol.collector.agents import names
 from agentcol.collector.agents.health.record import HealthRecord
 from agentcol.collector.cli.main import main
 from agentcol.collector.launch import child
@@ -153,3 +154,14 @@ def test_a_command_s_own_collector_joins_no_cluster(job, home, backend):
     (member := home / "member.yaml").write_text(complete({**CHAIN, "service": service}))
     done = job("--config", member, "--check", "true", agent="post(type='progress', value=1)")
     assert (done.returncode, "completed" in done.stderr) == (0, True), done.stderr
+
+
+def test_the_user_s_collector_takes_a_judged_run_without_a_warning(job, collect, backend):
+    collector = collect({**CHAIN, "exporters": {"otlp_http": {"endpoint": backend.url}}})
+    agent = "post(type='model', model='m'); post(type='tool', tool='search')"
+    assert job("--endpoint", collector.url, "--check", "true", agent=agent).returncode == 0
+    collector.stop()
+    assert collector.problems() == []
+    assert health(backend)[-1].state == "completed"
+    assert {"chat m", "execute_tool search"} <= {span.message.name for span in backend.spans}
+    assert not any(names.OBSERVATIONS in record.attributes for record in backend.spans + backend.events)
