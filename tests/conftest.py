@@ -5,8 +5,9 @@ from contextlib import ExitStack
 
 import pytest
 
-# A shell's background job ignores Ctrl-C, and so would each command that a test interrupts.
+# A shell's background job ignores Ctrl-C, and one under nohup a hangup. So would each command that a test signals.
 signal.signal(signal.SIGINT, signal.default_int_handler)
+signal.signal(signal.SIGHUP, signal.SIG_DFL)
 # As in `agentcol run`. The default spends a tenth of the suite's time on looking for cycles.
 gc.set_threshold(50_000)
 # No test reads the managed settings of the machine that it runs on.

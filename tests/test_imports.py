@@ -5,6 +5,7 @@ import re
 import subprocess
 import sys
 import tomllib
+from functools import cache
 from importlib.util import resolve_name
 from pathlib import Path
 
@@ -23,6 +24,7 @@ def imports(path):
             yield from ((f"{module}.{alias.name}", node.level > 0) for alias in node.names)
 
 
+@cache
 def own_imports():
     """From where to where, as (layer, component), and whether relative."""
     found = [

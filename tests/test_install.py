@@ -7,7 +7,6 @@ import json
 import shutil
 import subprocess
 import sys
-import sysconfig
 import venv
 import zipfile
 
@@ -34,7 +33,7 @@ def place(tmp_path_factory):
     venv.create(place / "venv", symlinks=True)
     run(*PIP, "--python", place / "venv/bin/python", "install", "--no-index", "--no-deps", *place.glob("*.whl"))
     (packages,) = place.glob("venv/lib/*/site-packages")
-    (packages / "borrowed.pth").write_text(sysconfig.get_path("purelib"))
+    (packages / "borrowed.pth").write_text("\n".join(path for path in sys.path if path.endswith("-packages")))
     return place
 
 
