@@ -87,7 +87,7 @@ def timed(batches):
     fresh.redact("warm up")
     started = time.process_time()
     for batch in batches:
-        fresh.redact_all(batch)
+        fresh.redact_all(set(batch))
     return time.process_time() - started
 
 
@@ -122,7 +122,7 @@ def list_findings(paths):
         if b"\0" in text:
             continue
         started = time.process_time()
-        findings = finder.find([text]).get(0, [])
+        findings = [each for reading in finder.find([text]).values() for each in reading.findings]
         size, seconds = size + len(text), seconds + time.process_time() - started
         for start, end, _, kind, _ in {finding[:2]: finding for finding in reversed(findings)}.values():
             kinds[kind] += 1

@@ -26,12 +26,13 @@ class Credentials:
         self._redactor = Redactor(RedactConfig(allow=config.allow), hasher, rules=SECRETS)
 
     def find(self, texts: Sequence[str]) -> dict[int, list[Credential]]:
-        redacted = self._redactor.redact_all([text.encode(errors="replace") for text in texts])
-        return {
-            index: [Credential(each.vendor or each.kind, each.pseudonym, each.value) for each in real]
-            for index, (_, found) in redacted.items()
+        encoded = [text.encode(errors="replace") for text in texts]
+        credentials = {
+            text: [Credential(each.vendor or each.kind, each.pseudonym, each.value) for each in real]
+            for text, (_, found) in self._redactor.redact_all(set(encoded)).items()
             if (real := list(filter(_is_real, dict.fromkeys(found))))
         }
+        return {index: credentials[text] for index, text in enumerate(encoded) if text in credentials}
 
 
 def _is_real(found: Found) -> bool:

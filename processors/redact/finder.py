@@ -12,7 +12,7 @@ from operator import itemgetter
 from typing import TYPE_CHECKING, NamedTuple
 
 from .rule import EDGE, Rule
-from .view import DISGUISES, HIDDEN, QUOTES, View, other_views
+from .view import DISGUISES, HIDDEN, QUOTES, Span, View, other_views
 
 if TYPE_CHECKING:
     from .scanner import Hit, Scanner
@@ -37,25 +37,24 @@ class Finding(NamedTuple):
     """Unescaped, so that its pseudonym is the same in every spelling."""
 
 
+class Reading(NamedTuple):
+    findings: list[Finding]
+    """They may overlap."""
+    regions: list[Span]
+    """All of the text that the rules saw."""
+
+
 class Finder:
-    def __init__(
-        self,
-        rules: Sequence[Rule],
-        disguises: Sequence[bytes] = (),
-        alerts: Sequence[bytes] = (),
-        *,
-        is_public: bool = False,
-    ) -> None:
-        """`disguises` are more escapes to look behind, and `alerts` more triggers for `suspects` alone.
+    def __init__(self, rules: Sequence[Rule], disguises: Sequence[bytes] = (), *, is_public: bool = False) -> None:
+        """`disguises` are more escapes to look behind.
 
         Only rules that are public, and so hold none of the user's own words, may be kept on disk once compiled.
         """
         self._is_public = is_public
         self.rules = rules
-        self._disguise, self._alert = len(rules), len(rules) + 1
+        self._disguise = len(rules)
         self._triggers = [(each.encode(), rank) for rank, rule in enumerate(rules) for each in rule.triggers]
         self._triggers += [(each, self._disguise) for each in (*DISGUISES, *disguises)]
-        self._triggers += [(each, self._alert) for each in alerts]
         self._reaches = [*(rule.reach + rule.context + _LOOK_BEHIND for rule in rules), _DISGUISE_REACH]
         self._aheads = [*(rule.ahead for rule in rules), 0]
 
@@ -65,26 +64,28 @@ class Finder:
 
         return compiled(tuple(self._triggers), keep=self._is_public)
 
-    def suspects(self, blobs: Sequence[bytes]) -> set[int]:
-        """Which of the blobs, such as serialized records, have any trigger in them."""
-        starts, hits = self._scan_together(blobs)
-        return {bisect_right(starts, end - 2, 1) - 1 for end, _ in hits}
+    def find(self, texts: Sequence[bytes], within: Sequence[Sequence[Span]] | None = None) -> dict[int, Reading]:
+        """Of each text that has findings. `within` has, for each text, the spans in which to look for triggers."""
+        if within is None:
+            hits = self._hits(texts)
+        else:
+            parts = [(index, start, end) for index, spans in enumerate(within) for start, end in spans]
+            hits: dict[int, list[Hit]] = {}
+            for part, its_hits in self._hits([texts[index][start:end] for index, start, end in parts]).items():
+                index, start, _ = parts[part]
+                hits.setdefault(index, []).extend((start + end, label) for end, label in its_hits)
+        readings = ((index, self._in_text(texts[index], its_hits)) for index, its_hits in hits.items())
+        return {index: reading for index, reading in readings if reading.findings}
 
-    def find(self, texts: Sequence[bytes]) -> dict[int, list[Finding]]:
-        """The findings of each text that has any. They may overlap."""
-        starts, hits = self._scan_together(texts)
+    def _hits(self, texts: Sequence[bytes]) -> "dict[int, list[Hit]]":
+        """One scan for all. Each text has a NUL on either side, for the triggers that take in a neighbouring byte."""
         by_text: dict[int, list[Hit]] = {}
-        for end, label in hits:
-            if label != self._alert:
+        if hits := self._scanner.scan(b"\0".join((b"", *texts, b""))):
+            starts = list(accumulate((len(text) + 1 for text in texts[:-1]), initial=0))
+            for end, label in hits:
                 index = bisect_right(starts, end - 2, 1) - 1
                 by_text.setdefault(index, []).append((end - starts[index] - 1, label))
-        found = ((index, self._in_text(texts[index], its_hits)) for index, its_hits in by_text.items())
-        return {index: findings for index, findings in found if findings}
-
-    def _scan_together(self, texts: Sequence[bytes]) -> "tuple[list[int], list[Hit]]":
-        """Each text has a NUL on either side, for the triggers that take in a neighbouring byte."""
-        hits = self._scanner.scan(b"\0".join((b"", *texts, b"")))
-        return list(accumulate((len(text) + 1 for text in texts[:-1]), initial=0)) if hits else [], hits
+        return by_text
 
     def _windows(self, hits: "list[Hit]") -> "list[tuple[int, list[Hit]]]":
         """A window is its start and its hits. Those that would overlap are one."""
@@ -102,8 +103,8 @@ class Finder:
             windows.append((start, its_hits))
         return windows
 
-    def _in_text(self, text: bytes, hits: "list[Hit]") -> list[Finding]:
-        findings: list[Finding] = []
+    def _in_text(self, text: bytes, hits: "list[Hit]") -> Reading:
+        reading = Reading([], [])
         covered = 0
         for start, its_hits in self._windows(hits):
             end = min(max([end + self._aheads[label] for end, label in its_hits]) + _PAST_A_HIT, len(text))
@@ -115,8 +116,9 @@ class Finder:
                 end = min(end + 2 * (end - start), len(text))
                 found = self._in_region(text, start, end, None)
                 covered = end
-            findings += found
-        return findings
+            reading.findings.extend(found)
+            reading.regions.append((start, end))
+        return reading
 
     def _in_region(self, whole: bytes, begin: int, end: int, hits: "list[Hit] | None") -> list[Finding] | None:
         """None if a match comes so near the region's end that it may go on. Without `hits`, it scans the views."""

@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 from .config import RedactConfig, is_essential, wildcards
 from .rules.labelled import is_of_a_person
-from .rules.labels import KINDS, Label, key_trigger, label_of
-from .rules.secret_names import PASSWORD_ENDINGS, QUALIFIER, SECRET_ENDINGS, Certainty, judge_name
+from .rules.labels import KINDS, Label, label_of
+from .rules.secret_names import Certainty, judge_name
 
 _PERSONAL_NUMBERS = {
     "phone": "phone|mobile|fax|tel",
@@ -23,15 +23,6 @@ _PERSONAL_NUMBER = re.compile(
     )
 )
 _LABELS = re.compile(r"(?<![a-z])(?:(?P<address>ip|addr|address|host|forwarded.for)|(?P<version>version))\Z")
-# In a serialized attribute, the key is followed by the tag of its value.
-_SUSPECT_ENDINGS = (
-    PASSWORD_ENDINGS,
-    SECRET_ENDINGS,
-    "cookies?|cv[vc]|(?:phone|mobile|fax|tel|security|card|my).?(?:number|no)|pass.?(?:word|phrase|code)",
-    *_PERSONAL_NUMBERS.values(),
-)
-_SUSPECT_KEY = rf"(?:{'|'.join(_SUSPECT_ENDINGS)}){QUALIFIER}[^a-z]{{0,4}}\x12"
-_NAME_BESIDE_A_VALUE = rf"--[\w.-]*(?:{'|'.join(_SUSPECT_ENDINGS)}){QUALIFIER}\n|\x05value\x12"
 # The SDK's process detector sends the login name (`gemini-cli/edit-default`).
 _LOGIN_KEY = r"process\.(?:owner|(?:real_|saved_)?user\.name)"
 _LONGEST_CACHED = 256
@@ -53,7 +44,7 @@ class Action(Enum):
 class Verdict(NamedTuple):
     action: Action
     kind: str = ""
-    label: str = ""
+    label: bytes = b""
     """Read before the value, where that alone is ambiguous: `3.15.22.7` is an address or a version."""
     says: Label | None = None
     of_a_person: bool = False
@@ -73,17 +64,6 @@ class KeyPolicy:
         self._allow = wildcards(("*",) if keys.allow is None else keys.allow).fullmatch
         self._cached = lru_cache(maxsize=8192)(self._decide)
         self._cached_lists = lru_cache(maxsize=512)(self._decide_list)
-        pieces = [max(key.strip().split("*"), key=len) for key in (*keys.drop, *keys.pseudonymize)]
-        self.concerns_all = keys.allow is not None or not all(piece and piece.isascii() for piece in pieces)
-        """Whether every record must be opened."""
-        # A nested key is serialized apart from the rest of its path.
-        names = {piece.strip(".").rpartition(".")[2] or piece for piece in pieces if piece}
-        self.alerts = [
-            each.encode()
-            for each in (_SUSPECT_KEY, _NAME_BESIDE_A_VALUE, key_trigger(), *map(re.escape, sorted(names)))
-        ]
-        """Triggers for the serialized records in which a key may decide something."""
-        self.alerts.append(_LOGIN_KEY.encode())
 
     def verdict(self, key: str, parent: str | None = None) -> Verdict:
         """`parent` is the dotted path of the map that a nested key is in."""
@@ -145,7 +125,7 @@ def _by_name(key: str) -> Verdict:
     if number := _PERSONAL_NUMBER.fullmatch(spelled):
         return Verdict(Action.HIDE_NUMBER, number.lastgroup or "")
     ambiguous = _LABELS.search(spelled)
-    label = f"{ambiguous.lastgroup}: " if ambiguous else ""
+    label = f"{ambiguous.lastgroup}: ".encode() if ambiguous else b""
     if (says := label_of(key)) and says in KINDS:
         return Verdict(Action.HIDE_PERSONAL, KINDS[says], label, says)
     return Verdict(Action.SCAN, label=label) if label else SCAN

@@ -1,9 +1,9 @@
 """Results that are worth remembering: each model call repeats the conversation so far."""
 
-from collections.abc import Callable, Hashable, Iterable
+from collections.abc import Callable, Hashable, Mapping
 from typing import Generic, TypeVar
 
-K = TypeVar("K", bound=Hashable)
+T = TypeVar("T", str, bytes)
 V = TypeVar("V")
 
 _MOST_USES = 2000
@@ -11,22 +11,22 @@ _MOST_USES = 2000
 _ENTRY_BYTES = 100
 
 
-class Memo(Generic[K, V]):
+class Memo(Generic[T, V]):
     """It begins again when it is full. Threads may share it: at worst, two of them work out the same result."""
 
-    def __init__(self, most_bytes: int, size: Callable[[K, V], int], most_uses: int = _MOST_USES) -> None:
+    def __init__(self, most_bytes: int, size: Callable[[V], int] = lambda _: 0, most_uses: int = _MOST_USES) -> None:
         self._most_bytes, self._most_uses, self._size = most_bytes, most_uses, size
-        self._results: dict[K, V] = {}
+        self._by_scope: dict[Hashable, dict[T, V | None]] = {}
         self._bytes = self._uses = 0
 
-    def with_all(self, keys: Iterable[K], work_out: Callable[[list[K]], Iterable[V]]) -> dict[K, V]:
-        """Results that include those of the keys. They are only ever added to."""
+    def results(self, texts: set[T], work_out: Callable[[set[T]], Mapping[T, V]], scope: Hashable = None) -> dict[T, V]:
+        """Of the texts that have a result, which most do not. `scope` is what else a result depends on."""
         self._uses += 1
         if self._bytes > self._most_bytes or self._uses > self._most_uses:
-            self._results, self._bytes, self._uses = {}, 0, 0
-        results = self._results
-        if new := [key for key in keys if key not in results]:
-            values = list(work_out(new))
-            results.update(zip(new, values, strict=True))
-            self._bytes += sum(map(self._size, new, values)) + _ENTRY_BYTES * len(new)
-        return results
+            self._by_scope, self._bytes, self._uses = {}, 0, 0
+        known = self._by_scope.setdefault(scope, {})
+        if new := texts.difference(known):
+            results = work_out(new)
+            known.update({text: results.get(text) for text in new})
+            self._bytes += sum(map(len, new)) + sum(map(self._size, results.values())) + _ENTRY_BYTES * len(new)
+        return {text: result for text in texts if (result := known[text])}

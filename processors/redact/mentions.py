@@ -1,7 +1,7 @@
 """Later mentions of personal values that were found by their label or shape: "Thank you, Mia"."""
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from itertools import count, islice
 from typing import TypeAlias
 
@@ -10,7 +10,7 @@ from .rules.dates import DATE, MONTHS, Day, readings
 from .rules.people import is_everyday
 from .rules.streets import street_of
 from .rules.words import HANGUL, HIRAGANA, IDEOGRAPH, KATAKANA
-from .view import View
+from .view import DISGUISES, Span, View, widened
 
 KINDS = frozenset({"person", "address", "birth_date", "national_id", "ssn", "my_number", "phone"})
 """Those that a mention shows less clearly than a record does."""
@@ -28,6 +28,11 @@ _date = lazy(DATE)
 _MOST_WORDS = 16
 _FEW = 32
 """Up to so many words, to search for each is quicker than to split the text."""
+_NEAR = 1024
+"""No mention is longer, with what is read on either side of it."""
+_DISGUISES = tuple((each, 0) for each in DISGUISES)
+_ONLY_LETTERS = "".join(letter if letter.isalpha() else " " for letter in map(chr, range(128)))
+_ONLY_DIGITS = "".join(letter if letter.isdigit() else " " for letter in map(chr, range(128)))
 _CODE_BEFORE = re.compile(r"(?:\w[._]|[/$@]|(?:role|type)\W{2,4})\Z")
 _CODE_AFTER = re.compile(r"[(_=]|\.[a-z]|[\"\x01-\x03]:")
 _ADDRESSES = re.compile(r"\b(?:(?:Mrs?|Ms|Dr)\.?|Dear|(?:you|Thanks|Hi|Hello),) \Z")
@@ -51,6 +56,8 @@ class Known:
         self.by_day: dict[Day, Found] = {}
         self.first_words: frozenset[str] = frozenset()
         """With which a mention can begin, or of a date its year."""
+        self.key_words: frozenset[str] = frozenset()
+        """Every mention has one of them. Of a phone number that is not its country code, which any text may have."""
         self.handed_on: object = None
         """Of a trace: to whom, and at which version."""
         self.add(values)
@@ -68,11 +75,14 @@ class Known:
 
     def _index(self, values: Iterable[Found]) -> None:
         first_words: set[str] = set()
+        key_words: set[str] = set()
         for found in values:
             if found.kind == "birth_date":
                 days = readings(found.value.partition("T")[0])
                 self.by_day.update(dict.fromkeys(days, found))
-                first_words.update(str(year) for year, _, _ in days if year > 99)
+                for year, month, day in (each for each in days if each[0] > 99):
+                    first_words.add(str(year))
+                    key_words.update((str(year), f"{year}{month:02}{day:02}"))
             for spelling in _spellings(found):
                 # A whole value outranks a part of another.
                 if (words := _words(spelling)[:_MOST_WORDS]) and (
@@ -80,7 +90,9 @@ class Known:
                 ):
                     self.by_words[words] = spelling, found
                     first_words.add(words[0])
+                    key_words.add(max(reversed(words), key=len))
         self.first_words |= first_words
+        self.key_words |= key_words
         self.version = next(_versions)
 
 
@@ -95,25 +107,53 @@ def _spellings(found: Found) -> list[str]:
     return [value, re.sub(r"\W", "", value)] if len(value) > 5 else []
 
 
-def find_mentions(raw: bytes, known: Sequence[Known]) -> list[_Mention]:
-    """In order and apart, each with its place in the raw bytes."""
-    wanted = known[0].first_words
-    for other in known[1:]:
-        wanted |= other.first_words
-    if len(wanted) <= _FEW and b"\\u" not in raw and b"%" not in raw and raw.isascii():
-        small = raw.lower().decode()
-        if not any(word in small for word in wanted):
-            return []
+def find_mentions(texts: Collection[bytes], known: Sequence[Known]) -> Iterator[tuple[bytes, list[_Mention]]]:
+    """The texts that have any. Their mentions are in order and apart, each with its place in the raw bytes."""
+    key_words = known[0].key_words if len(known) == 1 else frozenset[str]().union(*(each.key_words for each in known))
+    short = [text for text in texts if len(text) <= _NEAR]
+    stretches = {text: _stretches(text, key_words) for text in texts if len(text) > _NEAR}
+    if _among(key_words, decoded(View(b"\0".join(short)).text).lower()):
+        stretches |= {text: [(0, len(text))] for text in short}
+    for text, spans in stretches.items():
+        if mentions := [
+            (start + first, start + last, found)
+            for start, end in spans
+            for first, last, found in _in_stretch(text[start:end], key_words, known)
+        ]:
+            yield text, mentions
+
+
+def _stretches(raw: bytes, key_words: frozenset[str]) -> list[Span]:
+    """The parts of a long text round each key word, and round each escape that may hide a letter of one."""
+    from .scanner import compiled
+
+    if len(key_words) > _FEW or not all(map(str.isascii, key_words)):
+        return [(0, len(raw))]
+    places = [end for end, _ in compiled(_DISGUISES, keep=True).scan(raw)]
+    small = raw.lower()
+    for word in map(str.encode, key_words):
+        place = -_NEAR
+        while (place := small.find(word, place + _NEAR)) >= 0:
+            places += (place, place + _NEAR)
+    return widened(((place, place) for place in places), _NEAR)
+
+
+def _among(words: frozenset[str], text: str) -> Collection[str]:
+    """The words that a text in small letters may have."""
+    if len(words) <= _FEW:
+        return [word for word in words if word in text]
+    if not text.isascii():
+        return words.intersection(_word().findall(text))
+    return words.intersection(text.translate(_ONLY_LETTERS).split() + text.translate(_ONLY_DIGITS).split())
+
+
+def _in_stretch(raw: bytes, key_words: frozenset[str], known: Sequence[Known]) -> list[_Mention]:
     view = View(raw)
     text = decoded(view.text)
     small = text.lower()
-    present = (
-        [word for word in wanted if word in small]
-        if len(wanted) <= _FEW
-        else wanted.intersection(_word().findall(small))
-    )
-    if not present:
+    if not _among(key_words, small):
         return []
+    present = _among(frozenset[str]().union(*(each.first_words for each in known)), small)
     places = Places(text)
     mentions: list[_Mention] = []
     covered = 0

@@ -3,7 +3,6 @@
 from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
-from functools import cache
 from itertools import takewhile
 from typing import Any
 
@@ -25,14 +24,13 @@ from .ner.prose import prose_of
 from .places import Owner, inner_attributes, text_fields
 from .redactor import Redactor
 from .rule import Found
+from .screen import Screen
 from .store import ContentFilter
 from .sweep import CutEarly, Sweep
 
 WITHHELD = "withheld"
 
 _MOST_TO_LEARN_FROM = 256 * 1024
-_ALWAYS_OPENED_BYTES = 4096
-"""A larger record nearly always has a trigger somewhere, and would be scanned twice."""
 
 
 class Redact(Processor[RedactConfig]):
@@ -48,7 +46,8 @@ class Redact(Processor[RedactConfig]):
         super().__init__(config, context)
         self._keys = KeyPolicy(config)
         self._content = ContentFilter(config, context.hasher)
-        self._redactor = Redactor(config, context.hasher, [*self._keys.alerts, *self._content.alerts])
+        self._redactor = Redactor(config, context.hasher)
+        self._screen = Screen(self._redactor, self._keys)
         self._memory = Memory()
         self._cut_early: CutEarly | None = None
         self._credentials = Credentials(config, context.hasher)
@@ -64,6 +63,7 @@ class Redact(Processor[RedactConfig]):
     def leave_plain(self, key: str) -> None:
         keys = replace(self.config.keys, ignore=(*self.config.keys.ignore, key))
         self._keys = KeyPolicy(replace(self.config, keys=keys))
+        self._screen = Screen(self._redactor, self._keys)
 
     def redact_text(self, text: str) -> str:
         return self._redactor.redact(text)
@@ -72,7 +72,7 @@ class Redact(Processor[RedactConfig]):
         return frozenset(payload for payload in Payload if not getattr(self.config.store, payload))
 
     def warm_up(self) -> None:
-        self._redactor.finder.suspects([])  # Compiles the triggers.
+        self._redactor.finder.find([])  # Compiles the triggers.
         reasoning.may_be_in("")
         if self._inspectors:
             self._credentials.find(["compiles these too"])
@@ -111,25 +111,12 @@ class Redact(Processor[RedactConfig]):
             return []
 
     def _suspects(self, owners: list[Owner]) -> list[Owner]:
-        """Walking a record from Python costs far more than scanning its serialized bytes."""
-        if self._keys.concerns_all or self._content.concerns_all:
+        if self._content.concerns_all:
             return owners
-        suspects: list[Owner] = []
-        small: list[Owner] = []
-        blobs: list[bytes] = []
-        for owner in owners:
-            blob = owner.message.SerializeToString()
-            if not isinstance(owner, Record):
-                blob += b"\0" + owner.schema_url.encode()
-            elif self._content.concerns(owner):
-                suspects.append(owner)
-                continue
-            if len(blob) > _ALWAYS_OPENED_BYTES:
-                suspects.append(owner)
-            else:
-                small.append(owner)
-                blobs.append(blob)
-        return suspects + [small[index] for index in self._redactor.finder.suspects(blobs)]
+        suspects = self._screen.suspects(owners)
+        return [
+            each for each in owners if each in suspects or (isinstance(each, Record) and self._content.concerns(each))
+        ]
 
     def _clean(self, owners: Sequence[Owner], records: Sequence[Record], totals: Counter[str]) -> None:
         """The rules need only read `owners`, but any of the `records` may mention a value."""
@@ -144,22 +131,22 @@ class Redact(Processor[RedactConfig]):
             sweep.finish()
             self._remove_mentions(sweep, records)
         finally:
-            for owner, sightings in sweep.found.items():
-                kinds = [sighting.found.kind for sighting in sightings]
+            for owner, found in sweep.found.items():
+                kinds = [each.kind for each in found]
                 totals.update(kinds)
                 _note(owner, kinds)
 
     def _remove_mentions(self, sweep: Sweep, records: Sequence[Record]) -> None:
-        keys = cache(keys_of)
-        for owner, sightings in sweep.found.items():
-            if isinstance(owner, Record):
-                self._memory.learn(keys(owner), [found for found, _ in sightings])
         records = [record for record in records if not isinstance(record, MetricRecord)]
         recognized = self._recognized(records)
-        for record, values in recognized.items():
-            self._memory.learn(keys(record), values)
+        if not (sweep.found or recognized or self._memory):
+            return
+        keys = {record: keys_of(record) for record in records}
+        for owner, found in (*sweep.found.items(), *recognized.items()):
+            if isinstance(owner, Record):
+                self._memory.learn(keys.get(owner) or keys_of(owner), found)
         for record in records if self._memory else ():
-            known = self._memory.recall(keys(record))
+            known = self._memory.recall(keys[record])
             # The memory is bounded, and nothing else would remove these.
             if forgotten := [
                 each for each in recognized.get(record, ()) if not any(each.value in k.values for k in known)
@@ -177,8 +164,9 @@ class Redact(Processor[RedactConfig]):
     def _learn_from_tools(self, record: Record) -> None:
         """Before their results are removed, since a reply may repeat what is in them."""
         texts = (stringify(record.attributes.get(key)) for key in (names.TOOL_RESULT, names.INPUT_MESSAGES))
-        for redacted in self._redactor.redact_all([text[:_MOST_TO_LEARN_FROM].encode() for text in texts]).values():
-            self._memory.learn(keys_of(record), redacted.found)
+        for text in texts:
+            for redacted in self._redactor.redact_all({text[:_MOST_TO_LEARN_FROM].encode()}).values():
+                self._memory.learn(keys_of(record), redacted.found)
 
     def _clean_or_withhold(self, owner: Owner, totals: Counter[str], batch: Batch) -> None:
         try:

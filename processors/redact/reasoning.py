@@ -6,8 +6,6 @@ from typing import Any, cast
 from ...collector.model.attributes import from_json, to_json
 
 NOT_STORED = "[not stored]"
-ALERT = rb"(?:reasoning|thought)(?:.?(?:content|text|details))?[\\\"'\x12]|\x09reasoning|thinking|<think>"
-"""A trigger for the serialized records that may hold some."""
 
 _TRIGGER = (
     rb"""(?:["'_](?:reasoning|thinking)|["']thought)(?:\\*["']\s*[,})]|(?:_?(?:content|text|details))?"""
@@ -18,6 +16,12 @@ _TYPES = ("reasoning", "thinking", "redacted_thinking")
 _MEMBERS = ("reasoning_content", "reasoning_details", "reasoningContent", "thinking_blocks")
 _TYPED_PART = re.compile(rf"""type\\*["']?\s*[:=]\s*\\*["'](?:{"|".join(_TYPES)})\\*["']|{"|".join(_MEMBERS)}""")
 _MOST_DEPTH = 64
+
+
+def is_spoken_of(text: bytes) -> bool:
+    """A rough test for a short text, which holds wherever `may_be_in` does."""
+    small = text.lower()
+    return any(word in small for word in (b"reasoning", b"thinking", b"thought", b"<think>"))
 
 
 def may_be_in(text: str) -> bool:

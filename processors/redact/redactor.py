@@ -1,7 +1,7 @@
 """Plain text in, redacted text out."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from functools import cache
+from collections.abc import Callable, Sequence
+from functools import cache, partial
 from typing import NamedTuple
 
 from ...collector.agents.hashing import Hasher
@@ -17,7 +17,8 @@ from .rules.dates import readings
 from .rules.own import ANY_ESCAPE, pattern_rule, word_rule
 from .rules.streets import street_of
 from .rules.tables import header_before
-from .splice import splice
+from .splice import Edit, fitted, spliced, touched
+from .view import Span, widened
 
 _MESSAGE_START = b'{"role":'
 _LONG_TEXT = 2048
@@ -26,11 +27,15 @@ _FOUND_BYTES = 200
 _MOST_PASSES = 8
 _MARGIN = 8192
 """How far past each end of an excerpt it reads. The longest values, private keys, are known by less."""
+_LONGEST_TRIGGER = 256
 
 
 class Redacted(NamedTuple):
     text: bytes
     found: list[Found]
+
+    def then(self, later: "Redacted | None") -> "Redacted":
+        return Redacted(later.text, self.found + later.found) if later else self
 
 
 def _messages(text: bytes) -> list[bytes]:
@@ -43,35 +48,33 @@ def _messages(text: bytes) -> list[bytes]:
     return [first, *[piece for other in others for piece in (comma, _MESSAGE_START + other)], end]
 
 
-def _by_message(
-    texts: Sequence[bytes], results: Callable[[set[bytes]], Mapping[bytes, Redacted | None]]
-) -> dict[int, Redacted]:
+def _by_message(texts: set[bytes], changes_of: Callable[[set[bytes]], dict[bytes, Redacted]]) -> dict[bytes, Redacted]:
     """Takes conversations apart, so that each message is worked on once however often it is repeated."""
-    conversations = {index: _messages(text) for index, text in enumerate(texts) if len(text) > _LONG_TEXT}
-    result = results({text for text in texts if len(text) <= _LONG_TEXT}.union(*conversations.values()))
-    changed = {index: new for index, text in enumerate(texts) if len(text) <= _LONG_TEXT and (new := result[text])}
-    for index, messages in conversations.items():
-        if any(map(result.get, messages)):
-            parts = [result[message] or Redacted(message, []) for message in messages]
+    conversations = {text: _messages(text) for text in texts if len(text) > _LONG_TEXT}
+    if not conversations:
+        return changes_of(texts)
+    changes = changes_of(texts.difference(conversations).union(*conversations.values()))
+    result = {text: change for text, change in changes.items() if text in texts}
+    for text, messages in conversations.items():
+        if not changes.keys().isdisjoint(messages):
+            parts = [changes.get(message) or Redacted(message, []) for message in messages]
             found = [each for part in parts for each in part.found]
-            changed[index] = Redacted(b"".join([part.text for part in parts]), found)
-    return changed
+            result[text] = Redacted(b"".join([part.text for part in parts]), found)
+    return result
 
 
-def _size(text: bytes, redacted: Redacted | None) -> int:
-    return len(text) + (len(redacted.text) + _FOUND_BYTES * len(redacted.found) if redacted else 0)
+def _size(redacted: Redacted) -> int:
+    return len(redacted.text) + _FOUND_BYTES * len(redacted.found)
 
 
 class Redactor:
     """Threads may share one. With `ner` it loads the model, which may raise `StartError`."""
 
-    def __init__(
-        self, config: RedactConfig, hasher: Hasher, alerts: Sequence[bytes] = (), rules: Sequence[Rule] = BUILT_IN
-    ) -> None:
+    def __init__(self, config: RedactConfig, hasher: Hasher, rules: Sequence[Rule] = BUILT_IN) -> None:
         own = [pattern_rule(kind, pattern) for kind, pattern in config.patterns.items()]
         own += [word_rule(kind, word) for kind, words in config.words.items() for word in words]
         built_in = [rule for rule in rules if not rule.kind or config.kinds.is_on(rule.kind)]
-        self.finder = Finder([*own, *built_in], [ANY_ESCAPE] if own else [], alerts, is_public=not own)
+        self.finder = Finder([*own, *built_in], [ANY_ESCAPE] if own else [], is_public=not own)
         self.allows = wildcards(config.allow).fullmatch
         self._has_allowed = bool(config.allow)
         self._unwanted = {kind for kind in config.kinds.__struct_fields__ if not config.kinds.is_on(kind)}
@@ -79,27 +82,17 @@ class Redactor:
         self._hasher = hasher
         self.ner = (Ner() if config.ner is True else config.ner) or None
         self._recognizer = _recognizer(self.ner) if self.ner else None
-        self._memo = Memo(_MEMO_BYTES, _size)
-        self._memo_of_mentions = Memo[tuple[tuple[int, ...], bytes], Redacted | None](
-            _MEMO_BYTES // 2, lambda key, redacted: _size(key[1], redacted)
-        )
+        self._memo = Memo[bytes, Redacted](_MEMO_BYTES, _size)
+        self._memo_of_mentions = Memo[bytes, Redacted](_MEMO_BYTES // 2, _size)
 
-    def redact_all(self, texts: Sequence[bytes]) -> dict[int, Redacted]:
-        """The texts that the rules change, by their place in the list."""
-        return _by_message(texts, lambda pieces: self._memo.with_all(pieces, self._redact_new))
+    def redact_all(self, texts: set[bytes]) -> dict[bytes, Redacted]:
+        """What becomes of each text that the rules change."""
+        return _by_message(texts, lambda pieces: self._memo.results(pieces, self._redacted))
 
-    def without_mentions(self, texts: Sequence[bytes], known: Sequence[Known]) -> dict[int, Redacted]:
+    def without_mentions(self, texts: set[bytes], known: Sequence[Known]) -> dict[bytes, Redacted]:
         """The same for known values, in texts that the rules have redacted."""
-        versions = tuple(each.version for each in known)
-
-        def work_out(keys: list[tuple[tuple[int, ...], bytes]]) -> Iterator[Redacted | None]:
-            return (self._without_mentions(text, known) for _, text in keys)
-
-        def results(pieces: set[bytes]) -> dict[bytes, Redacted | None]:
-            memo = self._memo_of_mentions.with_all([(versions, piece) for piece in pieces], work_out)
-            return {piece: memo[versions, piece] for piece in pieces}
-
-        return _by_message(texts, results)
+        versions, work_out = tuple(each.version for each in known), partial(self._without_mentions, known=known)
+        return _by_message(texts, lambda pieces: self._memo_of_mentions.results(pieces, work_out, versions))
 
     def recognize(self, texts: Sequence[Sequence[str]]) -> list[list[Found]]:
         """What the model finds in each group of texts. It is removed as a known value is, and so from every copy."""
@@ -116,12 +109,11 @@ class Redactor:
 
     def redact_alone(self, text: bytes) -> Redacted:
         """A text that is a conversation by itself."""
-        first = self.redact_all([text]).get(0, Redacted(text, []))
+        first = self.redact_all({text}).get(text, Redacted(text, []))
         known = Known(each for each in first.found if each.kind in KINDS)
         if self.ner:
             known.add(*self.recognize([[first.text.decode(errors="replace")]]))
-        second = self.without_mentions([first.text], [known]).get(0) if known.values else None
-        return Redacted(second.text, first.found + second.found) if second else first
+        return first.then(self.without_mentions({first.text}, [known]).get(first.text)) if known.values else first
 
     def redact(self, text: str) -> str:
         return self.redact_alone(text.encode()).text.decode()
@@ -139,39 +131,51 @@ class Redactor:
         if start > _MARGIN:
             lead = header_before(text[: start - _MARGIN].encode(), lead) + lead
         window = lead + wanted + text[end : end + _MARGIN].encode()
-        edits = [
+        reading = self.finder.find([window]).get(0)
+        values = [
             (max(first - len(lead), 0), min(last - len(lead), len(wanted)), found)
-            for first, last, found in self._edits(window, self.finder.find([window]).get(0, []))
+            for first, last, found in self._values(window, reading.findings if reading else [])
             if last > len(lead) and first < len(lead) + len(wanted)
         ]
-        return _applied(wanted, edits)
+        return _replaced(wanted, values)[0]
 
-    def _redact_new(self, texts: list[bytes]) -> Iterator[Redacted | None]:
-        return map(self._redacted(texts, _MOST_PASSES).get, range(len(texts)))
+    def _without_mentions(self, texts: set[bytes], known: Sequence[Known]) -> dict[bytes, Redacted]:
+        changes: dict[bytes, Redacted] = {}
+        for text, mentions in find_mentions(texts, known):
+            if self._has_allowed:
+                mentions = [
+                    each for each in mentions if not self.allows(text[each[0] : each[1]].decode(errors="replace"))
+                ]
+            if mentions:
+                changes[text] = _replaced(text, mentions)[0]
+        again = self._redacted({change.text for change in changes.values()}) if changes else {}
+        return {text: change.then(again.get(change.text)) for text, change in changes.items()}
 
-    def _without_mentions(self, text: bytes, known: Sequence[Known]) -> Redacted | None:
-        mentions = find_mentions(text, known)
-        if self._has_allowed:
-            mentions = [each for each in mentions if not self.allows(text[each[0] : each[1]].decode(errors="replace"))]
-        if not mentions:
-            return None
-        redacted = _applied(text, mentions)
-        again = self._redacted([redacted.text], _MOST_PASSES).get(0)
-        return Redacted(again.text, redacted.found + again.found) if again else redacted
+    def _redacted(self, texts: set[bytes]) -> dict[bytes, Redacted]:
+        """A value may show only once its neighbour is gone, so a text is read again until it no longer changes.
 
-    def _redacted(self, texts: list[bytes], passes: int) -> dict[int, Redacted]:
-        """A value may show only once its neighbour is gone, so a text is read again until it no longer changes."""
-        changed: dict[int, Redacted] = {}
-        for index, findings in self.finder.find(texts).items():
-            if edits := self._edits(texts[index], findings):
-                changed[index] = _applied(texts[index], edits)
-        if changed and passes > 1:
-            places = list(changed)
-            for place, new in self._redacted([each.text for each in changed.values()], passes - 1).items():
-                changed[places[place]] = Redacted(new.text, changed[places[place]].found + new.found)
-        return changed
+        The second reading nearly always finds nothing, so it takes only the regions in which something has changed.
+        """
+        changes: dict[bytes, Redacted] = {}
+        originals = pending = list(texts)
+        within: list[list[Span]] | None = None
+        for passes in range(_MOST_PASSES):
+            changed: list[bytes] = []
+            regions: list[list[Span]] = []
+            for index, reading in self.finder.find(pending, within).items():
+                if values := self._values(pending[index], reading.findings):
+                    original = originals[index]
+                    redacted, edits = _replaced(pending[index], values)
+                    changes[original] = changes[original].then(redacted) if passes else redacted
+                    changed.append(original)
+                    regions.append(widened(touched(reading.regions, edits), _LONGEST_TRIGGER))
+            if not changed:
+                break
+            originals, pending = changed, [changes[original].text for original in changed]
+            within = None if passes else regions
+        return changes
 
-    def _edits(self, text: bytes, findings: list[Finding]) -> list[tuple[int, int, Found]]:
+    def _values(self, text: bytes, findings: list[Finding]) -> list[tuple[int, int, Found]]:
         """Findings that overlap are one, of the kind of the longest."""
         if self._has_allowed:
             findings = [each for each in findings if not self.allows(each.value.decode(errors="replace"))]
@@ -206,6 +210,6 @@ def _recognizer(ner: Ner) -> Recognizer:
     return Recognizer(load(ner.chosen_model))
 
 
-def _applied(text: bytes, edits: list[tuple[int, int, Found]]) -> Redacted:
-    pseudonyms = [(start, end, found.pseudonym.encode()) for start, end, found in edits]
-    return Redacted(splice(text, pseudonyms), [found for _, _, found in edits])
+def _replaced(text: bytes, values: list[tuple[int, int, Found]]) -> tuple[Redacted, list[Edit]]:
+    edits = fitted(text, [(start, end, found.pseudonym.encode()) for start, end, found in values])
+    return Redacted(spliced(text, edits), [found for _, _, found in values]), edits

@@ -1,9 +1,15 @@
 """Writes pseudonyms into a text so that JSON stays JSON, at any depth of nesting and also when it is cut short."""
 
 import re
-from collections.abc import Iterable
+from bisect import bisect_left, bisect_right
+from collections.abc import Iterable, Sequence
+from itertools import accumulate
+from typing import TypeAlias
 
-from .view import quote_depth
+from .view import Span, quote_depth
+
+Edit: TypeAlias = tuple[int, int, bytes]
+"""A span's start and end, and what takes its place."""
 
 _QUOTE = re.compile(rb'\\\\*+"?|"')
 _SPACE = rb"(?:\s|\\++[nrt])"
@@ -54,28 +60,49 @@ class _Nesting:
             pass
 
 
-def splice(text: bytes, edits: Iterable[tuple[int, int, bytes]]) -> bytes:
-    """Replace spans, which are in order and apart."""
-    pieces: list[bytes] = []
+def fitted(text: bytes, edits: Iterable[Edit]) -> list[Edit]:
+    """The edits that put pseudonyms in place of values and harm no JSON. Both lists are in order and apart."""
+    result: list[Edit] = []
     position = 0
     nesting: _Nesting | None = None
     for start, end, pseudonym in edits:
-        fitted = [(start, end, pseudonym)]
+        its_edits = [(start, end, pseudonym)]
         if text.find(b'"', start, end) >= 0:
             nesting = nesting or _Nesting(text)
-            fitted = _between_quotes(text, start, end, pseudonym, nesting)
+            its_edits = _between_quotes(text, start, end, pseudonym, nesting)
         elif _NUMERIC.fullmatch(text, start, end) and text[start - 1 : start] != b'"':
             nesting = nesting or _Nesting(text)
-            fitted = [_as_string(text, start, end, pseudonym, nesting)]
-        for first, last, replacement in fitted:
-            if first >= position:
-                pieces += (text[position:first], replacement)
-                position = last
+            its_edits = [_as_string(text, start, end, pseudonym, nesting)]
+        for edit in its_edits:
+            if edit[0] >= position:
+                result.append(edit)
+                position = edit[1]
+    return result
+
+
+def spliced(text: bytes, edits: Iterable[Edit]) -> bytes:
+    pieces: list[bytes] = []
+    position = 0
+    for start, end, replacement in edits:
+        pieces += (text[position:start], replacement)
+        position = end
     pieces.append(text[position:])
     return b"".join(pieces)
 
 
-def _as_string(text: bytes, start: int, end: int, pseudonym: bytes, nesting: _Nesting) -> tuple[int, int, bytes]:
+def touched(spans: Iterable[Span], edits: Sequence[Edit]) -> list[Span]:
+    """The spans that an edit lies in or beside, at their places in the spliced text."""
+    starts, ends = [start for start, _, _ in edits], [end for _, end, _ in edits]
+    shifts = list(accumulate((len(replacement) - (end - start) for start, end, replacement in edits), initial=0))
+    result: list[Span] = []
+    for start, end in spans:
+        first, last = bisect_left(ends, start), bisect_right(starts, end)
+        if first < last:
+            result.append((min(start, starts[first]) + shifts[first], max(end, ends[last - 1]) + shifts[last]))
+    return result
+
+
+def _as_string(text: bytes, start: int, end: int, pseudonym: bytes, nesting: _Nesting) -> Edit:
     """A number of JSON is replaced whole, by a string."""
     lead = text[max(0, start - 32) : start]
     first = start - len(lead) + len(lead.rstrip(_NUMBER_BYTES))
@@ -92,12 +119,10 @@ def _as_string(text: bytes, start: int, end: int, pseudonym: bytes, nesting: _Ne
     return first, number.end(), quote + pseudonym + quote
 
 
-def _between_quotes(
-    text: bytes, start: int, end: int, pseudonym: bytes, nesting: _Nesting
-) -> list[tuple[int, int, bytes]]:
+def _between_quotes(text: bytes, start: int, end: int, pseudonym: bytes, nesting: _Nesting) -> list[Edit]:
     """A finding that runs over several strings is replaced in each and in each number. The syntax stays."""
     nesting.advance(start)
-    edits: list[tuple[int, int, bytes]] = []
+    edits: list[Edit] = []
     while start < end:
         outside_strings, quote = nesting.levels[-1], nesting.quote
         stop, resume = nesting.next_quote(end) or (end, end)

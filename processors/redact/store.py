@@ -40,8 +40,6 @@ class ContentFilter:
         ]
         self.concerns_all = not (store.messages and store.tools and store.errors and store.bodies)
         """Whether every record must be opened."""
-        self.alerts = [] if store.reasoning else [reasoning.ALERT]
-        """Triggers for the serialized records that may hold unwanted content."""
 
     def concerns(self, record: Record) -> bool:
         """Whether it may hold unwanted content that no trigger would show."""

@@ -2,8 +2,8 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from itertools import compress, pairwise
+from collections.abc import Callable, Mapping, Sequence
+from itertools import compress, count, pairwise
 from typing import Any, NamedTuple, TypeAlias
 
 from opentelemetry.proto.common.v1.common_pb2 import AnyValue
@@ -17,7 +17,7 @@ from .config import IDENTIFIERS, is_essential
 from .keys import SCAN, Action, KeyPolicy, Verdict
 from .mentions import Known
 from .places import Owner, inner_attributes, own_attributes, text_fields
-from .redactor import Redactor
+from .redactor import Redacted, Redactor
 from .rule import Found
 from .rules.labelled import kind_of
 from .rules.values import is_opaque, looks_random
@@ -30,40 +30,47 @@ _SHORTEST_PERSONAL_NUMBER = 7
 _LONG_TEXT = 32 * 1024
 
 CutEarly: TypeAlias = Callable[[str, Excerpt], str]
-_Change: TypeAlias = tuple[Any, list[Found]]
 
 
-class Sighting(NamedTuple):
-    found: Found
-    place: str
-    """An attribute's key, a dotted path into a map, `body`, or the name of another field. Raw, like `found.value`."""
+class _Field(NamedTuple):
+    """A string that is not an attribute's whole value."""
+
+    holder: Any
+    name: str
+    text: bytes
 
 
 class _List(NamedTuple):
     pairs: Pairs
     is_own: bool
-    parent: str | None
     keys: tuple[str, ...]
-    texts: list[str]
+    texts: list[bytes]
     """Of each pair, the string to scan, after its key's label if it has one. Empty where there is none."""
     verdicts: Mapping[int, Verdict]
+
+    def unlabelled_texts(self) -> list[bytes]:
+        texts = self.texts.copy()
+        for position, verdict in self.verdicts.items():
+            texts[position] = texts[position].removeprefix(verdict.label)
+        return texts
 
 
 class Sweep:
     def __init__(self, redactor: Redactor, keys: KeyPolicy, hasher: Hasher, cut_early: CutEarly | None) -> None:
         self._cut_early = cut_early
         self._redactor = redactor
-        self._verdicts = keys.verdicts
-        self._by_name = keys.by_name
+        self._policy = keys
         self._hasher = hasher
         self._lists: defaultdict[Owner, list[_List]] = defaultdict(list)
-        self._fields: defaultdict[Owner, list[tuple[Any, str, str | bytes, str]]] = defaultdict(list)
-        self._texts: set[str | bytes] = set()
-        self.found: defaultdict[Owner, list[Sighting]] = defaultdict(list)
+        self._fields: defaultdict[Owner, list[_Field]] = defaultdict(list)
+        self._texts: set[bytes] = set()
+        self._binary: set[bytes] = set()
+        self._keys: set[str] = set()
+        self.found: defaultdict[Owner, list[Found]] = defaultdict(list)
 
     def add(self, owner: Owner) -> None:
         for holder, field in text_fields(owner):
-            self._add_field(owner, holder, field, field)
+            self._add_field(owner, holder, field)
         self._add_list(owner, own_attributes(owner), is_own=True)
         for pairs, is_series in inner_attributes(owner):
             self._add_list(owner, pairs, is_series=is_series)
@@ -71,52 +78,51 @@ class Sweep:
             self._add_value(owner, owner.message.body, "")
 
     def finish(self) -> None:
-        changes = self._changes()
-        if not changes:
+        if not (changes := self._changes()):
             return
+        renamed = {key: change for key in self._keys if (change := changes.get(key.encode()))}
         for owner, fields in self._fields.items():
-            for holder, field, text, place in fields:
-                if change := changes.get(text):
-                    setattr(holder, field, change[0])
-                    self._note(owner, change[1], place)
+            for place, field in enumerate(fields):
+                if change := changes.get(field.text):
+                    fields[place] = field._replace(text=change.text)
+                    self._write(owner, field.holder, field.name, change)
         for owner, lists in self._lists.items():
             # Inner lists first: indexing a list that repeats a key copies it.
-            for each in reversed(lists):
-                self._write(owner, each, changes)
+            for listed in reversed(lists):
+                self._write_list(owner, listed, changes)
+                if renamed and (keys := [key for key in listed.keys if key in renamed]):
+                    attributes = owner.attributes if listed.is_own else Attributes(listed.pairs)
+                    attributes.rename({key: renamed[key].text.decode() for key in keys})
+                    self.found[owner] += [found for key in keys for found in renamed[key].found]
 
     def remove_mentions(self, owner: Owner, known: Sequence[Known]) -> None:
         """After `finish`. Names and ids stay as they are, or a run would change its name half way."""
         if owner not in self._lists:
             self.add(owner)
-        identity = {owner.attributes.text(key) for key in IDENTIFIERS}
-        holders = [each for each in self._free_texts(owner) if getattr(each[0], each[1]) not in identity]
-        texts = [getattr(holder, field).encode() for holder, field, _ in holders]
-        for index, (redacted, found) in self._redactor.without_mentions(texts, known).items():
-            holder, field, place = holders[index]
-            setattr(holder, field, redacted.decode())
-            self._note(owner, found, place)
+        fields = [field for field in self._fields[owner] if field.name in ("string_value", "message")]
+        lists = [(listed, listed.unlabelled_texts()) for listed in self._lists[owner]]
+        texts = {field.text for field in fields}.union(*(texts for _, texts in lists))
+        if not (changes := self._redactor.without_mentions(texts, known)):
+            return
+        for key in IDENTIFIERS:
+            changes.pop(owner.attributes.text(key).encode(), None)
+        for field in fields:
+            if change := changes.get(field.text):
+                self._write(owner, field.holder, field.name, change)
+        for listed, texts in lists:
+            for position, (key, text) in enumerate(zip(listed.keys, texts, strict=True)):
+                if text in changes and not (listed.is_own and (is_essential(key) or key in names.WHO)):
+                    self._write(owner, listed.pairs[position].value, "string_value", changes[text])
 
-    def _free_texts(self, owner: Owner) -> Iterator[tuple[Any, str, str]]:
-        for holder, field, text, place in self._fields[owner]:
-            if isinstance(text, str) and field in ("string_value", "message"):
-                yield holder, field, place
-        for listed in self._lists[owner]:
-            for position, (key, text) in enumerate(zip(listed.keys, listed.texts, strict=True)):
-                if text and not (listed.is_own and (is_essential(key) or key in names.WHO)):
-                    yield listed.pairs[position].value, "string_value", _path(listed.parent, key)
+    def _changes(self) -> dict[bytes, Redacted]:
+        texts = self._texts.union(map(str.encode, self._keys))
+        cuts = {text: cut for text in texts if len(text) > _LONG_TEXT and (cut := self._cut(text))}
+        changes = self._redactor.redact_all(texts.difference(cuts).union(cut.text for cut in cuts.values()))
+        return changes | {text: cut.then(changes.get(cut.text)) for text, cut in cuts.items()}
 
-    def _changes(self) -> dict[str | bytes, _Change]:
-        texts = list(self._texts)
-        changes = {text: cut for text in texts if len(text) > _LONG_TEXT and (cut := self._cut(text))}
-        shortened = [changes[text][0] if text in changes else text for text in texts] if changes else texts
-        encoded = [text if isinstance(text, bytes) else text.encode() for text in shortened]
-        for index, (redacted, found) in self._redactor.redact_all(encoded).items():
-            text = texts[index]
-            earlier = changes[text][1] if text in changes else []
-            changes[text] = redacted if isinstance(text, bytes) else redacted.decode(), earlier + found
-        return changes
-
-    def _cut(self, text: str | bytes) -> _Change | None:
+    def _cut(self, text: bytes) -> Redacted | None:
+        if self._cut_early is None or text in self._binary:
+            return None
         found: list[Found] = []
 
         def excerpt(whole: str, start: int, end: int) -> str:
@@ -124,69 +130,72 @@ class Sweep:
             found.extend(redacted.found)
             return redacted.text.decode()
 
-        cut = self._cut_early(text, excerpt) if self._cut_early and isinstance(text, str) else text
-        return None if cut is text else (cut, found)
+        cut = self._cut_early(whole := text.decode(), excerpt)
+        return None if cut is whole else Redacted(cut.encode(), found)
 
-    def _note(self, owner: Owner, found: list[Found], place: str) -> None:
-        if found:
-            self.found[owner] += [Sighting(each, place) for each in found]
+    def _write(self, owner: Owner, holder: Any, field: str, change: Redacted, label: bytes = b"") -> None:
+        text = change.text.removeprefix(label)
+        setattr(holder, field, text if field == "bytes_value" else text.decode())
+        if change.found:
+            self.found[owner] += change.found
 
-    def _write(self, owner: Owner, listed: _List, changes: Mapping[str | bytes, _Change]) -> None:
-        pairs, is_own, parent, keys, texts, verdicts = listed
-        for position in compress(range(len(texts)), map(changes.__contains__, texts)):
-            redacted, found = changes[texts[position]]
-            pairs[position].value.string_value = redacted.removeprefix(verdicts.get(position, SCAN).label)
-            self._note(owner, found, _path(parent, keys[position]))
-        if renamed := changes.keys() & keys:
-            attributes = owner.attributes if is_own else Attributes(pairs)
-            attributes.rename({key: changes[key][0] for key in keys if key in renamed})
-            for key in renamed:
-                self._note(owner, changes[key][1], _path(parent, changes[key][0]))
+    def _write_list(self, owner: Owner, listed: _List, changes: Mapping[bytes, Redacted]) -> None:
+        pairs, _, _, texts, verdicts = listed
+        for position in compress(count(), map(changes.__contains__, texts)):
+            change = changes[texts[position]]
+            texts[position] = change.text
+            self._write(owner, pairs[position].value, "string_value", change, verdicts.get(position, SCAN).label)
 
-    def _add_field(self, owner: Owner, holder: Any, field: str, place: str) -> None:
+    def _add_field(self, owner: Owner, holder: Any, field: str) -> None:
         if text := getattr(holder, field):
-            self._fields[owner].append((holder, field, text, place))
+            if isinstance(text, bytes):
+                self._binary.add(text)
+            else:
+                text = text.encode()
+            self._fields[owner].append(_Field(holder, field, text))
             self._texts.add(text)
 
     def _add_list(
         self, owner: Owner, pairs: Pairs, parent: str | None = None, *, is_own: bool = False, is_series: bool = False
     ) -> None:
-        keys = tuple(owner.attributes.keys() if is_own else [pair.key for pair in pairs])
-        verdicts = self._verdicts(keys, parent)
+        keys = tuple(owner.attributes.keys() if is_own else [pair.key for pair in pairs[:]])
+        verdicts = self._policy.verdicts(keys, parent)
         if dropped := {keys[position] for position, verdict in verdicts.items() if verdict.action is Action.DROP}:
             self._drop(owner.attributes if is_own else Attributes(pairs), dropped, is_series)
             self._add_list(owner, pairs, parent, is_own=is_own)
             return
-        texts = [pair.value.string_value for pair in pairs[:]]
-        others = {position for position, text in enumerate(texts) if not text}
+        values = [pair.value for pair in pairs[:]]
+        texts = [value.string_value.encode() for value in values]
+        others = {position: values[position] for position, text in enumerate(texts) if not text}
         for position, verdict in verdicts.items():
-            path = _path(parent, keys[position])
             if verdict.action is Action.IGNORE or (
-                verdict.action is not Action.SCAN and self._hide(owner, pairs[position].value, verdict, path)
+                verdict.action is not Action.SCAN and self._hide(owner, values[position], verdict)
             ):
-                texts[position] = ""
-                others.discard(position)
+                texts[position] = b""
+                others.pop(position, None)
             elif texts[position]:
                 texts[position] = verdict.label + texts[position]
-        self._lists[owner].append(_List(pairs, is_own, parent, keys, texts, verdicts))
-        self._texts.update(keys, texts)
-        for position in others:
-            self._add_value(owner, pairs[position].value, _path(parent, keys[position]))
+        self._lists[owner].append(_List(pairs, is_own, keys, texts, verdicts))
+        self._keys.update(keys)
+        self._texts.update(texts)
+        for position, value in others.items():
+            if not value.int_value:
+                self._add_value(owner, value, f"{parent}.{keys[position]}" if parent else keys[position])
 
     def _add_value(self, owner: Owner, value: AnyValue, path: str) -> None:
         match value.WhichOneof("value"):
             case "string_value" | "bytes_value" as field:
-                self._add_field(owner, value, field, path or "body")
+                self._add_field(owner, value, field)
             case "array_value":
                 for option, item in pairwise(value.array_value.values):  # As in `process.command_args`.
                     if _OPTION.fullmatch(option.string_value) and not item.string_value.startswith("-"):
-                        self._hide_if_named(owner, item, option.string_value, path)
+                        self._hide_if_named(owner, item, option.string_value)
                 for item in value.array_value.values:
                     self._add_value(owner, item, path)
             case "kvlist_value":
                 members = {pair.key: pair.value for pair in value.kvlist_value.values}
                 if "value" in members and (name := members.get("name") or members.get("key")):
-                    self._hide_if_named(owner, members["value"], name.string_value, path)
+                    self._hide_if_named(owner, members["value"], name.string_value)
                 self._add_list(owner, value.kvlist_value.values, path)
             case _:
                 pass
@@ -198,15 +207,15 @@ class Sweep:
             attributes[names.SERIES] = self._hasher.key(values).hex()
         attributes.remove(keys)
 
-    def _hide_if_named(self, owner: Owner, value: AnyValue, name: str, path: str) -> None:
+    def _hide_if_named(self, owner: Owner, value: AnyValue, name: str) -> None:
         """For a value whose name stands beside it, and is not its key."""
-        if (verdict := self._by_name(name)).action is not Action.SCAN:
-            self._hide(owner, value, verdict, path)
+        if (verdict := self._policy.by_name(name)).action is not Action.SCAN:
+            self._hide(owner, value, verdict)
 
-    def _hide(self, owner: Owner, value: AnyValue, verdict: Verdict, path: str) -> bool:
+    def _hide(self, owner: Owner, value: AnyValue, verdict: Verdict) -> bool:
         """Replace a whole value, if the verdict holds for it. A list, as of a header's values, stays a list."""
         if value.HasField("array_value"):
-            hidden = [self._hide(owner, item, verdict, path) for item in value.array_value.values]
+            hidden = [self._hide(owner, item, verdict) for item in value.array_value.values]
             return all(hidden)
         content = read_value(value)
         text = content if isinstance(content, str) else to_json(content)
@@ -216,12 +225,8 @@ class Sweep:
             return False
         found = self._redactor.found(verdict.kind, text, "key")
         value.string_value = found.pseudonym
-        self._note(owner, [found], path)
+        self.found[owner].append(found)
         return True
-
-
-def _path(parent: str | None, key: str) -> str:
-    return f"{parent}.{key}" if parent else key
 
 
 def _holds(verdict: Verdict, text: str) -> bool:

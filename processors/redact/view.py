@@ -7,9 +7,12 @@ escapes, and so never cuts one in half.
 import html
 import re
 from bisect import bisect_left, bisect_right
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import accumulate
+from typing import TypeAlias
 from urllib.parse import unquote_to_bytes
+
+Span: TypeAlias = tuple[int, int]
 
 QUOTES = b'"\x01\x02\x03'
 """A view's double quote at each depth of escaping, so that a rule can tell which one ends its string."""
@@ -154,6 +157,17 @@ class View:
             raw_starts[first] + (0 if first % 2 else start - starts[first]),
             raw_starts[last] + (0 if last % 2 else end - starts[last]),
         )
+
+
+def widened(spans: Iterable[Span], margin: int) -> list[Span]:
+    """In order and apart, with so many more bytes at each end."""
+    result: list[Span] = []
+    for start, end in sorted(spans):
+        if result and start - margin <= result[-1][1]:
+            result[-1] = result[-1][0], max(result[-1][1], end + margin)
+        else:
+            result.append((max(start - margin, 0), end + margin))
+    return result
 
 
 def other_views(raw: bytes, view: View) -> Iterator[View]:

@@ -64,19 +64,19 @@ class Recognizer:
     def __init__(self, model: "Model") -> None:
         self._model = model
         # It is kept for as long as it has room, since each result took long to get.
-        self._memo = Memo[str, list[Entity]](_MEMO_BYTES, lambda text, found: len(text) + 100 * len(found), 10**9)
+        self._memo = Memo[str, list[Entity]](_MEMO_BYTES, lambda found: 100 * len(found), 10**9)
 
     def find(self, texts: Iterable[str]) -> dict[str, list[Entity]]:
-        """A mapping that has each of the texts."""
-        return self._memo.with_all(set(texts), self._find_new)
+        """Of each text that has any."""
+        return self._memo.results(set(texts), self._find_new)
 
-    def _find_new(self, texts: list[str]) -> list[list[Entity]]:
-        sentences = [(index, words) for index, text in enumerate(texts) for words in self._sentences(text)]
-        found: list[list[Entity]] = [[] for _ in texts]
+    def _find_new(self, texts: set[str]) -> dict[str, list[Entity]]:
+        sentences = [(text, words) for text in texts for words in self._sentences(text)]
+        found: dict[str, list[Entity]] = {text: [] for text in texts}
         scores = self._model.score([[word.text for word in words] for _, words in sentences])
-        for (index, words), its_scores in zip(sentences, scores, strict=True):
-            found[index] += self._people(texts[index], words, its_scores)
-            found[index] += _addresses(texts[index], words, its_scores)
+        for (text, words), its_scores in zip(sentences, scores, strict=True):
+            found[text] += self._people(text, words, its_scores)
+            found[text] += _addresses(text, words, its_scores)
         return found
 
     def _sentences(self, text: str) -> Iterator[list[_Word]]:

@@ -173,10 +173,3 @@ def triggers(labels: Iterable[Label], then: str) -> list[str]:
 
 def role_trigger() -> str:
     return f"(?:{_PHRASES[Label.ROLE].replace(', ', '|').replace(' ', '.?')})"
-
-
-def key_trigger() -> str:
-    """For a serialized attribute whose key is a label that `triggers` does not find by itself."""
-    short = (phrase for phrase, label in _ENDINGS.items() if label in KINDS and len(phrase) < 5 and phrase.isascii())
-    endings = "|".join((*short, *sorted(_EVERYDAY), "line", rf"(?:\x04|(?:{role_trigger()}|user).?)name"))
-    return rf"(?:{endings})(?:.?(?:number|no|[0-9]))?\x12"

@@ -10,7 +10,6 @@ from .digits import (
     END,
     FIRST_DIGIT,
     LABEL_GAP,
-    NOT_IN_A_UUID,
     START,
     digits_of,
     stands_alone,
@@ -119,7 +118,8 @@ RULES = (
     Rule(
         "phone",
         (
-            *(f"{NOT_IN_A_UUID}0[1-9]{'[0-9]' * more}-[0-9]{{1,4}}-[0-9]{{3}}" for more in range(4)),
+            # With the 0 that begins the number, these would slow the whole scan by half.
+            *(f"[0-9]{{2}}-[0-9]{{{length}}}-[0-9]{{3}}" for length in range(1, 5)),
             r"[0-9]\([0-9]{1,4}\)[0-9]{4}",
             r"\(0[1-9][0-9]{0,3}\) ?[0-9]",
             rf"[0-9]{utf8('ー')}[0-9]",

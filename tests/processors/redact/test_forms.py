@@ -57,7 +57,7 @@ def test_no_trigger_is_narrower_than_its_pattern():
     for case in VALUES[::2]:
         raw = case.text.encode()
         view = View(raw)
-        found = finder.find([raw]).get(0, [])
+        found = [each for reading in finder.find([raw]).values() for each in reading.findings]
         for rule in BUILT_IN:
             for first, last, accepted in rule.candidates(view.text, 0, len(view.text)):
                 middle, _ = view.raw_span((first + last) // 2, last)
@@ -120,7 +120,7 @@ def test_a_value_goes_whole_wherever_it_lies_in_a_long_text():
 def test_the_history_of_a_conversation_is_scanned_once(monkeypatch):
     redactor = Redactor(RedactConfig(), HASHER)
     scanned, find = [], redactor.finder.find
-    monkeypatch.setattr(redactor.finder, "find", lambda texts: scanned.extend(texts) or find(texts))
+    monkeypatch.setattr(redactor.finder, "find", lambda texts, *more: scanned.extend(texts) or find(texts, *more))
     messages = [{"role": "user", "content": f"{'so far ' * 400} user{turn}@acme.io"} for turn in range(30)]
 
     for turn in range(1, 31):

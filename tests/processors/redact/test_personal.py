@@ -9,9 +9,6 @@ import pytest
 
 from agentcol.collector.agents import names
 from agentcol.processors.redact import memory
-from agentcol.processors.redact.keys import KeyPolicy
-from agentcol.processors.redact.sweep import Sweep
-from support import planted
 from support.redacting import HASHER, build, event, redact, run, span, untagged
 from support.replay import replay
 
@@ -117,17 +114,29 @@ def test_a_kubernetes_secret_goes_also_from_its_copy_in_an_annotation():
     assert value not in redact(json.dumps({"output": listed}))
 
 
-def test_each_finding_says_its_rule_vendor_tag_and_place():
-    key = "ghp_" + planted.Chance(1).of(planted.ALNUM, 36)
-    processor, record = build("redact"), event({"request": {"note": f"use {key}"}, "db.password": "x"})
-    sweep = Sweep(processor._redactor, KeyPolicy(processor.config), HASHER, None)
-    sweep.add(record)
-    sweep.finish()
+@pytest.mark.parametrize("name", ["Mia", r"\u004dia", "%4Dia", "&#77;ia", "\uff2dia"])
+def test_a_mention_goes_in_any_spelling_wherever_it_lies_in_a_long_text(name):
+    processor = build("redact")
+    said(processor, RECORD, "c1")
+    for gap in range(0, 5000, 333):
+        filler = " " * gap
 
-    assert {(found.rule, found.vendor, found.pseudonym, place) for found, place in sweep.found[record]} == {
-        ("api_key", "GitHub", HASHER.pseudonym("api_key", key), "request.note"),
-        ("key", "", HASHER.pseudonym("password", "x"), "db.password"),
-    }
+        assert (
+            said(processor, f"{filler}Mia,{filler} {name}.{filler}", "c1") == f"{filler}{MIA},{filler} {MIA}.{filler}"
+        )
+
+
+def test_mentions_go_also_when_many_values_are_known():
+    processor = build("redact")
+    said(processor, RECORD + "".join(f" +1-415-555-{1000 + number}" for number in range(40)), "c1")
+
+    assert untagged(said(processor, "Mia, 19900405, 1 415 555 1007", "c1")) == "[person], [birth_date], [phone]"
+
+
+def test_a_row_far_below_its_header_is_read_again_once_its_cells_fit():
+    rows = "id,last_name,note\n" + "1,,none\n" * 500
+
+    assert untagged(redact(f"{rows}2,Okafor,5 Elm Street, Springfield\n")) == f"{rows}2,[person],[address]\n"
 
 
 def test_threads_share_one_processor():

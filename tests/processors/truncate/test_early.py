@@ -34,7 +34,7 @@ def through(value, later=("truncate",)):
 )
 def test_most_of_a_long_value_is_never_scanned(value, monkeypatch):
     scanned, find = [], Finder.find
-    monkeypatch.setattr(Finder, "find", lambda self, texts: scanned.extend(texts) or find(self, texts))
+    monkeypatch.setattr(Finder, "find", lambda self, texts, *more: scanned.extend(texts) or find(self, texts, *more))
 
     _, sent = through(value)
 

@@ -1,0 +1,113 @@
+"""Picks the records that are worth opening. Most have nothing to redact, and to walk one from Python is slow.
+
+It takes serialized records apart one level at a time, all of them together, and keeps only the distinct parts. The
+same attributes come again and again, so little is left to read.
+"""
+
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterable
+from functools import cache
+from typing import Any, TypeAlias
+
+from google.protobuf import descriptor_pb2, descriptor_pool, message_factory
+
+from ...collector.model.records import Record
+from . import reasoning
+from .keys import SCAN, Action, KeyPolicy
+from .memo import Memo
+from .places import Owner
+from .redactor import Redactor
+
+_Judge: TypeAlias = Callable[[set[bytes]], Collection[bytes]]
+"""Gives those of the texts or serialized messages that are suspect."""
+
+_ALWAYS_OPENED_BYTES = 4096
+"""Each level copies and hashes its parts, which for a larger record costs more than to open it."""
+_REPEATED_TYPES = ("KeyValue", "Resource", "InstrumentationScope")
+_MEMO_BYTES = 2**20
+_FIELD_NUMBERS = range(1, 64)
+
+
+def _parser_of_parts() -> Callable[[bytes], Any]:
+    """Reads any message as lists of bytes, one for each field of texts or of messages. Numbers are passed over."""
+    file, field = descriptor_pb2.FileDescriptorProto(name="parts.proto"), descriptor_pb2.FieldDescriptorProto
+    fields = [field(name=f"f{n}", number=n, type=field.TYPE_BYTES, label=field.LABEL_REPEATED) for n in _FIELD_NUMBERS]
+    file.message_type.add(name="Parts", field=fields)
+    pool: Any = descriptor_pool.DescriptorPool()
+    pool.Add(file)
+    return message_factory.GetMessageClass(pool.FindMessageTypeByName("Parts")).FromString
+
+
+_parse = _parser_of_parts()
+
+
+class Screen:
+    """Threads may share one."""
+
+    def __init__(self, redactor: Redactor, keys: KeyPolicy) -> None:
+        self._redactor = redactor
+        self._keys = keys
+        self._judge_keys, self._judge_texts = _remembering(self._suspect_keys), _remembering(self._suspect_texts)
+        self._judge_of = cache(self._new_judge)
+
+    def suspects(self, owners: Iterable[Owner]) -> set[Owner]:
+        """Those in which a rule, a key's name or hidden reasoning may change something."""
+        suspects: set[Owner] = set()
+        by_type = defaultdict[Any, dict[Owner, bytes]](dict)
+        for owner in owners:
+            serialized = owner.message.SerializeToString()
+            schema_url = "" if isinstance(owner, Record) else owner.schema_url
+            if len(serialized) > _ALWAYS_OPENED_BYTES or (schema_url and self._judge_texts({schema_url.encode()})):
+                suspects.add(owner)
+            else:
+                by_type[type(owner.message)][owner] = serialized
+        for message_type, group in by_type.items():
+            if found := self._judge_of(message_type.DESCRIPTOR)(set(group.values())):
+                suspects.update(owner for owner, serialized in group.items() if serialized in found)
+        return suspects
+
+    def _new_judge(self, message_type: Any) -> _Judge:
+        if message_type.name == "KeyValueList":  # What a map's keys say depends on its path.
+            return set
+        judges = {field.number: judge for field in message_type.fields if (judge := self._judge_of_field(field))}
+
+        def suspect_messages(messages: set[bytes]) -> set[bytes]:
+            suspect: set[bytes] = set()
+            # Messages that are joined read as one, which has the parts of all.
+            for field, parts in _parse(b"".join(messages)).ListFields():
+                if judge := judges.get(field.number):
+                    suspect.update(judge(set(parts[:])))
+            return {message for message in messages if _has_any(message, suspect)} if suspect else suspect
+
+        return _remembering(suspect_messages) if message_type.name in _REPEATED_TYPES else suspect_messages
+
+    def _judge_of_field(self, field: Any) -> _Judge | None:
+        """Ids and numbers have none."""
+        if inner := field.message_type:
+            return lambda parts: self._judge_of(inner)(parts)  # Only when it is needed, since values nest.
+        if field.name == "key":
+            return self._judge_keys
+        return self._judge_texts if field.type == field.TYPE_STRING or field.name == "bytes_value" else None
+
+    def _suspect_keys(self, keys: set[bytes]) -> set[bytes]:
+        verdicts = {key: self._keys.verdict(key.decode()) for key in keys}
+        deciding = (key for key, each in verdicts.items() if each is not SCAN and each.action is not Action.IGNORE)
+        return {*deciding, *self._redactor.redact_all(keys)}
+
+    def _suspect_texts(self, texts: set[bytes]) -> set[bytes]:
+        """A command's option may say that the next text of its list is a secret."""
+        others = (text for text in texts if text.startswith(b"--") or reasoning.is_spoken_of(text))
+        return {*others, *self._redactor.redact_all(texts)}
+
+
+def _has_any(message: bytes, parts: set[bytes]) -> bool:
+    return not all(parts.isdisjoint(its_parts[:]) for _, its_parts in _parse(message).ListFields())
+
+
+def _remembering(judge: _Judge) -> _Judge:
+    memo = Memo[bytes, bool](_MEMO_BYTES)
+
+    def work_out(new: set[bytes]) -> dict[bytes, bool]:
+        return dict.fromkeys(judge(new), True)
+
+    return lambda parts: memo.results(parts, work_out)
