@@ -30,7 +30,7 @@ from .signals import Signals
 T = TypeVar("T", bound=Component[Any])
 
 _OBSERVER = "exec"
-_CHAIN = ("normalize", "identity", "redact", "assemble", "findings", "truncate", "health")
+_CHAIN: tuple[str, ...] = ("normalize", "identity", "redact", "assemble", "findings", "truncate", "health")
 # An empty list of observations says that `health` has judged these calls here, so the next collector need not warn.
 _MARK_AS_JUDGED = {
     "include": {"match_type": "regexp", "span_names": [".*"], "attributes": [{"key": names.SOURCE}]},
