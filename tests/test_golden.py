@@ -38,4 +38,4 @@ def compare(path, text):
 
 
 def test_every_golden_file_has_its_recording():
-    assert set(golden.GOLDEN.glob("*/*.txt")) <= set(map(golden.path_of, golden.cases()))
+    assert set(golden.GOLDEN.glob("*/**/*.txt")) <= set(map(golden.path_of, golden.cases()))

@@ -4,6 +4,7 @@ import json
 from collections import defaultdict
 from dataclasses import replace
 from datetime import UTC, datetime
+from functools import cache
 from pathlib import Path
 
 from google.protobuf.json_format import MessageToDict
@@ -18,7 +19,7 @@ _RUN = ("gen_ai.agent.name", "agentcol.run.id")
 
 def cases():
     """Each recording alone, and Claude Code's hooks also together with the telemetry of the same session."""
-    paths = sorted(RECORDINGS.glob("*/*.jsonl"))
+    paths = sorted(RECORDINGS.rglob("*.jsonl"))
     names = [path.relative_to(RECORDINGS).as_posix() for path in paths]
     together = [name.removesuffix(_HOOKS) + "+hooks" for name in names if name.endswith(_HOOKS)]
     return [name.removesuffix(".jsonl") for name in names] + together
@@ -29,6 +30,7 @@ def inputs_of(case):
     return [RECORDINGS / f"{name}{suffix}" for suffix in ([".jsonl"] if name == case else [".jsonl", _HOOKS])]
 
 
+@cache
 def output_of(case):
     return replay(*inputs_of(case)) if case.endswith("+hooks") else recorded(case)
 
