@@ -9,8 +9,9 @@ run: .venv/.run
 demo: .venv/.run
 	$(BIN)/agentcol demo $(ARGS)
 
+# Without bytecode files, each of the many commands that the tests start would compile the source anew.
 test: .venv/.test
-	$(BIN)/pytest -q -n 3 --dist worksteal $(ARGS)
+	PYTHONDONTWRITEBYTECODE= $(BIN)/pytest -q -n 3 --dist worksteal $(ARGS)
 
 golden: .venv/.test
 	REWRITE_GOLDEN=1 $(BIN)/pytest -q -n auto tests/test_golden.py $(ARGS)

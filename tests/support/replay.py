@@ -131,10 +131,8 @@ def replay(*inputs, config=None, until=None):
     `config` is YAML: a whole configuration, or only a `processors` section, which then runs in the order written.
     `until` is as for `--until`.
     """
-    configuration = load(None) if config is None else loads(complete(config))
-    if configuration.service.pseudonym_key is None:
-        service = msgspec.structs.replace(configuration.service, pseudonym_key=Secret(KEY))
-        configuration = dataclasses.replace(configuration, service=service)
+    # What a configuration's references stand for may differ from test to test.
+    configuration = (_configuration.__wrapped__ if "${" in (config or "") else _configuration)(config)
     output = Output()
     run = Replay(configuration, output.stats, lambda _, rejection: output.rejections.append(rejection))
     with ExitStack() as stack:
@@ -148,6 +146,15 @@ def replay(*inputs, config=None, until=None):
     faults = [p for p in output.stats.problems() if p.component in remembering and p.message.startswith("failed with")]
     assert not faults, faults
     return output
+
+
+@cache
+def _configuration(config):
+    configuration = load(None) if config is None else loads(complete(config))
+    if configuration.service.pseudonym_key is None:
+        service = msgspec.structs.replace(configuration.service, pseudonym_key=Secret(KEY))
+        configuration = dataclasses.replace(configuration, service=service)
+    return configuration
 
 
 def path_of(name):
