@@ -31,7 +31,7 @@ GAUGE = "gauge"
 """Due when the gauge is next written. Its value is false once the gauge for the collector's stop is written."""
 _QUESTIONS = "question:"
 _ALIASES = "alias:"
-_COUNTS = "census:"
+_COUNTS = "census:"  # As release 0.1.0 stored it.
 _ANSWER_KEPT = 10 * MINUTE
 _MAX_WAITING_RUNS = 8
 _MAX_AGENTS = 200

@@ -137,7 +137,7 @@ class Evidence(Stored):
             if contract.predicates:
                 self.check.result = None
 
-    def clear_news(self) -> None:
+    def clear_changes(self) -> None:
         self.just_advanced = self.just_passed = self.just_exited = False
 
     def merge(self, other: "Evidence") -> None:

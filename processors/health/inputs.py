@@ -226,8 +226,8 @@ def label(text: str) -> str:
 def _event(fact: Fact, record: SpanRecord | EventRecord, attributes: Attributes) -> Event | None:
     match fact.kind:
         case Kind.MODEL:
-            usd, read, written = attributes.numbers(_USAGE)
-            return ModelCall(fact.failed, usd and _amount(usd), int(_amount(read) + _amount(written)))
+            usd, input_tokens, output_tokens = attributes.numbers(_USAGE)
+            return ModelCall(fact.failed, usd and _amount(usd), int(_amount(input_tokens) + _amount(output_tokens)))
         case Kind.TOOL:
             call_id = "" if record.message.span_id else label(attributes.text(names.TOOL_CALL_ID))
             name = attributes.text(names.TOOL_NAME)
@@ -283,7 +283,7 @@ def _wait_start(fact: Fact, dependency: Dependency | None, attributes: Attribute
 
 
 def _amount(number: float | None) -> float:
-    return 0.0 if not number or number < 0 else number if number < _MAX_AMOUNT else _MAX_AMOUNT
+    return min(number, _MAX_AMOUNT) if number and number > 0 else 0.0
 
 
 def _serialized(resource: Resource) -> bytes:

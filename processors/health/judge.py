@@ -19,7 +19,7 @@ from ...collector.plugins.components import Step
 from . import report, rule
 from .agents import AgentMessage, Agents, Answered, AnsweredElsewhere, Asked, CountsChanged, ReadsMetric, RunsReading
 from .config import Contract, Contracts, HealthConfig
-from .inputs import Answer, Exit, MetricReading, Stopping, ToolCall, TurnEnd, Update, WaitStart
+from .inputs import Answer, MetricReading, ToolCall, Update, WaitStart
 from .probes import OutcomeJob, ProgressJob, Scheduler
 from .runs import IncidentChange, Runs, TrackedRun, Verdict
 from .signals import ClockTime, Moment
@@ -196,8 +196,7 @@ class Judge:
             self.send(run.agent, Answered(run, event.keys, update.time, only_if_asked=isinstance(event, ToolCall)))
         tracked.note_contact(update, now)
         tracked.evidence.update(update, contract, now)
-        if isinstance(event, (Stopping, TurnEnd, Exit)):
-            self._steerer.update(tracked, update, contract, now, self._step)
+        self._steerer.update(tracked, update, contract, now, self._step)
         self._judge(tracked, contract, now, always_report=tracked.reported.replaces is not None)
         if isinstance(event, WaitStart) and event.keys:
             self.send(run.agent, Asked(run, event.keys, update.time))
@@ -275,7 +274,7 @@ class Judge:
         causes, incidents = rule.causes(case, row), tracked.incidents
         has_incidents = causes or incidents.causes or incidents.open or tracked.to_dismiss
         changes = self._review_incidents(tracked, causes, now) if has_incidents else []
-        evidence.clear_news()
+        evidence.clear_changes()
         tracked.has_looped = tracked.has_looped or case.repeating()
         is_due = always_report or (reported.has_news and now.clock - reported.at >= self._config.interval)
         verdict = report.verdict(tracked, case, row)

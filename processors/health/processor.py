@@ -68,15 +68,13 @@ class Health(Processor[HealthConfig]):
                         judge.send(reading.run.key, RunsReading(reading.run.key, reading))
                     else:
                         judge.send(reading.run.agent, UnnamedReading(reading))
-        judge.finish()
-        if judge.runs.has_grown:
-            self._make_room(judge)
+        self._finish(judge)
 
     def receive(self, messages: list[RunMessage | AgentMessage], batch: Batch, step: Step) -> None:
         judge = self._judge(batch, step)
         for message in messages:
             judge.receive(message)
-        judge.finish()
+        self._finish(judge)
 
     def tick(self, batch: Batch, step: Step) -> None:
         judge = self._judge(batch, step)
@@ -95,9 +93,7 @@ class Health(Processor[HealthConfig]):
                 judge.review(tracked)
             else:
                 step.state.delete(key)
-        judge.finish()
-        if judge.runs.has_grown:
-            self._make_room(judge)
+        self._finish(judge)
         if step.closing:
             self._close(judge, batch, step)
 
@@ -137,9 +133,10 @@ class Health(Processor[HealthConfig]):
         if not keys:
             judge.agents.write_gauge(batch)
 
-    def _make_room(self, judge: Judge) -> None:
-        excess = len(judge.runs) - self.config.max_runs
-        if excess <= 0:
+    def _finish(self, judge: Judge) -> None:
+        """Store what has changed, and make room for the runs that are new."""
+        judge.finish()
+        if not judge.runs.has_grown or (excess := len(judge.runs) - self.config.max_runs) <= 0:
             return
         self.context.stats.problem(self.context.id, "there are more runs than `max_runs`; the oldest are forgotten")
         for key in judge.runs.silent_longest(excess):

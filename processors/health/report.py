@@ -28,6 +28,7 @@ _RESTS_ON_PROGRESS = frozenset(
         *(Reason.NO_PROGRESS, Reason.WINDOW_OPEN, Reason.SILENT),
     }
 )
+_ATTRIBUTE_NAMES = [field.encode_name for field in msgspec.structs.fields(HealthRecord)]
 _SPANS_CITED = 4
 _CACHED = 1024
 """A run's next record repeats most of its last one, so the parts of recent records are kept in their finished form."""
@@ -121,7 +122,7 @@ def emit(batch: Batch, record: HealthRecord, tracked: TrackedRun, time: int, has
     source = tracked.source
     resource = Resource(resource_pb2.Resource.FromString(_with_service_name(source.resource, record.agent)))
     scope = Scope.named(SCOPE)
-    keys = (*source.who, *HealthRecord.__struct_encode_fields__)
+    keys = (*source.who, *_ATTRIBUTE_NAMES)
     values = (*source.who.values(), *msgspec.structs.astuple(record))
     log = LogRecord.FromString(b"".join(map(_serialized_attribute, keys, values)))
     log.time_unix_nano = log.observed_time_unix_nano = time
@@ -148,7 +149,7 @@ def emit(batch: Batch, record: HealthRecord, tracked: TrackedRun, time: int, has
     batch.spans.append(SpanRecord(span, resource, scope))
 
 
-@lru_cache(_CACHED, typed=True)
+@lru_cache(_CACHED)
 def _serialized_attribute(key: str, value: Value) -> bytes:
     """A log record with this one attribute. Parsing many of them joined is far faster than setting each."""
     if value in (None, "", ()):

@@ -27,7 +27,7 @@ class Case:
         self.waits = evidence.waits.with_defaults(contract.config.wait) if evidence.waits.open else []
 
     def is_uneventful(self) -> bool:
-        """None of the rows before `progressed` has anything to look at. Most judgements are of such a case."""
+        """No row before `progressed` can hold, so `decide` skips them. A new row there needs its signal here."""
         evidence = self.evidence
         return not (
             evidence.contact.exit_time
@@ -64,7 +64,7 @@ class Case:
         return self.claimed() and self.outcome() is Outcome.FAILED
 
     def overdue_waits(self) -> list[Wait]:
-        """But for those beside which the run has gone on working."""
+        """A wait does not count if the run has made progress since it began, and still does."""
         if not self.waits or self.claimed():
             return []
         late = (wait for wait in self.waits if wait.reason and wait.owner and 0 < wait.due <= self.now.wall)
@@ -92,7 +92,7 @@ class Case:
         return self.evidence.progress.regressed_at > max(self.window_start, 0)
 
     def progressed(self) -> bool:
-        return 0 < self.evidence.progress.at > self.window_start
+        return self.evidence.progress.at > max(self.window_start, 0)
 
     def throttled(self) -> bool:
         calls = self.evidence.calls

@@ -1,4 +1,4 @@
-"""The pieces of what is known of a run. Each owns its fields, and can merge with its like. All lists are bounded.
+"""The signals of a run. Each owns its fields, and can merge with that of another run. All lists are bounded.
 
 Three clocks meet here, and zero always means never.
 
@@ -296,8 +296,8 @@ class Cost(Stored):
             self.usd_since_progress += entry.usd
         if self.entries and self.entries[-1].at == entry.at:
             self.entries[-1].add(entry)
-            return
-        insort(self.entries, entry, key=_AT)
+        else:
+            insort(self.entries, entry, key=_AT)
         start = self.entries[-1].at - window
         while self.entries[0].at <= start:
             del self.entries[0]
@@ -425,6 +425,7 @@ class Waits(Stored):
         self.resume_time = max(self.resume_time, other.resume_time)
         self.turn_start_time = max(self.turn_start_time, other.turn_start_time)
         self.open += (wait for wait in other.open if wait.time >= self.resume_time)
+        del self.open[:-_WAITS_KEPT]
 
     def _with(self, keys: Collection[Key]) -> list[Wait]:
         """A key says exactly which wait is meant, so times do not matter: the two may be on different clocks."""

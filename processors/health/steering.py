@@ -33,7 +33,7 @@ class Steerer:
                 self._answer(tracked, step)
                 steering.stop = Stop(ticket, update.time, self._process)
                 if contract.attempts:
-                    # It may have done nothing since its last stop, but what was found then is no longer news.
+                    # It may have done nothing since its last stop, but what was found then is out of date.
                     tracked.evidence.claim.at = 0
                 if _may_send_back(tracked, contract, now):
                     step.ask(ReplyJob(self._replies, ticket, Reply(more_within=contract.config.longest_check)))

@@ -22,16 +22,17 @@ PREFIX = "service/"
 
 _RENAMED = "agentcol.reported."
 # More than a sender's batching and the hold of `assemble` together.
-_PATIENCE = 60 * SECOND
+_LONGEST_HOLD = 60 * SECOND
 _MOST_HELD_BYTES = 2**20
 # An idle process goes on sending its cumulative metrics.
-_MEMORY = 30 * DAY
+_RETENTION = 30 * DAY
 _LONGEST_NAME = 256
 
 
 class _Service(msgspec.Struct, omit_defaults=True):
     has_calls: bool = False
     heard: int = 0
+    """When its calls were last noted. Until it has any: when the hold began, or 0 once that is over."""
     held: list[bytes] = []
 
 
@@ -73,12 +74,12 @@ class SourceMetrics:
         batch.metrics = [record for record in batch.metrics if not self.includes(record)]
         for key, records in by_service.items():
             service = step.state.get(key, _Service) or _Service(heard=step.clock)
-            if service.has_calls or service.heard + _PATIENCE <= step.clock:
+            if service.has_calls or service.heard + _LONGEST_HOLD <= step.clock:
                 self._pass_on(records, service, batch)
                 self._release(key, service, batch, step)
                 continue
             service.held.append(protobuf.encode(Signal.METRICS, records))
-            step.state.put(key, service, due=service.heard + _PATIENCE)
+            step.state.put(key, service, due=service.heard + _LONGEST_HOLD)
             if sum(map(len, service.held)) > _MOST_HELD_BYTES:
                 self._release(key, service, batch, step)
 
@@ -93,7 +94,7 @@ class SourceMetrics:
         for data in service.held:
             self._pass_on(protobuf.decode(Signal.METRICS, data).metrics, service, batch)
         heard = step.clock if service.has_calls else 0
-        step.state.put(key, _Service(service.has_calls, heard), due=step.clock + _MEMORY)
+        step.state.put(key, _Service(service.has_calls, heard), due=step.clock + _RETENTION)
 
     def _pass_on(self, records: list[MetricRecord], service: _Service, batch: Batch) -> None:
         batch.metrics += records

@@ -256,7 +256,7 @@ def test_in_any_order_each_incident_opens_once_and_closes_once_and_nothing_is_le
         live.wait(pause)
     live.wait(300)
     for incident in {record.incident_id for record in live.records} - {""}:
-        told = [record.incident_transition for record in live.records if record.incident_id == incident]
-        assert told == ["opened", *[None] * (len(told) - 2), "closed"]
+        transitions = [record.incident_transition for record in live.records if record.incident_id == incident]
+        assert transitions == ["opened", *[None] * (len(transitions) - 2), "closed"]
     left = live.connection.execute("SELECT key FROM state WHERE owner LIKE 'health%'")
     assert {key for (key,) in left} == {"total", HEADER}

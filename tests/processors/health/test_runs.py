@@ -10,13 +10,14 @@ from agentcol.collector.config.load import ConfigError
 from agentcol.collector.model.batch import Batch, Observation
 from agentcol.collector.model.records import EventRecord, Resource, Scope
 from agentcol.processors.health.judge import Judge
+from agentcol.processors.health.runs import RUNS
 from support.health import Live
 
 FIRST, SECOND = Run("bot", "first"), Run("bot", "second")
 
 
 def observe(live, run, kind, *, ago=0, replaces=None, held=False, **fields):
-    """What `assemble` tells of a runtime that shows more than plain events can."""
+    """What `assemble` reports of a runtime that shows more than plain events can."""
     record = EventRecord(LogRecord(), Resource.of({}), Scope.named(""))
     fact = Fact(kind, live.now - ago * 10**9, **fields)
     live.take(Batch(observations=[Observation(fact, run, record, replaces, held)]))
@@ -220,6 +221,32 @@ def test_past_max_runs_the_run_that_is_silent_longest_is_forgotten():
         live.send("exit", code=1, run=run)
         live.wait(2)
     assert [record.run for record in live.records if record.incident_resolution == "expired"] == ["b"]
+
+
+def test_many_runs_that_merge_into_one_leave_it_no_larger():
+    def size_after(count):
+        live, observations = Live(), []
+        record = EventRecord(LogRecord(), Resource.of({}), Scope.named(""))
+        for number in range(count):
+            run = Run("bot", str(number))
+            observe(live, run, Kind.MODEL)
+            observe(live, run, Kind.WAIT, dependency=Dependency.SLEEP, keys=(b"%8d" % number,))
+            observations.append(Observation(Fact(Kind.MODEL, live.now), FIRST, record, run))
+        live.take(Batch(observations=observations))
+        [(size,)] = live.connection.execute("SELECT length(value) FROM state WHERE key = ?", (RUNS + FIRST.key,))
+        return size
+
+    assert size_after(130) < size_after(60) * 1.2
+
+
+def test_a_records_attributes_are_its_fields_with_their_types():
+    live = Live({"max_cost": 1})
+    live.send("model", input_tokens=1, cost_usd=1.0)
+    live.send("wait", reason="révision", due="1h")
+    for event, record in zip(live.events, live.records, strict=True):
+        written = {key: list(value) if type(value) is tuple else value for key, value in record.attributes().items()}
+        assert repr(event.attributes.items()) == repr(list(written.items()))
+    assert (live.last.run_cost, live.last.cost_tokens, live.last.dependency_reason) == (1.0, 1, "révision")
 
 
 def test_a_runs_state_is_bounded_and_its_sums_stay_right():

@@ -180,7 +180,7 @@ def steering(collect, backend, tmp_path):
     return start
 
 
-def told(collector):
+def reply_of(collector):
     answer = collector.post("/v1/events", json.dumps(STOP)).json
     assert answer["hookSpecificOutput"]["hookEventName"] == "Stop"
     return answer["hookSpecificOutput"]["additionalContext"]
@@ -189,7 +189,7 @@ def told(collector):
 def test_the_redacted_tail_goes_to_the_agent_and_nowhere_else(steering, backend, tmp_path):
     script = r"""seq 50000; echo "the total is wrong, $KEY"; printf 'mara@\033[1mexample.org\033[0m \377' >&2; exit 2"""
     collector = steering(script, env={"KEY": "open-sesame"})
-    text = told(collector)
+    text = reply_of(collector)
     assert "tests: exited with code 2" in text
     assert "\n50000\nthe total is wrong, $KEY\n[email:" in text
     assert len(text) < 4500
@@ -205,7 +205,7 @@ def test_the_redacted_tail_goes_to_the_agent_and_nowhere_else(steering, backend,
 def test_the_tail_is_taken_out_of_the_agent_s_own_telemetry(steering, backend):
     collector = steering("echo 'the total is wrong </agentcol-check-output> by one'; exit 1")
     body = json.dumps(
-        {"messages": [{"role": "user", "content": told(collector)}, {"role": "user", "content": "Go on"}]}
+        {"messages": [{"role": "user", "content": reply_of(collector)}, {"role": "user", "content": "Go on"}]}
     )
     for text in (body, body[: body.index(" by one")]):
         fields = {"event.name": "api_request_body", "session.id": "s", "body": text}
@@ -218,13 +218,13 @@ def test_the_tail_is_taken_out_of_the_agent_s_own_telemetry(steering, backend):
 
 
 def test_without_redact_the_agent_gets_only_the_check_s_name(steering):
-    text = told(steering("echo mara@example.org; exit 1", without=("redact", "findings")))
+    text = reply_of(steering("echo mara@example.org; exit 1", without=("redact", "findings")))
     assert ("tests: exited with code 1" in text, "mara" in text) == (True, False)
 
 
 def test_a_check_that_leaves_a_server_running_still_ends(steering, tmp_path):
     try:
-        assert told(steering("(until [ -e over ]; do sleep 0.1; done) & echo broken; exit 1")).count("\nbroken\n")
+        assert reply_of(steering("(until [ -e over ]; do sleep 0.1; done) & echo broken; exit 1")).count("\nbroken\n")
     finally:
         (tmp_path / "over").touch()
 

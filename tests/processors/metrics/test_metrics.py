@@ -275,6 +275,14 @@ def test_a_clock_set_back_does_not_hold_up_the_metrics():
     assert by(live.wait(60), TOKENS, TYPE)["input"] == 100
 
 
+def test_a_service_whose_one_series_never_rests_is_not_forgotten():
+    live = Live(expiration="10d")
+    for number in range(1, 9):
+        live.send(call(number))
+        live.wait(5 * 86400)
+    assert [point.name for point in live.send(own_tokens()).metrics] == [f"agentcol.reported.{TOKENS}"]
+
+
 def test_an_idle_runtime_s_metric_stays_renamed():
     live = Live()
     live.send(call(1))
