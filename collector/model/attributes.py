@@ -8,6 +8,7 @@ from typing import TypeAlias
 
 import msgspec
 from google.protobuf.internal.containers import RepeatedCompositeFieldContainer
+from google.protobuf.wrappers_pb2 import BytesValue
 from opentelemetry.proto.common.v1.common_pb2 import AnyValue, KeyValue
 
 Value: TypeAlias = "str | bool | int | float | bytes | Sequence[Value] | Mapping[str, Value] | None"
@@ -30,6 +31,11 @@ def read_value(source: AnyValue) -> Value:
             return {pair.key: read_value(pair.value) for pair in source.kvlist_value.values[:]}
         case scalar:
             return getattr(source, scalar)
+
+
+def read_utf8(source: AnyValue) -> bytes:
+    """A string value's bytes, else none. For a long text it is several times quicker than to decode and encode it."""
+    return BytesValue.FromString(source.SerializeToString()).value  # Both fields have the number 1.
 
 
 def write_value(target: AnyValue, value: Value) -> None:
