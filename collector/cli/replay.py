@@ -16,7 +16,7 @@ from ..config.model import Configuration
 from ..config.parts import processing
 from ..config.problems import advice
 from ..model.batch import Batch, Rejection
-from ..model.otlp import json, protobuf
+from ..model.otlp import json
 from ..model.records import Signal
 from ..model.times import format_time
 from ..plugins.components import StartError
@@ -31,6 +31,7 @@ from .terminal import plural, printable
 from .tree.report import Report
 
 _REJECTIONS_ON_A_TERMINAL = 50
+_SIGNALS = tuple(Signal)
 
 
 class _Rejections:
@@ -99,9 +100,15 @@ def replay(
         if sys.stderr.isatty() and (as_tree or not sys.stdout.isatty()):
             batches = inputs.with_progress(batches)
         show = report.add if as_tree else _print_json
+        is_streaming = not all(Path(file).is_file() and file != "-" for file in files)
         for batch in batches:
+            if not batch:
+                continue
             show(batch)
             forwarder.add(batch)
+            if is_streaming:
+                sys.stdout.flush()
+        sys.stdout.flush()
         forwarder.finish()
     if as_tree:
         width = shutil.get_terminal_size(fallback=(120, 0)).columns
@@ -126,9 +133,9 @@ def _with_pipeline(configuration: Configuration, name: str | None) -> Configurat
 
 
 def _print_json(batch: Batch) -> None:
-    for signal in Signal:
+    for signal in _SIGNALS:
         if records := batch.of_signal(signal):
-            click.echo(json.encode(protobuf.to_request(signal, records)))
+            sys.stdout.buffer.write(json.encode_records(signal, records) + b"\n")
 
 
 def _print_lines(lines: Iterable[str]) -> None:

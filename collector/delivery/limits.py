@@ -7,8 +7,11 @@ from ..plugins.stats import Stat, Stats
 from .queue import Queue
 
 
-def is_full(queue: Queue, queues: Sequence[Queue]) -> bool:
-    return queue.fullness >= 1 or _stored(queue, queues) >= queue.config.max_disk_size
+def full_queues(queues: Sequence[Queue]) -> list[Queue]:
+    stored: dict[str, int] = {}
+    for queue in queues:
+        stored[queue.exporter] = stored.get(queue.exporter, 0) + queue.waiting.bytes
+    return [queue for queue in queues if queue.fullness >= 1 or stored[queue.exporter] >= queue.config.max_disk_size]
 
 
 def shed(queues: Sequence[Queue], connection: sqlite3.Connection, stats: Stats) -> None:
@@ -25,10 +28,7 @@ def _victim(queue: Queue, queues: Sequence[Queue]) -> Queue | None:
     if queue.fullness > 1 and queue.waiting.requests > 1:
         return queue
     siblings = [each for each in queues if each.exporter == queue.exporter and each.waiting.requests]
-    if _stored(queue, queues) > queue.config.max_disk_size and sum(each.waiting.requests for each in siblings) > 1:
+    stored = sum(each.waiting.bytes for each in siblings)
+    if stored > queue.config.max_disk_size and sum(each.waiting.requests for each in siblings) > 1:
         return min(siblings, key=lambda each: each.oldest)
     return None
-
-
-def _stored(queue: Queue, queues: Sequence[Queue]) -> int:
-    return sum(each.waiting.bytes for each in queues if each.exporter == queue.exporter)

@@ -5,6 +5,8 @@ import zlib
 from contextlib import closing
 from dataclasses import dataclass, field
 
+import msgspec
+
 from ..model.records import Signal
 from ..runtime.storage.database import DamagedError
 from .config import QueueConfig, Sizer
@@ -23,8 +25,7 @@ _RANGE = "FROM queue WHERE exporter = ? AND signal = ? AND id > ? AND id <= ?"
 _LAST_ID = 2**63 - 1
 
 
-@dataclass(frozen=True, slots=True)
-class Load:
+class Load(msgspec.Struct, frozen=True, gc=False):
     requests: int = 0
     items: int = 0
     bytes: int = 0

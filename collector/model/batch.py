@@ -60,7 +60,7 @@ class Batch(msgspec.Struct):
         return chain(self.spans, self.events, self.metrics)
 
     def of_signal(self, signal: Signal) -> Sequence[Record]:
-        return {Signal.TRACES: self.spans, Signal.LOGS: self.events, Signal.METRICS: self.metrics}[signal]
+        return self.spans if signal == Signal.TRACES else self.events if signal == Signal.LOGS else self.metrics
 
     def add(self, record: Record) -> None:
         if isinstance(record, SpanRecord):
@@ -82,6 +82,10 @@ class Batch(msgspec.Struct):
         self.extend(other)
         self.observations += other.observations
         self.drops += other.drops
+
+    def copy(self) -> "Batch":
+        """The same records and observations, in lists of its own."""
+        return Batch(self.spans[:], self.events[:], self.metrics[:], self.raw[:], self.observations[:])
 
     def clear(self) -> None:
         """Forget all but the rejections."""
@@ -110,4 +114,4 @@ class Batch(msgspec.Struct):
         return drops
 
     def latest_time(self) -> int:
-        return max((record.time for record in self.records()), default=0)
+        return max([0] + [record.time for record in self.records()])

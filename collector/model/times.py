@@ -57,7 +57,8 @@ def format_duration(duration: int) -> str:
 
 def parse_time(value: object) -> int:
     """Read RFC 3339, or seconds, milliseconds, microseconds or nanoseconds since the epoch. No zone means UTC."""
-    if as_number(value) is not None:
+    # Failing to read a date as a number takes longer than reading the date.
+    if not (isinstance(value, str) and ":" in value) and as_number(value) is not None:
         time = _from_epoch(Decimal(str(value)))
     else:
         try:

@@ -189,12 +189,14 @@ class Partition(NamedTuple):
         return zlib.crc32(key.encode() if isinstance(key, str) else key) % self.of
 
 
-@dataclass(slots=True)
-class Pages:
+WHOLE = Partition()
+
+
+class Pages(msgspec.Struct):
     """How far a closing processor has come through its keys."""
 
     size: int = 200
-    last_keys: dict[str, str] = field(default_factory=dict[str, str])
+    last_keys: dict[str, str] = {}
 
 
 @dataclass(slots=True)
@@ -214,7 +216,7 @@ class Step:
     never goes back. Two partitions' clocks differ, so a time in a message means nothing without the sender's clock."""
     may_refuse: bool = False
     """The request has yet to be stored, so raising `OverloadedError` makes its sender try again. Else that is a bug."""
-    partition: Partition = field(default_factory=Partition)
+    partition: Partition = WHOLE
     sent: list[tuple[str | bytes, msgspec.Struct]] = field(default_factory=list[tuple[str | bytes, msgspec.Struct]])
     pages: Pages = field(default_factory=Pages)
 

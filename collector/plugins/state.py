@@ -6,13 +6,13 @@ any other change needs a migration: see `Processor.migrate`.
 
 import sqlite3
 import zlib
-from collections.abc import Generator, Iterator
-from contextlib import ExitStack, contextmanager
+from collections.abc import Iterator
+from contextlib import AbstractContextManager
 from typing import Any, TypeVar
 
 import msgspec
 
-from ..runtime.storage.database import DamagedError, is_storage_failure, migrate, savepoint, stored_version
+from ..runtime.storage.database import DamagedError, Savepoint, is_storage_failure, migrate, stored_version
 
 T = TypeVar("T")
 
@@ -29,6 +29,7 @@ _MIGRATIONS = (
 )
 _LAST_CHARACTER = "\U0010ffff"
 _LATEST = 2**63 - 1
+_encode = msgspec.msgpack.Encoder().encode
 
 HEADER = _LAST_CHARACTER + "header"
 """The key of a processor's `Header`. It sorts after all that `State.keys` lists."""
@@ -52,26 +53,30 @@ class State:
         self.owner = owner
         self._values: dict[str, Any] = {}
         self._changed: dict[str, int | None] = {}
+        self._rows: dict[str, list[tuple[bytes, int, int | None]]] = {}
+        """What this step has read and not yet written: no row, or one with its value, checksum and due time."""
         self._failure: sqlite3.Error | None = None
         self._needs_guard = False
         """An attempt is under way, and has written nothing yet."""
-        self._savepoint = ExitStack()
+        self._savepoint: Savepoint | None = None
         self._earliest: int | None = None
         """No key is due before this. None if that is not known."""
 
     def get(self, key: str, type: type[T]) -> T | None:
-        if key not in self._values:
-            rows = self._run("SELECT value, checksum FROM state WHERE owner = ? AND key = ?", (self.owner, key))
-            if rows and not is_intact(*rows[0]):
-                self._failure = DamagedError()
-                raise self._failure
-            self._values[key] = msgspec.msgpack.decode(rows[0][0], type=type) if rows else None
-        return self._values[key]
+        if key in self._values:
+            return self._values[key]
+        query = "SELECT value, checksum, due FROM state WHERE owner = ? AND key = ?"
+        rows = self._rows[key] = self._run(query, (self.owner, key))
+        if rows and not is_intact(rows[0][0], rows[0][1]):
+            self._failure = DamagedError()
+            raise self._failure
+        value = self._values[key] = msgspec.msgpack.decode(rows[0][0], type=type) if rows else None
+        return value
 
     def put(self, key: str, value: object, due: int | None = None) -> None:
         """Keep a value, with the time from which `due` returns its key."""
         self._values[key] = value
-        self._changed[key] = None if due is None else int(max(min(due, _LATEST), 0))
+        self._changed[key] = None if due is None else int(due) if 0 <= due <= _LATEST else _LATEST if due > 0 else 0
 
     def delete(self, key: str) -> None:
         self.put(key, None)
@@ -92,18 +97,22 @@ class State:
 
     def earliest_due(self) -> int | None:
         """Like `next_due`, but it seldom needs the database, and may be too early."""
-        self._write()
+        if self._changed:
+            self._write()
         if self._earliest is None:
             due = self.next_due()
             self._earliest = _LATEST if due is None else due
         return None if self._earliest == _LATEST else self._earliest
 
-    def is_due(self, now: int) -> bool:
-        """It always asks the database, since a command such as `agentcol dismiss` may have made a key due."""
-        is_due = bool(self.due(now, limit=1))
-        if is_due or (self._earliest is not None and self._earliest <= now):
+    def is_due(self, now: int, *, afresh: bool = True) -> bool:
+        """`afresh` always asks the database, which another process may have changed."""
+        if afresh or (self._earliest is not None and self._earliest <= now):
             self._earliest = None
-        return is_due
+        due = self.earliest_due()
+        if due is None or due > now:
+            return False
+        self._earliest = None  # The caller is about to deal with that key.
+        return True
 
     def keys(self, prefix: str = "", *, after: str | None = None, limit: int = -1) -> list[str]:
         self._write()
@@ -122,38 +131,48 @@ class State:
         """Change a key's time without reading its value, and return the time that it had."""
         before, self._earliest = self.due_of(key), None
         self._guard()
+        self._rows.pop(key, None)
         self._run("UPDATE state SET due = ? WHERE owner = ? AND key = ?", (due, self.owner, key))
         return before
 
-    @contextmanager
-    def attempt(self) -> Generator[None]:
+    def attempt(self) -> AbstractContextManager[None]:
         """A step whose changes are saved, or after an exception undone."""
+        return self
+
+    def __enter__(self) -> None:
         self._needs_guard = True
+
+    def __exit__(self, _kind: object, error: BaseException | None, _traceback: object) -> None:
+        # Only the disk can fail the last write half way, and that ends the whole transaction.
+        self._needs_guard = False
         try:
-            try:
-                yield
-                # Only the disk can fail this last write half way, and that ends the whole transaction.
-                self._needs_guard = False
+            # A processor that guards against its own bugs must not hide a failing disk or a damaged file.
+            if self._failure:
+                raise self._failure
+            if error is None:
                 self.save()
-            finally:
-                # A processor that guards against its own bugs must not hide a failing disk or a damaged file.
-                if self._failure:
-                    raise self._failure
-        except BaseException:
-            self.discard()
-            with self._savepoint:
-                raise
-        self._savepoint.close()
+        except BaseException as failure:
+            error = failure
+            raise
+        finally:
+            if error is not None:
+                self.discard()
+            if savepoint := self._savepoint:
+                self._savepoint = None
+                savepoint.end(undo=error is not None)
 
     def save(self) -> None:
         """End the step: write its changes into the open transaction."""
-        self._write()
-        self._values.clear()
+        if self._values or self._rows:
+            self._write()
+            self._values.clear()
+            self._rows.clear()
 
     def discard(self) -> None:
         """End a step that failed. The caller rolls the transaction back."""
         self._changed.clear()
         self._values.clear()
+        self._rows.clear()
         self._failure = self._earliest = None
         self._needs_guard = False
 
@@ -161,7 +180,7 @@ class State:
         """Most steps write only at their end, and need no savepoint."""
         if self._needs_guard:
             self._needs_guard = False
-            self._savepoint.enter_context(savepoint(self._connection))
+            self._savepoint = Savepoint(self._connection)
 
     def _run(self, statement: str, parameters: tuple[object, ...]) -> list[Any]:
         if self._failure:
@@ -178,23 +197,33 @@ class State:
             return
         self._guard()
         "".join(self._changed).encode()  # What cannot be stored must fail before anything is.
-        values = (self._values[key] for key in self._changed)
-        encoded = [None if value is None else msgspec.msgpack.encode(value) for value in values]
+        values = [self._values[key] for key in self._changed]
+        encoded = [None if value is None else _encode(value) for value in values]
         for (key, due), data in zip(self._changed.items(), encoded, strict=True):
-            if data is None:
-                self._run("DELETE FROM state WHERE owner = ? AND key = ?", (self.owner, key))
-                continue
             self._store(key, due, data)
-            if due is not None and self._earliest is not None:
-                self._earliest = min(self._earliest, due)
         self._changed.clear()
 
-    def _store(self, key: str, due: int | None, data: bytes) -> None:
+    def _store(self, key: str, due: int | None, data: bytes | None) -> None:
         """Without `OR FAIL`, which an upsert cannot have, SQLite copies each page to undo that one statement."""
+        before = self._rows.pop(key, None)
+        if data is None:
+            if before != []:
+                self._run("DELETE FROM state WHERE owner = ? AND key = ?", (self.owner, key))
+            return
         row = (self.owner, key, due, data, zlib.crc32(data))
-        self._run("UPDATE OR FAIL state SET due = ?3, value = ?4, checksum = ?5 WHERE owner = ?1 AND key = ?2", row)
-        if not self._cursor.rowcount:
-            self._run("INSERT OR FAIL INTO state VALUES (?, ?, ?, ?, ?)", row)
+        if before and before[0][2] == due:
+            # Setting `due` rewrites its index, even with the same time.
+            if before[0][0] != data:
+                self._run("UPDATE OR FAIL state SET value = ?4, checksum = ?5 WHERE owner = ?1 AND key = ?2", row)
+        else:
+            if before != []:
+                self._run(
+                    "UPDATE OR FAIL state SET due = ?3, value = ?4, checksum = ?5 WHERE owner = ?1 AND key = ?2", row
+                )
+            if before == [] or not self._cursor.rowcount:
+                self._run("INSERT OR FAIL INTO state VALUES (?, ?, ?, ?, ?)", row)
+        if due is not None and self._earliest is not None and due < self._earliest:
+            self._earliest = due
 
 
 def is_intact(value: object, checksum: object) -> bool:

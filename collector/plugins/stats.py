@@ -62,7 +62,7 @@ class Stats:
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
-        self._readings: dict[tuple[Stat, frozenset[tuple[str, str]]], Reading] = {}
+        self._readings: dict[Stat, dict[frozenset[tuple[str, str]], Reading]] = {stat: {} for stat in Stat}
         self._problems: deque[Problem] = deque(maxlen=_PROBLEMS_KEPT)
 
     def count(self, stat: Stat, amount: int = 1, **labels: str) -> None:
@@ -100,7 +100,10 @@ class Stats:
 
     def readings(self, stat: Stat | None = None) -> list[Reading]:
         with self._lock:
-            return [replace(reading) for reading in self._readings.values() if stat in (None, reading.stat)]
+            kinds = self._readings.values() if stat is None else [self._readings[stat]]
+            return [
+                Reading(each.stat, each.labels, each.value, each.changed) for kind in kinds for each in kind.values()
+            ]
 
     def total(self, stat: Stat, **labels: str) -> float:
         return sum(reading.value for reading in self.readings(stat) if labels.items() <= reading.labels.items())
@@ -110,9 +113,9 @@ class Stats:
             return [replace(problem) for problem in self._problems]
 
     def _touch(self, stat: Stat, labels: dict[str, str]) -> Reading:
-        key = (stat, frozenset(labels.items()))
-        reading = self._readings.get(key)
+        key = frozenset(labels.items())
+        reading = self._readings[stat].get(key)
         if reading is None:
-            reading = self._readings[key] = Reading(stat, labels)
+            reading = self._readings[stat][key] = Reading(stat, labels)
         reading.changed = time.time()
         return reading

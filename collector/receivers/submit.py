@@ -52,7 +52,7 @@ async def submit_slices(slices: Iterator[Batch], intake: Intake, context: Contex
 
 
 def _items(batch: Batch) -> int:
-    return len(batch.raw) + sum(each.count for each in chain(batch.records(), batch.rejections))
+    return batch.count() - len(batch.metrics) + sum(each.count for each in chain(batch.metrics, batch.rejections))
 
 
 def _report(sent: int, rejections: list[Rejection], context: Context, file: str) -> Outcome:

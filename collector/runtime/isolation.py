@@ -2,8 +2,8 @@
 
 from collections import Counter
 from collections.abc import Callable
-from contextlib import nullcontext
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import msgspec
@@ -19,16 +19,16 @@ from .storage.database import is_storage_failure
 
 def process(processor: Processor[Any], batch: Batch, step: Step) -> None:
     """After a failure the records are tried one by one, as they were before it."""
-    original = _keep(processor, batch, [])
+    original = batch.copy() if processor.safe_to_repeat else _Snapshot(processor, batch, [])
     rejections = len(batch.rejections)
-    if _succeeds(processor, step, lambda: processor.process(batch, step)):
+    if _succeeds(processor, processor.process, batch, step):
         return
     batch.clear()
     del batch.rejections[rejections:]
-    for single in _singles(original().batch):
+    for single in _singles(original if isinstance(original, Batch) else original.restore().batch):
         # Each gets a resource and a scope of its own, or those would be changed once for each record.
-        result = _keep(processor, single, [])().batch
-        if _succeeds(processor, step, lambda result=result: processor.process(result, step)):
+        result = single.copy() if processor.safe_to_repeat else _Snapshot(processor, single, []).restore().batch
+        if _succeeds(processor, processor.process, result, step):
             batch.merge(result)
             continue
         for record in single.records():
@@ -40,11 +40,11 @@ def process(processor: Processor[Any], batch: Batch, step: Step) -> None:
 
 def receive(processor: Processor[Any], messages: list[msgspec.Struct], batch: Batch, step: Step) -> None:
     """After a failure the messages are tried one by one."""
-    original = _keep(processor, Batch(), messages)
-    if _adds(processor, batch, step, lambda added, step: processor.receive(messages, added, step)):
+    original = None if processor.safe_to_repeat else _Snapshot(processor, Batch(), messages)
+    if _adds(processor, batch, step, partial(processor.receive, messages[:])):
         return
-    for each in original().messages:
-        if not _adds(processor, batch, step, lambda added, step, each=each: processor.receive([each], added, step)):
+    for each in original.restore().messages if original else messages:
+        if not _adds(processor, batch, step, partial(processor.receive, [each])):
             processor.context.stats.problem(processor.context.id, "dropped a message on which it failed")
 
 
@@ -69,7 +69,7 @@ def tick(processor: Processor[Any], batch: Batch, step: Step) -> None:
 
 
 def finish(processor: Processor[Any], result: object, batch: Batch, step: Step) -> None:
-    _adds(processor, batch, step, lambda added, step: processor.finish(result, added, step))
+    _adds(processor, batch, step, partial(processor.finish, result))
 
 
 def warm_up(processor: Processor[Any]) -> None:
@@ -91,35 +91,37 @@ def count_drops(processor: Processor[Any], batch: Batch) -> None:
         processor.context.stats.count(Stat.DROPPED, count, component=processor.context.id, signal=signal, reason=reason)
 
 
-def _keep(processor: Processor[Any], batch: Batch, messages: list[msgspec.Struct]) -> Callable[[], Parcel]:
+class _Snapshot:
     """A way back to what a processor is about to be handed. The wire form is the cheapest full copy."""
-    if processor.safe_to_repeat:
-        same = Parcel("", "", Batch(), list(messages))
-        same.batch.merge(batch)
-        return lambda: same
-    data, raw = parcel.encode(Parcel("", "", batch, messages)), [each.copy(each.notes) for each in batch.raw]
 
-    def restore() -> Parcel:
-        copy = parcel.decode(data, lambda _pipeline, _id: processor.messages)
-        copy.batch.raw = raw
+    def __init__(self, processor: Processor[Any], batch: Batch, messages: list[msgspec.Struct]) -> None:
+        self._types = processor.messages
+        self._data = parcel.encode(Parcel("", "", batch, messages))
+        self._raw = [each.copy(each.notes) for each in batch.raw]
+
+    def restore(self) -> Parcel:
+        copy = parcel.decode(self._data, lambda _pipeline, _id: self._types)
+        copy.batch.raw = self._raw
         return copy
-
-    return restore
 
 
 def _adds(processor: Processor[Any], batch: Batch, step: Step, call: Callable[[Batch, Step], None]) -> bool:
     added = Batch()
-    if succeeded := _succeeds(processor, step, lambda: call(added, step)):
+    if succeeded := _succeeds(processor, call, added, step):
         batch.merge(added)
     return succeeded
 
 
-def _succeeds(processor: Processor[Any], step: Step, call: Callable[[], None]) -> bool:
+def _succeeds(processor: Processor[Any], call: Callable[[Batch, Step], None], batch: Batch, step: Step) -> bool:
     """A failed call leaves no trace in the state, jobs or messages. A failing disk is not the processor's fault."""
     jobs, sent = len(step.jobs), len(step.sent)
     try:
-        with processor.exclusive, step.state.attempt() if processor.remembers else nullcontext():
-            call()
+        with processor.exclusive:
+            if processor.remembers:
+                with step.state.attempt():
+                    call(batch, step)
+            else:
+                call(batch, step)
     except Exception as error:
         if is_storage_failure(error) or (step.may_refuse and isinstance(error, OverloadedError)):
             raise

@@ -15,14 +15,12 @@ import msgspec
 from ..model import parcel
 from ..model.batch import Batch
 from ..model.parcel import Parcel, UnreadableError
-from ..plugins.components import Pages, Partition, Processor, Step
+from ..plugins.components import WHOLE, Pages, Partition, Processor, Step
 from ..plugins.state import HEADER, Header, State
 from . import isolation, shuffle
 from .clock import BETWEEN_SAVES, Clock
 from .migration import migrate
 from .prepare import AskedJob, Preparation
-
-_WHOLE = Partition()
 
 
 class Pipeline:
@@ -35,7 +33,7 @@ class Pipeline:
         connection: sqlite3.Connection,
         *,
         live: bool,
-        partition: Partition = _WHOLE,
+        partition: Partition = WHOLE,
     ) -> None:
         self.name = name
         self.owners = [f"{each.context.id} {name}" for each in processors]
@@ -102,7 +100,8 @@ class Pipeline:
         batch, clock = Batch(), self.clock.read(now)
         for position, (processor, state) in enumerate(self._keyed, self._first_keyed):
             self._enter(position, batch, now)
-            if processor.remembers and state.is_due(clock if processor.uses_clock else now):
+            # A command such as `agentcol dismiss` may have made a key due.
+            if processor.remembers and state.is_due(clock if processor.uses_clock else now, afresh=self._live):
                 step = self._step(position, now)
                 isolation.tick(processor, batch, step)
                 self._end(position, batch, step)
@@ -135,12 +134,12 @@ class Pipeline:
 
     def next_due(self) -> int | None:
         """When to `tick`, on the wall clock."""
-        times = (
+        times = [
             self.clock.when_to_read(due) if processor.uses_clock else due
             for processor, state in self._remembering
             if (due := state.earliest_due()) is not None
-        )
-        return min(times, default=None)
+        ]
+        return min(times) if times else None
 
     def save(self) -> list[AskedJob]:
         """Write the processors' state, and return the jobs to run once that is committed."""
@@ -206,5 +205,6 @@ class Pipeline:
                 self.outbox.append((number, parcel.encode(Parcel(self.name, processor.context.id, messages=each))))
             if own:
                 isolation.receive(processor, own, batch, step)
-        self._jobs += [AskedJob(job, position) for job in step.jobs]
+        if step.jobs:
+            self._jobs += [AskedJob(job, position) for job in step.jobs]
         isolation.count_drops(processor, batch)

@@ -105,7 +105,7 @@ class Replay:
                 for pipeline, batch in arrival.shares.items():
                     pipeline.complete(batch, self._now)
                     pipeline.save()
-                    self._report(arrival.source, batch)
+                    self._report(arrival.source, batch.rejections)
                     yield batch
             yield from self._advance(self._now + until.after if until.time is None else until.time)
             for pipeline in self._pipelines:
@@ -149,30 +149,31 @@ class Replay:
             for share in shares.values():
                 share.rejections.clear()
             if is_known := is_known or not rejections or any(shares.values()):
-                self._report(source, Batch(rejections=[*opening, *rejections]))
+                self._report(source, opening + rejections)
                 opening.clear()
             else:
                 opening += rejections
             yield _Arrival(_time_of(shares.values()), source, shares)
         if len(opening) > _FEW:
             opening = [Rejection(f"none of it is in a format that agentcol reads; {opening[0]}")]
-        self._report(source, Batch(rejections=opening))
+        self._report(source, opening)
 
     def _advance(self, to: int) -> Iterator[Batch]:
         """Move the clock on, and stop at each moment when something is due."""
         while True:
-            dues = {pipeline: due for pipeline in self._pipelines if (due := pipeline.next_due()) is not None}
-            first = min(dues, key=dues.__getitem__, default=None)
-            if first is None or dues[first] > max(to, self._now):
+            end = max(to, self._now)
+            dues = {each: due for each in self._pipelines if (due := each.next_due()) is not None and due <= end}
+            if not dues:
                 break
+            first = min(dues, key=dues.__getitem__)
             self._now = max(self._now, dues[first])
             batch = first.tick(self._now)
             first.save()
             yield batch
         self._now = max(self._now, to)
 
-    def _report(self, source: str, batch: Batch) -> None:
-        for rejection in batch.rejections:
+    def _report(self, source: str, rejections: list[Rejection]) -> None:
+        for rejection in rejections:
             self._rejected(source, rejection)
 
 
@@ -188,7 +189,7 @@ def _batches(source: Source) -> Iterator[Batch]:
 
 def _time_of(batches: Iterable[Batch]) -> int:
     """Zero if none is known. A time that no clock can show must not move this one."""
-    return max((time for batch in batches if (time := batch.latest_time()) <= LATEST_TIME), default=0)
+    return max([0] + [time for batch in batches if (time := batch.latest_time()) <= LATEST_TIME])
 
 
 def _share(batch: Batch, signals: set[Signal]) -> Batch:

@@ -32,7 +32,7 @@ def messages_of(config: KafkaExporterConfig, signal: Signal, request: bytes) -> 
     messages, total = list[Outgoing](), 0
     for (topic, key), records in _grouped(config, signal, request).items():
         if config.destination(signal).encoding == "otlp_json":
-            value = json.encode(protobuf.to_request(signal, records))
+            value = json.encode_records(signal, records)
         else:
             value = protobuf.encode(signal, records)
         total += len(value)

@@ -20,8 +20,7 @@ _TOKENS = re.compile(STRING + rb"|[\[\]{},]")
 _validate = msgspec.json.Decoder(msgspec.Raw).decode
 
 
-@dataclass(frozen=True, slots=True)
-class Piece:
+class Piece(msgspec.Struct, frozen=True, gc=False):
     """The text of what should be one value."""
 
     line: int

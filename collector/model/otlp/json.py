@@ -1,7 +1,7 @@
 """OTLP/JSON: protobuf's JSON, but with ids in hex and enums as integers."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import cache
 from typing import Any
 
@@ -9,12 +9,13 @@ import msgspec
 from google.protobuf.descriptor import FieldDescriptor
 from google.protobuf.message import DecodeError, Message
 
+from ..attributes import Pairs
 from ..batch import Batch
 from ..framing import json_text
-from ..records import Signal
+from ..records import Record, Resource, Scope, Signal
 from .json_lenient import read_request
-from .json_schema import ID_SIZES, is_repeated, parse_regular
-from .protobuf import LAYOUTS, from_request
+from .json_schema import ID_SIZES, is_repeated, json_name, parse_regular
+from .protobuf import LAYOUTS, by_origin, from_request
 
 _Writer = Callable[[Any], object]
 _64_BITS = (FieldDescriptor.CPPTYPE_INT64, FieldDescriptor.CPPTYPE_UINT64)
@@ -40,6 +41,34 @@ def encode(request: Message) -> bytes:
     return msgspec.json.encode(_message(request))
 
 
+def encode_records(signal: Signal, records: Iterable[Record]) -> bytes:
+    """Their export request, as one line."""
+    by_resource_key, by_scope_key, items_key = _request_keys(signal)
+    request = [
+        _group(
+            "resource",
+            resource,
+            by_scope_key,
+            [_group("scope", scope, items_key, [_message(item) for item in items]) for scope, items in scopes.items()],
+        )
+        for resource, scopes in by_origin(records).items()
+    ]
+    return msgspec.json.encode({by_resource_key: request})
+
+
+@cache
+def _request_keys(signal: Signal) -> list[str]:
+    layout = LAYOUTS[signal]
+    return [json_name(name) for name in (layout.resources, layout.scopes, layout.items)]
+
+
+def _group(name: str, origin: Resource | Scope, key: str, members: list[dict[str, object]]) -> dict[str, object]:
+    group: dict[str, object] = {name: _message(origin.message), key: members}
+    if origin.schema_url:
+        group["schemaUrl"] = origin.schema_url
+    return group
+
+
 def _message(message: Message) -> dict[str, object]:
     fields: dict[str, object] = {}
     for field, value in message.ListFields():
@@ -51,8 +80,10 @@ def _message(message: Message) -> dict[str, object]:
 @cache
 def _writer(field: FieldDescriptor) -> tuple[str, _Writer | None]:
     write: _Writer | None = None
+    if field.message_type and field.message_type.name == "KeyValue":
+        return field.json_name, _pairs
     if field.message_type:
-        write = _pair if field.message_type.name == "KeyValue" else _message
+        write = _message
     elif field.name in ID_SIZES:
         write = bytes.hex
     elif field.cpp_type in _64_BITS:
@@ -63,13 +94,22 @@ def _writer(field: FieldDescriptor) -> tuple[str, _Writer | None]:
 
 
 def _each(write: _Writer | None) -> _Writer:
-    return list if write is None else lambda values: list(map(write, values))
+    return list if write is None else lambda values: list(map(write, values[:]))
 
 
-def _pair(pair: Any) -> dict[str, object]:
-    value = pair.value
-    text = value.string_value
-    return {"key": pair.key, "value": {"stringValue": text} if text else _message(value)}
+def _pairs(pairs: Pairs) -> list[dict[str, object]]:
+    """Most of a request is attributes, and most of those are strings and integers."""
+    return [
+        {
+            "key": pair.key,
+            "value": {"stringValue": text}
+            if (text := (value := pair.value).string_value)
+            else {"intValue": str(number)}
+            if (number := value.int_value)
+            else _message(value),
+        }
+        for pair in pairs[:]
+    ]
 
 
 def _double(number: float) -> float | str:

@@ -48,6 +48,11 @@ def is_repeated(field: FieldDescriptor) -> bool:
     return field.is_repeated if hasattr(field, "is_repeated") else cast(Any, field).label == field.LABEL_REPEATED
 
 
+def json_name(name: str) -> str:
+    first, *rest = name.split("_")
+    return first + "".join(word.capitalize() for word in rest)
+
+
 def levels_inside(message: Descriptor, levels: int) -> int:
     """How many more levels of nesting a value may have, once inside this message."""
     return levels - (message.name in ("ArrayValue", "KeyValueList"))
@@ -88,5 +93,4 @@ def _read_id(kind: type, text: Any) -> bytes:
 
 
 def _use_json_name(field: FieldDescriptorProto) -> None:
-    first, *rest = field.name.split("_")
-    field.name = first + "".join(word.capitalize() for word in rest)
+    field.name = json_name(field.name)

@@ -1,6 +1,5 @@
 """Between OTLP export requests and batches."""
 
-from collections import defaultdict
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Any, cast
@@ -69,11 +68,8 @@ def decode(signal: Signal, data: bytes) -> Batch:
 def encode(signal: Signal, records: Iterable[Record]) -> bytes:
     """Each record is serialized where it is: copying it into a request first would parse it again."""
     layout = LAYOUTS[signal]
-    groups: defaultdict[Resource, defaultdict[Scope, list[bytes]]] = defaultdict(lambda: defaultdict(list))
-    for record in records:
-        groups[record.resource][record.scope].append(record.message.SerializeToString())
     request = mirror(layout.request, _leave_contents_serialized)()
-    for resource, scopes in groups.items():
+    for resource, scopes in by_origin(records).items():
         by_resource = getattr(request, layout.resources).add(
             resource=resource.message.SerializeToString(), schema_url=resource.schema_url
         )
@@ -81,8 +77,20 @@ def encode(signal: Signal, records: Iterable[Record]) -> bytes:
             by_scope = getattr(by_resource, layout.scopes).add(
                 scope=scope.message.SerializeToString(), schema_url=scope.schema_url
             )
-            getattr(by_scope, layout.items).extend(items)
+            getattr(by_scope, layout.items).extend([item.SerializeToString() for item in items])
     return request.SerializeToString()
+
+
+def by_origin(records: Iterable[Record]) -> dict[Resource, dict[Scope, list[Message]]]:
+    """The records' messages, grouped as a request holds them."""
+    groups: dict[Resource, dict[Scope, list[Message]]] = {}
+    resource, scope, items = None, None, list[Message]()
+    for record in records:
+        if record.scope is not scope or record.resource is not resource:
+            resource, scope = record.resource, record.scope
+            items = groups.setdefault(resource, {}).setdefault(scope, [])
+        items.append(record.message)
+    return groups
 
 
 def from_request(signal: Signal, request: Message) -> Batch:
@@ -93,7 +101,7 @@ def from_request(signal: Signal, request: Message) -> Batch:
         resource = Resource(by_resource.resource, by_resource.schema_url)
         for by_scope in getattr(by_resource, layout.scopes):
             scope = Scope(by_scope.scope, by_scope.schema_url)
-            records += [layout.record(item, resource, scope) for item in getattr(by_scope, layout.items)]
+            records += [layout.record(item, resource, scope) for item in getattr(by_scope, layout.items)[:]]
     return batch
 
 

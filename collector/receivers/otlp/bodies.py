@@ -6,7 +6,6 @@ A few bytes can spell a record, so records are limited as well as bytes. All rai
 import io
 import time
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import replace
 
 from google.protobuf.message import DecodeError
 
@@ -83,7 +82,7 @@ def _from_events(framer: Framer, body: bytes) -> Iterator[Batch]:
             if is_large and batch and (batch.count() >= SLICE_RECORDS or batch.size + len(part) > SLICE_BYTES):
                 yield batch
                 batch = Batch()
-            framer.add(batch, value if part is value.text else replace(value, text=part), arrived)
+            framer.add(batch, value if part is value.text else Piece(value.line, part), arrived)
             check_records(_size(batch))
     yield batch
 

@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Callable, Iterator
+from contextlib import nullcontext
 from functools import partial
 
 import msgspec
@@ -107,11 +108,14 @@ class Routes:
             if value and (key in ("agent", "run") or key.startswith(RESOURCE_PARAMETER))
         }
         replies = self._gate.context.replies
-        with replies.expect() as (ticket, answers):
-            address = ReturnAddress(ticket) if replies.are_offered else None
-            outcome = await self._store(request, caller, partial(bodies.from_events, parameters, address))
-            if address and address.form and not outcome.rejections:
-                return await relay_answer(request, answers, address.form, self._headers)
+        if replies.are_offered:
+            with replies.expect() as (ticket, answers):
+                address = ReturnAddress(ticket)
+                outcome = await self._store(request, caller, partial(bodies.from_events, parameters, address))
+                if address.form and not outcome.rejections:
+                    return await relay_answer(request, answers, address.form, self._headers)
+        else:
+            outcome = await self._store(request, caller, partial(bodies.from_events, parameters, None))
         # An agent's hook reads the reply as its orders, so a success says nothing else.
         if not outcome.rejections:
             response = _json({})
@@ -154,7 +158,8 @@ async def _read(request: web.BaseRequest, hold: Callable[[int], None], limit: in
         request.transport.write(b"HTTP/1.1 100 Continue\r\n\r\n")
     body = bytearray()
     try:
-        async with asyncio.timeout(timeout.seconds or None):
+        # A small body has come with its headers, and a timer would cost more than reading it.
+        async with nullcontext() if request.content.is_eof() else asyncio.timeout(timeout.seconds or None):
             while chunk := await request.content.readany():
                 if len(body) + len(chunk) > limit:
                     raise _too_large(limit)

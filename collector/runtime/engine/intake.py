@@ -2,8 +2,8 @@
 
 import time
 from collections import Counter
-from collections.abc import Collection, Generator, Iterator, Mapping
-from contextlib import contextmanager, suppress
+from collections.abc import Collection, Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import chain
 
@@ -49,9 +49,12 @@ class EngineIntake:
             batch.rejections += await self._accept_slices(iter([copy]), checkpoint or {})
             return
         lane = self._lanes.of(batch)
-        with self._counting_refusals():
+        try:
             async with lane.places:
                 batch.rejections += await self._store_whole(lane, batch, checkpoint or {})
+        except OverloadedError as error:
+            self._count_refusal(error)
+            raise
 
     async def accept_slices(self, slices: Iterator[Batch]) -> list[Rejection]:
         return await self._accept_slices(slices, {})
@@ -61,18 +64,21 @@ class EngineIntake:
 
     async def _accept_slices(self, batches: Iterator[Batch], checkpoint: Checkpoint) -> list[Rejection]:
         lane, slices = self._lanes.large, chain.from_iterable(map(slices_of, batches))
-        with self._counting_refusals():
+        try:
             async with lane.places:
                 first = await lane.run(lambda: [each for _ in range(2) if (each := next(slices, None)) is not None])
                 if len(first) < 2:
                     return await self._store_whole(lane, first[0] if first else Batch(), checkpoint)
                 # Popped, so that nothing holds a slice that is done.
                 return await self._store_slices(lane, chain((first.pop(0) for _ in range(2)), slices), checkpoint)
+        except OverloadedError as error:
+            self._count_refusal(error)
+            raise
 
     async def _store_whole(self, lane: Lane, batch: Batch, checkpoint: Checkpoint) -> list[Rejection]:
         counts = count_items(batch)
         rejections = await self._engine.write_after(
-            lane.thread,
+            lane,
             lambda: self._work.prepare(self._receiver, batch, time.time_ns()),
             lambda prepared: self._work.accept(prepared, checkpoint, time.time_ns()),
             urgent=lane is self._lanes.tiny,
@@ -107,14 +113,9 @@ class EngineIntake:
         rejections = parcels.rejections + rejections
         return rejections + self._count_accepted(counts, rejections)
 
-    @contextmanager
-    def _counting_refusals(self) -> Generator[None]:
-        try:
-            yield
-        except OverloadedError as error:
-            reason = error.reason if isinstance(error, RefusedError) else "processor"
-            self._stats.count(Stat.REFUSED, receiver=self._receiver, reason=reason)
-            raise
+    def _count_refusal(self, error: OverloadedError) -> None:
+        reason = error.reason if isinstance(error, RefusedError) else "processor"
+        self._stats.count(Stat.REFUSED, receiver=self._receiver, reason=reason)
 
     def _count_accepted(self, counts: Mapping[Signal, int], rejections: list[Rejection]) -> list[Rejection]:
         """Returns the signals that no pipeline takes."""

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, NamedTuple
 
 from ...delivery.queue import Queue
@@ -10,8 +11,10 @@ from ...model.otlp.protobuf import decode, encode
 from ...model.records import Signal
 from ...plugins.components import Processor
 
+_ALL = frozenset(Signal)
 
-@dataclass(frozen=True, slots=True, eq=False)
+
+@dataclass(frozen=True, eq=False)
 class Route:
     """A pipeline, with its ends."""
 
@@ -20,6 +23,11 @@ class Route:
     signals: Sequence[Signal]
     processors: Sequence[Processor[Any]]
     queues: Sequence[Queue]
+
+    @cached_property
+    def wanted(self) -> list[tuple[Signal, tuple[str, ...]]]:
+        """The different requests that its queues take: a signal, and the only events of it if not all."""
+        return list(dict.fromkeys((queue.signal, queue.only_events) for queue in self.queues))
 
 
 def count_items(batch: Batch) -> dict[Signal, int]:
@@ -42,7 +50,7 @@ class Request(NamedTuple):
 
 def requests_for(route: Route, batch: Batch) -> Iterator[Request]:
     """What a pipeline's queues want of its output."""
-    for signal, only_events in dict.fromkeys((queue.signal, queue.only_events) for queue in route.queues):
+    for signal, only_events in route.wanted:
         records = batch.of_signal(signal)
         if only_events:
             records = [each for each in records if signal is Signal.LOGS and each.message.event_name in only_events]
@@ -53,6 +61,8 @@ def requests_for(route: Route, batch: Batch) -> Iterator[Request]:
 
 def share_out(batch: Batch, routes: Sequence[Route]) -> list[tuple[Route, Batch]]:
     """Processors change records in place, so only the first taker of a signal gets the originals."""
+    if len(routes) == 1 and _ALL.issubset(routes[0].signals):
+        return [(routes[0], batch.copy())] if batch else []
     taken: set[Signal] = set()
     shares: list[tuple[Route, Batch]] = []
     for route in routes:

@@ -8,9 +8,7 @@ import sqlite3
 import threading
 import time
 from collections import deque
-from collections.abc import Callable, Generator
-from concurrent.futures import Executor
-from contextlib import contextmanager, suppress
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from queue import Empty, SimpleQueue
@@ -23,6 +21,7 @@ from ..storage.damage import is_damage
 from ..storage.database import is_storage_failure
 from ..storage.space import reclaim
 from ..storage.store import Store
+from .lanes import Lane
 from .work import RefusedError, RoutedJob, Work
 
 T = TypeVar("T")
@@ -76,10 +75,8 @@ class Engine:
         self._handed_in.put(task)
         return await task.future
 
-    async def write_after(
-        self, thread: Executor, prepare: Callable[[], P], call: Callable[[P], T], *, urgent: bool
-    ) -> T:
-        """Like `write`, with the result of `prepare` on another thread, which hands it on without waking the loop."""
+    async def write_after(self, lane: Lane, prepare: Callable[[], P], call: Callable[[P], T], *, urgent: bool) -> T:
+        """Like `write`, with the result of `prepare` on a lane's thread, which hands it on without waking the loop."""
         task = self._task(prepare, self._urgent if urgent else self._other)
 
         def hand_on() -> None:
@@ -90,7 +87,7 @@ class Engine:
                 task.error = error
                 self._loop.call_soon_threadsafe(_resolve, [task])
 
-        thread.submit(hand_on)
+        lane.submit(hand_on)
         return await task.future
 
     async def read(self, call: Callable[[], T]) -> T:
@@ -113,8 +110,10 @@ class Engine:
                 self._due = 0  # The wall clock has been set back.
             if self._urgent or self._other or self._until_tick() <= 0:
                 self._commit()
-            with self._surviving([]):
+            try:
                 self._tidy()
+            except Exception as error:
+                self._survive(error, [])
 
     def _take_arrivals(self) -> bool:
         """False if the thread is asked to stop."""
@@ -123,8 +122,10 @@ class Engine:
             if task.line is not None:
                 task.line.append(task)
                 continue
-            with self._surviving([task]):
+            try:
                 task.result = task.call()
+            except Exception as error:
+                self._survive(error, [task])
             self._review_room()
             self._loop.call_soon_threadsafe(_resolve, [task])
         return all(arrivals)
@@ -135,13 +136,12 @@ class Engine:
 
     def _arrivals(self) -> list[_Task | None]:
         # The wait is short, so that a jump of the wall clock is noticed.
-        wait = min(self._until_tick(), self._next_chores - time.monotonic_ns())
-        if self._urgent or self._other:
-            wait = 0
-        arrivals: list[_Task | None] = []
-        with suppress(Empty):
-            arrivals.append(self._handed_in.get(timeout=max(wait, 0) / SECOND))
-        return arrivals + [self._handed_in.get() for _ in range(self._handed_in.qsize())]
+        wait = 0 if self._urgent or self._other else min(self._until_tick(), self._next_chores - time.monotonic_ns())
+        try:
+            first = self._handed_in.get(timeout=max(wait, 0) / SECOND)
+        except Empty:
+            return []
+        return [first] + [self._handed_in.get() for _ in range(self._handed_in.qsize())]
 
     def _until_tick(self) -> int:
         if self._due is None:
@@ -154,16 +154,20 @@ class Engine:
         # The first is taken before anything can fail, so that a failing disk empties the line too.
         tasks = [self._served.popleft()] if self._served else []
         jobs, committed = list[RoutedJob](), False
-        with self._surviving(tasks):
+        try:
             with self._store.transaction():
                 self._fill(tasks)
                 due = self._work.next_due()
             jobs, self._due, committed = self._work.jobs, due, True
             self._busy = self._busy or any(task.error is None for task in tasks)
+        except Exception as error:
+            self._survive(error, tasks)
         self._work.jobs = []
-        with self._surviving([]):
+        try:
             self._work.end_transaction(committed=committed)
             shed(self._store.queues, self._store.connection, self._stats)
+        except Exception as error:
+            self._survive(error, [])
         self._review_room()
         self._loop.call_soon_threadsafe(self._announce, tasks, jobs)
 
@@ -211,22 +215,18 @@ class Engine:
         self._damaged = False
         self._due = 0
 
-    @contextmanager
-    def _surviving(self, tasks: list[_Task]) -> Generator[None]:
+    def _survive(self, error: Exception, tasks: list[_Task]) -> None:
         """Whatever goes wrong, the thread goes on, and those who wait for `tasks` are told to try again."""
-        try:
-            yield
-        except Exception as error:
-            self._next_tick = time.monotonic_ns() + _BETWEEN_CHORES
-            if is_damage(error):
-                self._damaged = True
-                self._next_chores = min(self._next_chores, self._rebuilt + _BETWEEN_CHORES)
-            elif isinstance(error, sqlite3.Error | OSError):
-                self._stats.problem("storage", f"cannot use {self._store.path}: {error}")
-            else:
-                self._stats.fault("engine", error)
-            for task in tasks:
-                task.error = RefusedError("storage", "the request could not be stored")
+        self._next_tick = time.monotonic_ns() + _BETWEEN_CHORES
+        if is_damage(error):
+            self._damaged = True
+            self._next_chores = min(self._next_chores, self._rebuilt + _BETWEEN_CHORES)
+        elif isinstance(error, sqlite3.Error | OSError):
+            self._stats.problem("storage", f"cannot use {self._store.path}: {error}")
+        else:
+            self._stats.fault("engine", error)
+        for task in tasks:
+            task.error = RefusedError("storage", "the request could not be stored")
 
 
 def _resolve(tasks: list[_Task]) -> None:

@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import NamedTuple, TypeAlias
 
-from ...delivery.limits import is_full
+from ...delivery.limits import full_queues
 from ...delivery.queue import Queue
 from ...model import parcel
 from ...model.batch import Batch, Rejection
@@ -221,9 +221,10 @@ class Work:
 
         A sender whose requests are refused is not silent, so its pipelines' clocks stand still meanwhile.
         """
-        queues = self._store.queues
-        self._full = [queue for queue in queues if queue.config.when_full == "refuse" and is_full(queue, queues)]
-        refusing = {receiver for route in self._routes if self._full_queues(route) for receiver in route.receivers}
+        self._full = [queue for queue in full_queues(self._store.queues) if queue.config.when_full == "refuse"]
+        refusing = {
+            each for route in self._routes if self._full and self._full_queues(route) for each in route.receivers
+        }
         changed = False
         for route, pipeline in self._pipelines.items():
             running = self._can_store and refusing.isdisjoint(route.receivers)

@@ -2,8 +2,8 @@
 
 import sqlite3
 import time
-from collections.abc import Generator, Sequence
-from contextlib import closing, contextmanager
+from collections.abc import Callable, Sequence
+from contextlib import closing
 from pathlib import Path
 
 from .versions import check_version
@@ -53,21 +53,31 @@ def connect_read_only(path: Path) -> sqlite3.Connection:
     return sqlite3.connect(f"{path.absolute().as_uri()}?mode=ro", uri=True, check_same_thread=False)
 
 
-@contextmanager
-def savepoint(connection: sqlite3.Connection) -> Generator[None]:
+class Savepoint:
     """An exception undoes what was written inside."""
-    connection.execute("SAVEPOINT step")
-    try:
-        yield
-    except BaseException:
-        if connection.in_transaction:
-            connection.execute("ROLLBACK TO step")
-        raise
-    finally:
+
+    def __init__(self, connection: sqlite3.Connection, on_undo: Callable[[], None] | None = None) -> None:
+        self._connection = connection
+        self._on_undo = on_undo
+        connection.execute("SAVEPOINT step")
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, _kind: object, error: BaseException | None, _traceback: object) -> None:
+        self.end(undo=error is not None)
+
+    def end(self, *, undo: bool) -> None:
+        if undo and self._on_undo:
+            self._on_undo()
         # A failing disk makes SQLite undo the whole transaction. Nothing may go on then, whoever caught that error.
-        if not connection.in_transaction:
+        if not self._connection.in_transaction:
             raise UndoneError("the disk is full or failing")
-        connection.execute("RELEASE step")
+        try:
+            if undo:
+                self._connection.execute("ROLLBACK TO step")
+        finally:
+            self._connection.execute("RELEASE step")
 
 
 def erase_deleted(path: Path) -> bool:

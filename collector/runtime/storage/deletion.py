@@ -40,10 +40,12 @@ class OpenFiles:
     def is_gone(self, *paths: Path) -> bool:
         """Whether one of these, or else of all, was deleted, moved or replaced."""
         try:
-            noted = (path for path in paths or self._known if path in self._known)
-            return not all(os.path.samestat(path.stat(), self._known[path]) for path in noted)
+            for path in paths or self._known:
+                if (known := self._known.get(path)) and not os.path.samestat(path.stat(), known):
+                    return True
         except OSError as error:
             return isinstance(error, FileNotFoundError | NotADirectoryError)
+        return False
 
     def reclaim_directory(self) -> None:
         """Make and lock it again, with its key. Raises `StartError` if it is no longer ours, or `OSError`."""

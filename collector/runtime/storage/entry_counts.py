@@ -6,12 +6,12 @@ import sqlite3
 _SET_UP = """
     CREATE TEMP TABLE entry_counts (owner TEXT PRIMARY KEY, entries INTEGER NOT NULL) WITHOUT ROWID;
     INSERT INTO entry_counts SELECT CAST(owner AS TEXT), count(*) FROM state WHERE owner IS NOT NULL GROUP BY 1;
-    CREATE TEMP TRIGGER census_in AFTER INSERT ON main.state BEGIN
+    CREATE TEMP TRIGGER count_inserted AFTER INSERT ON main.state BEGIN
         INSERT INTO entry_counts SELECT new.owner, 0
         WHERE NOT EXISTS (SELECT * FROM entry_counts WHERE owner = new.owner);
         UPDATE OR FAIL entry_counts SET entries = entries + 1 WHERE owner = new.owner;
     END;
-    CREATE TEMP TRIGGER census_out AFTER DELETE ON main.state BEGIN
+    CREATE TEMP TRIGGER count_deleted AFTER DELETE ON main.state BEGIN
         UPDATE OR FAIL entry_counts SET entries = entries - 1 WHERE owner = old.owner;
     END;
 """

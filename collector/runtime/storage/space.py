@@ -3,6 +3,7 @@
 import os
 import sqlite3
 from contextlib import suppress
+from functools import lru_cache
 from pathlib import Path
 
 from .directory import private
@@ -19,7 +20,7 @@ _SPARE_WHEN_QUIET = _MIB // 4
 
 def has_room(database: Path, size: int) -> bool:
     """A write goes to the log and later to the main file. A reserve stays free, or nothing could be deleted again."""
-    disk = os.statvfs(database.parent)
+    disk = os.statvfs(_folder_of(database))
     total, free = disk.f_blocks * disk.f_frsize, disk.f_bavail * disk.f_frsize
     needed = 2 * size + min(_RESERVE, total // 8)
     # Some network and sandbox file systems report no size at all.
@@ -55,6 +56,12 @@ def reclaim(connection: sqlite3.Connection, database: Path, *, busy: bool) -> bo
         connection.executescript(f"PRAGMA incremental_vacuum({_STEP // page})")
         _pragma(connection, "wal_checkpoint(TRUNCATE)")
     return True
+
+
+@lru_cache(maxsize=8)
+def _folder_of(database: Path) -> str:
+    """It is asked for with each request, and takes pathlib longer than the system call."""
+    return str(database.parent)
 
 
 def _placeholder(database: Path) -> Path:

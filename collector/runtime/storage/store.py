@@ -12,7 +12,7 @@ from ...plugins.components import StartError
 from ...plugins.state import create_state_table
 from ...plugins.stats import Reading, Stat, Stats
 from .damage import is_damage, salvage, set_aside
-from .database import COLLECTOR_DATABASE, connect, migrate, savepoint
+from .database import COLLECTOR_DATABASE, Savepoint, connect, migrate
 from .deletion import OpenFiles
 from .entry_counts import count_entries, start_counting
 from .leftovers import PIPELINE_MIGRATIONS, follow_renames
@@ -71,7 +71,7 @@ class Store:
             self.connection.execute("BEGIN IMMEDIATE")
             yield
             entries = count_entries(self.connection)
-            if any(entries[owner] < before for owner, before in self._entries.items()):
+            if entries != self._entries and any(entries[owner] < before for owner, before in self._entries.items()):
                 self._entries = {owner: min(entries[owner], before) for owner, before in self._entries.items()}
                 self._write_tally()
             self.connection.execute("COMMIT")
@@ -83,15 +83,13 @@ class Store:
             self._uncommitted.clear()
             self.connection.rollback()
 
-    @contextmanager
-    def savepoint(self) -> Generator[None]:
+    def savepoint(self) -> Savepoint:
         rows = len(self._uncommitted)
-        try:
-            with savepoint(self.connection):
-                yield
-        except BaseException:
+
+        def forget_pushed() -> None:
             del self._uncommitted[rows:]
-            raise
+
+        return Savepoint(self.connection, forget_pushed)
 
     def push(self, queue: Queue, now: int, items: int, data: bytes) -> None:
         if queue.signal is Signal.METRICS and queue.temporality in ("cumulative", "delta"):
@@ -257,7 +255,7 @@ class Store:
     def _counts(self, drops: Sequence[Reading] = ()) -> Counts:
         queued: dict[str, dict[str, int]] = {}
         for queue in self.queues:
-            queued.setdefault(queue.exporter, {})[queue.signal.value] = queue.waiting.items
+            queued.setdefault(queue.exporter, {})[queue.signal] = queue.waiting.items
         return Counts(queued, self._entries, [Drop(drop.labels, int(drop.value)) for drop in drops])
 
     def _count_missing(self, expected: Counts) -> None:
