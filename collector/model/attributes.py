@@ -3,7 +3,6 @@
 import math
 from collections.abc import Iterable, Iterator, KeysView, Mapping, Sequence
 from itertools import count
-from operator import attrgetter
 from typing import TypeAlias
 
 import msgspec
@@ -15,7 +14,6 @@ Value: TypeAlias = "str | bool | int | float | bytes | Sequence[Value] | Mapping
 Pairs: TypeAlias = "RepeatedCompositeFieldContainer[KeyValue]"
 
 _INT64 = range(-(2**63), 2**63)
-_KEY = attrgetter("key")
 
 
 def read_value(source: AnyValue) -> Value:
@@ -107,7 +105,7 @@ class Attributes:
 
     def __init__(self, pairs: Pairs) -> None:
         self._pairs = pairs
-        self._index = _positions(map(_KEY, pairs[:]))
+        self._index = {pair.key: position for position, pair in enumerate(pairs[:])}
         # A repeated key would hide its first value from every processor, `redact` among them.
         if len(self._index) != len(pairs):
             self._keep_last_values()
@@ -133,7 +131,10 @@ class Attributes:
         return self._pairs[self._index[key]].value
 
     def get(self, key: str) -> Value:
-        return read_value(self._pairs[self._index[key]].value) if key in self._index else None
+        if key not in self._index:
+            return None
+        value = self._pairs[self._index[key]].value
+        return value.string_value or value.int_value or read_value(value)
 
     def text(self, key: str) -> str:
         """The value if it is a string, else the empty string."""
@@ -177,14 +178,19 @@ class Attributes:
         return from_json(self.get(key))
 
     def __setitem__(self, key: str, value: Value) -> None:
-        if key in self._index:
-            pair = self._pairs[self._index[key]]
+        index = self._index
+        if key in index:
+            pair = self._pairs[index[key]]
         else:
             pair = self._pairs.add()
             pair.key = key
-            self._index[key] = len(self._index)
+            index[key] = len(index)
         if type(value) is str:
             pair.value.string_value = value
+        elif type(value) is int and value in _INT64:
+            pair.value.int_value = value
+        elif type(value) is float:
+            pair.value.double_value = value
         else:
             write_value(pair.value, value)
 
@@ -212,8 +218,11 @@ class Attributes:
         self._index.update(zip(keys, count(len(self._index))))
 
     def pop(self, key: str) -> Value:
-        value = self.get(key)
-        self.remove((key,))
+        if key not in self._index:
+            return None
+        value, position = self.get(key), self._index.pop(key)
+        del self._pairs[position]
+        self._renumber_from(position)
         return value
 
     def remove(self, keys: Iterable[str]) -> None:
@@ -222,8 +231,7 @@ class Attributes:
             positions = sorted(map(index.pop, unwanted), reverse=True)
             for position in positions:
                 del self._pairs[position]
-            first = positions[-1]
-            index.update(zip(list(index)[first:], count(first)))
+            self._renumber_from(positions[-1])
 
     def rename(self, names: Mapping[str, str]) -> None:
         """Move values to new keys. Where the new key is taken, its value stays and the old one goes."""
@@ -237,7 +245,11 @@ class Attributes:
                 position = index[new] = index.pop(old)
                 keys[position] = self._pairs[position].key = new
         self._index = _positions(keys)
-        self.remove([old for old, _ in present])
+        if left := [old for old, _ in present if old in self._index]:
+            self.remove(left)
+
+    def _renumber_from(self, position: int) -> None:
+        self._index.update(zip(list(self._index)[position:], count(position)))
 
     def _keep_last_values(self) -> None:
         kept = [self._pairs[position] for position in self._index.values()]
