@@ -59,6 +59,8 @@ class Tree:
     def __init__(self, state: TreeState, group: Group) -> None:
         self._state = state
         self._group = group
+        self._identities: dict[SpanRecord, Identity] = {}
+        """Of the spans that were added in this request, so that each is read once."""
 
     def add(self, span: SpanRecord, meaning: SpanMeaning | None) -> None:
         """Remember a span as soon as it has its ids. One without a meaning may still link two of an agent's."""
@@ -72,7 +74,9 @@ class Tree:
         if meaning.role is Role.IS or is_turn or is_tool:  # No other built span can have children.
             if is_trace and is_turn and names.AGENT_NAME in span.fallbacks:
                 self._name_after_steps(span)
-            identity, is_model = own_identity(span) if is_trace else _NOBODY, meaning.kind is Kind.MODEL
+            identity, is_model = _NOBODY, meaning.kind is Kind.MODEL
+            if is_trace:
+                identity = self._identities[span] = own_identity(span)
             node = Node(message.parent_span_id, is_turn, identity, is_tool, is_model, _expects_duplicate(meaning))
             remember(state.nodes, message.span_id, node)
             if identity.conversation and not 0 < state.first_start <= message.start_time_unix_nano:
@@ -143,9 +147,8 @@ class Tree:
 
     def forget(self, roots: set[bytes]) -> None:
         """A long session would otherwise load and store the spans of its old turns with every request."""
-        if roots:
-            nodes = self._state.nodes.items()
-            self._state.nodes = {id: node for id, node in nodes if id not in roots and node.parent not in roots}
+        nodes = self._state.nodes.items()
+        self._state.nodes = {id: node for id, node in nodes if id not in roots and node.parent not in roots}
 
     def _name_after_steps(self, turn: SpanRecord) -> None:
         """LlamaIndex names an agent on the steps of its turn, and not on the turn (`llamaindex/basic`)."""
@@ -218,7 +221,7 @@ class Tree:
 
     def _ancestry_of(self, finished: Finished) -> Ancestry:
         line, missing = self._ancestors(finished.span.message.parent_span_id)
-        own = own_identity(finished.span)
+        own = self._identities.get(finished.span) or own_identity(finished.span)
         left_its_turn = finished.meaning.kind is Kind.TURN
         nearest = _inherit(own, line, is_turn=left_its_turn)
         outermost, nested, conversation = own, False, ""

@@ -10,7 +10,7 @@ from ...collector.agents.hashing import Key
 from ...collector.config.types import Duration, Settings, doc
 from ...collector.model.batch import Batch, Observation
 from ...collector.model.records import EventRecord, Record, SpanOrEvent, SpanRecord
-from ...collector.model.times import DAY, HOUR
+from ...collector.model.times import DAY, HOUR, MINUTE
 from ...collector.plugins.components import Processor, Step
 from ...collector.plugins.forgetting import Whom
 from ...collector.plugins.state import State
@@ -108,10 +108,13 @@ class Assemble(Processor[AssembleConfig]):
 
     def tick(self, batch: Batch, step: Step) -> None:
         for key in step.page(GROUPS) if step.closing else step.state.due(step.clock, limit=_GROUPS_AT_ONCE):
-            if key.startswith(GROUPS):
+            stored = step.state.get(key, GroupState) if key.startswith(GROUPS) else None
+            if stored is not None and stored.next_deadline() is not None:
                 self._advance(bytes.fromhex(key.removeprefix(GROUPS)), [], batch, step)
-            else:
+            elif stored is None or stored.expires <= step.clock:
                 step.state.delete(key)
+            elif not step.closing:
+                step.state.put(key, stored, due=stored.expires)
 
     def migrate(self, version: int, step: Step) -> None:
         migration.from_version_1(step.state)
@@ -150,8 +153,10 @@ class Assemble(Processor[AssembleConfig]):
         batch.merge(group.out)
         for report in for_instances:
             step.send(report.instance, report)
-        if records:
-            stored.expires = step.clock + (_TRACE_MEMORY if group.is_trace else _SESSION_MEMORY)
+        expires = step.clock + (_TRACE_MEMORY if group.is_trace else _SESSION_MEMORY)
+        # In steps, so that a record that changes nothing else, such as a heartbeat, causes no write.
+        if records and expires - stored.expires >= MINUTE:
+            stored.expires = expires
         deadline = stored.next_deadline()
         if deadline is None and stored.expires <= step.clock:
             step.state.delete(key)

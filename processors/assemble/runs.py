@@ -24,6 +24,8 @@ from .messages import Ancestry, Finished, Frozen, OtherSpan, Owner, TurnSpan, ow
 
 T = TypeVar("T")
 
+_NAMES_OF_A_RUN = (names.AGENT_NAME, names.AGENT_ID, names.CONVERSATION_ID, names.RUN_ID)
+
 
 class RunState(Stored):
     run: Run | None = None
@@ -49,9 +51,8 @@ class Report(Frozen, frozen=True):
 
 
 def own_run(record: Record, otherwise: str = "") -> Run:
-    text = record.attributes.text
-    agent, agent_id, conversation = text(names.AGENT_NAME), text(names.AGENT_ID), text(names.CONVERSATION_ID)
-    run_id = text(names.RUN_ID) or conversation or otherwise or (f"{agent}/{agent_id}" if agent_id else agent)
+    agent, agent_id, conversation, given = record.attributes.texts(_NAMES_OF_A_RUN)
+    run_id = given or conversation or otherwise or (f"{agent}/{agent_id}" if agent_id else agent)
     return Run(agent, run_id, agent_id, conversation)
 
 
@@ -86,10 +87,9 @@ class Runs:
         """Managed settings can keep `exec`'s run out of Claude Code's telemetry. Its hooks still have it."""
         if self._group.is_trace or not record.facts:
             return
-        if names.RUN_ID in record.attributes:
-            if record.facts[0].provisional_name and not record.facts[0].subagent:
-                self._state.given = own_run(record)
-        elif given := self._state.given:
+        if record.facts[0].provisional_name and not record.facts[0].subagent and names.RUN_ID in record.attributes:
+            self._state.given = own_run(record)
+        elif (given := self._state.given) and names.RUN_ID not in record.attributes:
             record.attributes[names.RUN_ID] = given.id
             if names.AGENT_NAME in record.fallbacks:
                 record.attributes[names.AGENT_NAME] = given.agent

@@ -1,7 +1,7 @@
 """Writing spans: making one from events, and filling one in from other records."""
 
 from collections.abc import Collection, Iterable, Sequence
-from itertools import compress, filterfalse
+from itertools import filterfalse
 from typing import Any
 
 from google.protobuf.descriptor_pb2 import FieldDescriptorProto
@@ -37,14 +37,15 @@ _OPERATIONS = {
 
 def from_event(event: Record) -> SpanRecord:
     """A span with an event's small attributes. Content follows by `fill`."""
-    span, keys, payloads = _blank(event), event.attributes.keys(), event.payloads or ()
-    wanted = [key not in _NOT_COPIED and key not in payloads for key in keys]
     # Protobuf would serialize and parse each pair on its own, which takes more than twice as long.
     source: Any = mirror(type(event.message), _leave_pairs_serialized).FromString(event.message.SerializeToString())
-    copy = mirror(Span, _leave_pairs_serialized)(attributes=list(compress(source.attributes[:], wanted)))
+    pairs: dict[str, bytes] = dict(zip(event.attributes, source.attributes[:], strict=True))
+    for key in pairs.keys() & _NOT_COPIED.union(event.payloads or ()):
+        del pairs[key]
+    span = _blank(event)
     attributes = span.attributes
-    span.message.MergeFromString(copy.SerializeToString())
-    attributes.note_added(compress(keys, wanted))
+    span.message.MergeFromString(mirror(Span, _leave_pairs_serialized)(attributes=pairs.values()).SerializeToString())
+    attributes.note_added(pairs)
     return span
 
 
@@ -57,7 +58,7 @@ def fill(span: SpanRecord, record: Record, *, move_content: bool) -> None:
     """Add the conventional attributes that the span lacks. With `move_content`, that leaves the record."""
     mine, theirs = span.attributes, record.attributes
     _settle_cost(mine, theirs)
-    absent = filterfalse(mine.keys().__contains__, theirs)
+    absent = filterfalse(mine.keys().__contains__, theirs.keys())
     lacking = [key for key in absent if key.startswith(_CONVENTIONAL) and key not in _NOT_FILLED]
     # An identity that is only a fallback gives way to one that is known.
     known = [key for key in span.fallbacks if key not in record.fallbacks and key in theirs]

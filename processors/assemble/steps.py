@@ -88,7 +88,8 @@ class Steps:
         if released := self._tree.release(finished + roots, run_is_open=self._runs.is_open):
             released = duplicates.mark_in_group(self._recent_calls, released, self._tree, group.hasher)
             self._emit(feeds.mark_duplicates(released, group, self._state))
-        self._tree.forget(forgotten)
+        if forgotten:
+            self._tree.forget(forgotten)
 
         self._runs.observe_contact(records, self._tree)
         observations, for_instances = self._runs.results(records)
@@ -203,7 +204,7 @@ class Steps:
             self._turns.place(finished.span, call, built=finished.source is not None)
             if call.place.moves_to_turn:
                 spans.point_at(finished.span, records)
-            if call.role is not Role.IS or call.place.turn:  # Only now does it have its ids.
+            if call.role is not Role.IS or call.place.turn or len(records) > 1:  # Its ids or its identity are new.
                 self._tree.add(finished.span, call)
             released.append(finished)
         return released
@@ -213,7 +214,7 @@ class Steps:
         tool_call_is_open = self._calls.has_open_tool_call()
         for each in sorted(released, key=_order_of_counting):
             span, meaning = each.span, each.meaning
-            self._group.out.add(span)
+            self._group.out.spans.append(span)
             if isinstance(meaning, Call):
                 self._emit_call(each, meaning, tool_call_is_open)
             elif isinstance(meaning, TurnSpan):
@@ -223,8 +224,8 @@ class Steps:
     def _emit_call(self, each: Finished, call: Call, tool_call_is_open: bool) -> None:
         span = each.span
         facts: list[Fact] = []
-        self._totals.count(span, call)
-        if self._totals.shows_hidden_tool_call(span, call, tool_call_is_open=tool_call_is_open):
+        total = self._totals.count(span, call)
+        if total.shows_hidden_tool_call(call, tool_call_is_open=tool_call_is_open):
             fingerprint = self._group.hasher.key(Unanswered.FAILED)
             facts.append(Fact(Kind.TOOL, call.began, failed=True, fingerprint=fingerprint))
         if call.reported_early:

@@ -6,6 +6,7 @@ from msgspec.structs import replace
 
 from ...collector.agents import names
 from ...collector.agents.facts import Decision, Kind, Role
+from ...collector.model.attributes import Attributes
 from ...collector.model.records import SpanRecord
 from ...collector.model.times import MILLISECOND
 from .ancestry import Tree
@@ -72,6 +73,20 @@ class Total(Stored, gc=False):
         if begun is not None and (self.last_begun is None or begun.start >= self.last_begun.start):
             self.last_begun = begun
 
+    def shows_hidden_tool_call(self, call: Call, *, tool_call_is_open: bool) -> bool:
+        """Claude Code reports no tool call that fails validation, so a loop of them is only model calls in a row.
+
+        See `claude-code/loop-invalid`. Call this once for each call, as it keeps the count.
+        """
+        if call.kind is Kind.APPROVAL:
+            return False
+        if call.kind is Kind.TOOL or tool_call_is_open:
+            self.model_calls_in_a_row = 0
+        elif call.hides_invalid_calls and not call.aside and not call.failed:
+            self.model_calls_in_a_row += 1
+            return self.model_calls_in_a_row > _HEALTHY_STREAK
+        return False
+
 
 class TotalState(Stored):
     totals: dict[bytes, Total] = {}
@@ -96,35 +111,22 @@ class Totals:
             total.add(part.usage, part.last_ended, part.last_begun)
             total.provider = total.provider or part.provider
 
-    def count(self, span: SpanRecord, call: Call) -> None:
-        total = self._above(span.message.parent_span_id)
+    def count(self, span: SpanRecord, call: Call) -> Total:
+        """Returns the total that the call has been added to."""
+        total, attributes = self._above(span.message.parent_span_id), span.attributes
         step = Step(call.kind, call.end, call.start, call.failed, call.decision is Decision.DENIED)
         if call.kind is Kind.APPROVAL:
             total.add(_NO_USAGE, begun=step)
-            return
-        own = None if call.aside else step
-        total.add(_usage_of(span) if call.kind is Kind.MODEL else _NO_USAGE, own, own)
-        if call.kind is Kind.MODEL and not call.aside and (provider := span.attributes.text(names.PROVIDER)):
+            return total
+        is_model, own = call.kind is Kind.MODEL, None if call.aside else step
+        total.add(_usage_of(attributes) if is_model else _NO_USAGE, own, own)
+        if is_model and not call.aside and (provider := attributes.text(names.PROVIDER)):
             total.provider = self._state.provider = provider
         if total.last_ended is step and not self._group.is_trace:
             # Claude Code reports the reply on the model call alone (`claude-code/edit-content`).
-            reply = span.attributes.text(names.OUTPUT_MESSAGES)
-            total.answer = reply if len(reply) <= _LONGEST_ANSWER and not _TOOL_CALL.search(reply) else ""
-
-    def shows_hidden_tool_call(self, span: SpanRecord, call: Call, *, tool_call_is_open: bool) -> bool:
-        """Claude Code reports no tool call that fails validation, so a loop of them is only model calls in a row.
-
-        See `claude-code/loop-invalid`. Call this once for each call, as it keeps the count.
-        """
-        if call.kind is Kind.APPROVAL:
-            return False
-        total = self._above(span.message.parent_span_id)
-        if call.kind is Kind.TOOL or tool_call_is_open:
-            total.model_calls_in_a_row = 0
-        elif call.hides_invalid_calls and not call.aside and not call.failed:
-            total.model_calls_in_a_row += 1
-            return total.model_calls_in_a_row > _HEALTHY_STREAK
-        return False
+            reply = attributes.text(names.OUTPUT_MESSAGES)
+            total.answer = reply if 0 < len(reply) <= _LONGEST_ANSWER and not _TOOL_CALL.search(reply) else ""
+        return total
 
     def ends_on_model_call(self, span: SpanRecord) -> bool:
         """Whether nothing was begun after the last model call of a turn that is not closed yet."""
@@ -156,7 +158,7 @@ class Totals:
             attributes.remove((names.TOTAL_COST,))
         if own:
             attributes.update({**own, names.COST_ESTIMATED: is_estimate or None})
-            self._above(span.message.span_id).add(_usage_of(span))
+            self._above(span.message.span_id).add(_usage_of(attributes))
         return bool(own)
 
     def close_turn(self, span: SpanRecord, turn: TurnSpan, *, is_subagent: bool) -> TurnSpan:
@@ -198,7 +200,6 @@ class Totals:
         return self._totals[key]
 
 
-def _usage_of(span: SpanRecord) -> Usage:
-    attributes = span.attributes
+def _usage_of(attributes: Attributes) -> Usage:
     tokens = attributes.integer(names.INPUT_TOKENS) or 0, attributes.integer(names.OUTPUT_TOKENS) or 0
     return Usage(*tokens, attributes.number(names.COST))
