@@ -326,7 +326,7 @@ def _make_span(call: OpenCall, parts: list[tuple[HeldFragment, SpanOrEvent]]) ->
     if call.brought & _MESSAGE:
         spans.gather_messages(span, [record for each, record in parts if each.fragment.brings & _MESSAGE])
     for each, record in parts:
-        if record is not span:
+        if record is not span and (record is not source or spans.has_content(record)):
             if each.fragment.brings & ~base.fragment.brings & _USAGE:
                 # Gemini CLI's span leaves out the cache and the reasoning, which its event has.
                 span.attributes.remove((*names.USAGE, names.COST_ESTIMATED))

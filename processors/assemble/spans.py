@@ -18,6 +18,7 @@ from .messages import Call, TurnSpan
 
 _OF_THE_EVENT = frozenset(("event.name", "event.timestamp", "event.sequence", names.OBSERVATIONS, names.NOTES))
 _CONTENT = frozenset(names.CONTENT)
+_LEFT_TO_FILL = (*names.CONTENT, names.NOTES)
 _NOT_COPIED = _OF_THE_EVENT | _CONTENT
 _CONVENTIONAL = ("gen_ai.", "agentcol.", "error.", names.USER_ID)
 _COST = (names.COST, names.COST_ESTIMATED)
@@ -47,6 +48,12 @@ def from_event(event: Record) -> SpanRecord:
     span.message.MergeFromString(mirror(Span, _leave_pairs_serialized)(attributes=pairs.values()).SerializeToString())
     attributes.note_added(pairs)
     return span
+
+
+def has_content(event: Record) -> bool:
+    """Whether `fill` has anything to add to the span that was made from this event."""
+    keys = event.attributes.keys()
+    return not (keys.isdisjoint(_LEFT_TO_FILL) and keys.isdisjoint(event.payloads or ()))
 
 
 def with_identity_of(record: Record) -> SpanRecord:
