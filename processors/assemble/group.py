@@ -24,6 +24,8 @@ MOST_REMEMBERED = 2048
 """Of each kind of thing that a group remembers. The oldest give way."""
 MOST_HELD = 1024
 """Of each kind of thing that a group holds back. Past this the oldest are emitted early."""
+LONGEST_TEXT = 64 * 1024
+"""Of a prompt or an answer that is stored with its group, and so with every request, until the turn's span leaves."""
 
 
 class Stored(msgspec.Struct, omit_defaults=True, eq=False):

@@ -10,13 +10,11 @@ from ...collector.model.attributes import Attributes
 from ...collector.model.records import SpanRecord
 from ...collector.model.times import MILLISECOND
 from .ancestry import Tree
-from .group import Group, Stored, remember
+from .group import LONGEST_TEXT, Group, Stored, remember
 from .messages import Call, Frozen, TurnSpan
 
 _MOST_TOKENS = 2**62
 _PARTS_OF_TOTALS = {*names.TOTALS.values()} - {names.TOTAL_INPUT_TOKENS, names.TOTAL_OUTPUT_TOKENS, names.TOTAL_COST}
-# An answer is stored with its group until the turn ends.
-_LONGEST_ANSWER = 64 * 1024
 _TOOL_CALL = re.compile(r'"type":\s*"tool_call"')
 # The conventions require a provider on a turn, also where no model call names one.
 _UNKNOWN_PROVIDER = "unknown"
@@ -125,7 +123,7 @@ class Totals:
         if total.last_ended is step and not self._group.is_trace:
             # Claude Code reports the reply on the model call alone (`claude-code/edit-content`).
             reply = attributes.text(names.OUTPUT_MESSAGES)
-            total.answer = reply if 0 < len(reply) <= _LONGEST_ANSWER and not _TOOL_CALL.search(reply) else ""
+            total.answer = reply if 0 < len(reply) <= LONGEST_TEXT and not _TOOL_CALL.search(reply) else ""
         return total
 
     def ends_on_model_call(self, span: SpanRecord) -> bool:

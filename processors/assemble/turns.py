@@ -13,12 +13,13 @@ from msgspec.structs import replace
 from ...collector.agents import names
 from ...collector.agents.facts import Kind, Part, Role
 from ...collector.agents.hashing import Key
+from ...collector.model.attributes import stringify
 from ...collector.model.records import SpanOrEvent, SpanRecord
 from ...collector.model.times import DAY, SECOND
 from . import spans
 from .ancestry import Tree
 from .calls import Calls
-from .group import MOST_HELD, Group, HeldSpan, Stored
+from .group import LONGEST_TEXT, MOST_HELD, Group, HeldSpan, Stored
 from .messages import Activity, Call, Finished, Owner, Place, SpanMeaning, TurnEnd, TurnEvent, TurnSpan, TurnStart
 from .turn import Event, KnownBy, Phase, Turn
 
@@ -28,6 +29,7 @@ FindSpanOfTurn: TypeAlias = Callable[[Key, int, int], TurnSpan | None]
 
 _TURNS_KEPT = 64
 _DELEGATIONS_KEPT = 64
+_MESSAGES_KEPT = 4
 # A bound on searches keeps a request with very many turns from costing its square.
 _TURNS_SEARCHED = 256
 # OpenClaw's transcript and trajectory put a turn's start at different steps of getting ready (`openclaw/*-tools`).
@@ -45,6 +47,8 @@ class TurnState(Stored):
     """The runtime's own spans of turns."""
     has_own_spans: bool = False
     """The runtime has sent a span in this group."""
+    messages: dict[bytes, dict[str, str]] = {}
+    """The prompts and answers that wait for the runtime's own span of their turn, by that span's id."""
 
 
 class Turns:
@@ -311,7 +315,8 @@ class Turns:
                 # With tracing on, Claude Code sends the prompt's event within its own span of the turn.
                 turn.span_id = message.span_id
                 turn.advance(Event.ROOT, self._group)
-                self._take_draft(turn)
+                if draft := self._take_draft(turn):
+                    self._keep_messages(turn, draft)
         elif start.role is Role.BUILDS and not message.trace_id:
             message.trace_id = turn.trace_id
 
@@ -327,6 +332,8 @@ class Turns:
     def _add_to_draft(self, turn: Turn, said: TurnStart | TurnEnd, event: SpanOrEvent) -> None:
         turn.stretch_to(said)
         if turn.deadline is None:
+            if said.role is Role.ADDS and not event.message.trace_id:
+                self._keep_messages(turn, event)
             return
         turn.needs_root |= said.role is Role.BUILDS
         if any(fact.kind is Kind.MODEL for fact in event.facts):
@@ -345,6 +352,15 @@ class Turns:
         if earlier is not None and earlier is not draft:
             spans.fill(draft, earlier, move_content=False)
         turn.draft = self._group.held.put(draft)
+
+    def _keep_messages(self, turn: Turn, record: SpanOrEvent) -> None:
+        """Claude Code's hooks have the prompt and the answer when its span lacks them (`claude-code/waiting.hooks`)."""
+        kept = self._state.messages
+        for key in (names.INPUT_MESSAGES, names.OUTPUT_MESSAGES):
+            if 0 < len(text := stringify(record.attributes.get(key))) <= LONGEST_TEXT:
+                kept.setdefault(turn.span_id, {})[key] = text
+        if len(kept) > _MESSAGES_KEPT:
+            del kept[next(iter(kept))]
 
     def _take_draft(self, turn: Turn) -> SpanRecord | None:
         slot, turn.draft = turn.draft, None
@@ -400,6 +416,7 @@ class Turns:
                 self._state.roots.append(root)
                 continue
             finished = self._group.held.take_finished(root)
+            finished.span.attributes.fill(self._state.messages.pop(root.span_id, {}))
             if turn is not None:
                 finished = _with_events(finished, root.meaning, turn)
                 finished = self._choose_root(finished, turn) if has_events and named is None else finished

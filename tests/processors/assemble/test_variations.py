@@ -171,3 +171,16 @@ def test_claude_code_s_spans_alone_show_a_loop_and_name_a_refused_tool():
     assert "repeating" in {record["agent.health.reason"] for record in spans_alone("claude-code/loop").health}
     approvals = spans_alone("claude-code/denied").of("tool_approval")
     assert [approval.name for approval in approvals] == ["tool_approval Bash", "tool_approval Write"]
+
+
+def test_a_runtime_s_own_span_of_a_turn_gets_the_prompt_and_the_answer_that_only_its_hooks_have():
+    def content(telemetry):
+        config = "processors: {normalize: {claude_code: {hook_content: true}}, identity: , assemble: }"
+        turns = replay(telemetry, path_of("claude-code/waiting.hooks"), config=config).of("invoke_agent")
+        return [(turn.get(names.INPUT_MESSAGES), turn.get(names.OUTPUT_MESSAGES)) for turn in turns]
+
+    withheld = rewritten(path_of("claude-code/waiting"), r'"key": "(user_prompt|prompt|response)"', '"key": "other"')
+    assert not any(names.INPUT_MESSAGES in span or names.OUTPUT_MESSAGES in span for span in replay(withheld).spans)
+    [(prompt, answer), *others] = content(withheld)
+    assert "Run the slow tests." in prompt and "One test fails." in answer
+    assert all(prompt for prompt, _ in others)
