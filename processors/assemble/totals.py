@@ -15,7 +15,7 @@ from .messages import Call, Frozen, TurnSpan
 
 _MOST_TOKENS = 2**62
 _PARTS_OF_TOTALS = {*names.TOTALS.values()} - {names.TOTAL_INPUT_TOKENS, names.TOTAL_OUTPUT_TOKENS, names.TOTAL_COST}
-_TOOL_CALL = re.compile(r'"type":\s*"tool_call"')
+_TOOL_CALL = re.compile(r'"type"\s*:\s*"tool_call"')
 # The conventions require a provider on a turn, also where no model call names one.
 _UNKNOWN_PROVIDER = "unknown"
 # A tool call may be reported before the model call that asked for it, so two model calls in a row prove nothing.
