@@ -64,14 +64,14 @@ def tool_definitions(value: Value) -> str | None:
     for item in as_list(value):
         source = as_object(from_json(item)) or {"name": item}
         tool = as_object(source.get("function")) or source
-        definition = {
-            "type": as_text(source.get("type")) or "function",
-            # A provider's built-in tool has only its type.
-            "name": as_text(tool.get("name")) or as_text(source.get("type")),
-            "description": as_text(tool.get("description")) or None,
-            "parameters": from_json(first(tool, *_SCHEMA_KEYS)),
-        }
-        definitions.append({key: field for key, field in definition.items() if field is not None})
+        kind = as_text(source.get("type"))
+        # A provider's built-in tool has only its type.
+        definition: dict[str, Value] = {"type": kind or "function", "name": as_text(tool.get("name")) or kind}
+        if description := as_text(tool.get("description")):
+            definition["description"] = description
+        if (parameters := from_json(first(tool, *_SCHEMA_KEYS))) is not None:
+            definition["parameters"] = parameters
+        definitions.append(definition)
     return to_json(definitions) if definitions else None
 
 
@@ -96,8 +96,9 @@ _FORMS: dict[str, tuple[msgspec.json.Decoder[Any], Callable[[Value, str], str | 
 
 
 def conform_content(attributes: Attributes) -> None:
+    keys = attributes.keys()
     for key, (decoder, convert) in _FORMS.items():
-        if key in attributes and not _fits(attributes.text(key), decoder):
+        if key in keys and not _fits(attributes.text(key), decoder):
             reasons = as_list(attributes.get(names.FINISH_REASONS))
             converted = convert(_structure(attributes.get(key)), as_text(reasons[0]) if reasons else "")
             if converted is None:
@@ -105,7 +106,7 @@ def conform_content(attributes: Attributes) -> None:
             else:
                 attributes[key] = converted
     for key in (names.TOOL_ARGUMENTS, names.TOOL_RESULT):
-        if key in attributes and not attributes.message(key).HasField("string_value"):
+        if key in keys and not attributes.message(key).HasField("string_value"):
             attributes[key] = as_payload(attributes.get(key)) or ""
 
 

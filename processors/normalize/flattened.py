@@ -27,5 +27,6 @@ def unflatten(attributes: Attributes, keys: Iterable[str], prefix: str) -> list[
 
 def numbered(value: Value) -> list[Value]:
     """The members of an unflattened object that are items of a list."""
-    members = as_object(value)
+    if not (members := as_object(value)):
+        return []
     return [members[key] for key in sorted(filter(str.isdecimal, members), key=lambda key: (len(key), key))]

@@ -19,7 +19,8 @@ class SessionRecord:
         self.key = adapter.key
         self.attributes = record.attributes
         self.thread = adapter.key(adapter.name, session) if session else None
-        self.attributes.update({names.CONVERSATION_ID: session})
+        if session:
+            self.attributes[names.CONVERSATION_ID] = session
 
     def add(self, kind: Kind, duration_ms: float | None = None, **fields: Any) -> Fact:
         """A fact that ends at the record's time."""

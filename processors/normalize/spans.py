@@ -98,7 +98,7 @@ def _as_amount(value: Value) -> Value:
 
 
 def _as_id(value: Value) -> Value:
-    return str(value) if isinstance(value, str | int) else None
+    return value if isinstance(value, str) else str(value) if isinstance(value, int) else None
 
 
 def _as_provider(value: Value) -> Value:
@@ -136,7 +136,7 @@ def conform_attributes(attributes: Attributes) -> None:
         typed = _TYPES[key](value)
         if typed is None:
             attributes.remove((key,))
-        elif type(typed) is not type(value) or typed != value:
+        elif typed is not value and (type(typed) is not type(value) or typed != value):
             attributes[key] = typed
     if "://" in (url := attributes.text("server.address")):  # As in ms-agent-framework/basic.
         set_server(attributes, url)
@@ -180,7 +180,8 @@ def infer_provider(attributes: Attributes) -> None:
 def complete_usage(attributes: Attributes, total: int | None) -> None:
     """For a source that passes on each provider's own counts: its total shows what they leave out."""
     attributes.rename(_RENAMED)
-    if total is not None:
+    # As a rule nothing is left out, and the other counts need not be read.
+    if total and total > (attributes.integer(names.INPUT_TOKENS) or 0) + (attributes.integer(names.OUTPUT_TOKENS) or 0):
         counts = {key: count for key in names.USAGE if (count := attributes.integer(key)) is not None}
         attributes.update(left_out(counts, total))
 

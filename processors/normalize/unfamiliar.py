@@ -5,7 +5,7 @@ A span is taken for a call only on two such signs, and what stands under a conve
 """
 
 from dataclasses import dataclass
-from enum import Enum, auto
+from enum import StrEnum, auto
 
 from ...collector.agents import names
 from ...collector.agents.names import Operation
@@ -18,7 +18,7 @@ from .values import as_text, unquoted, words_of
 _LONGEST_KEY = 128
 
 
-class Clue(Enum):
+class Clue(StrEnum):
     KIND = auto()
     MODEL = auto()
     TOOL = auto()
@@ -118,7 +118,7 @@ class Clues:
         return any(self.attributes.flag(key) for key in self.keys.get(Clue.ERROR, ()))
 
     def text(self, clue: Clue) -> str:
-        return next((text for key in self.keys.get(clue, ()) if (text := self._text(key))), "")
+        return next(filter(None, map(self._text, self.keys.get(clue, ()))), "")
 
     def holder(self, clue: Clue, operation: str) -> str:
         """The first key with content. A model call's span may also hold the tool call that it asked for."""
@@ -126,7 +126,8 @@ class Clues:
         return next((key for key in keys if as_number(self.attributes.get(key)) is None), "")
 
     def usage(self) -> dict[str, Value]:
-        counts = read_usage({key: self.attributes.get(key) for key in self.keys.get(Clue.COUNT, ())})
+        keys = self.keys.get(Clue.COUNT)
+        counts = read_usage({key: self.attributes.get(key) for key in keys}) if keys else {}
         for key in self.keys.get(Clue.USAGE, ()):
             counts = read_usage(self.attributes.get(key)) | counts
         return counts

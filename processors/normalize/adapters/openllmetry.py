@@ -63,8 +63,9 @@ class OpenLLMetry(GenAI):
 
     def translate(self, span: SpanRecord, arrival: Arrival) -> None:
         attributes = span.attributes
+        keys = attributes.keys()
         for old, new in _COPIED.items():
-            if old in attributes:
+            if old in keys:
                 attributes.fill({new: attributes.get(old)})
         self.discard(span, _STATE_COPIES if _INPUT in attributes else ())
         style = attributes.text(_KIND) or attributes.text(_REQUEST_TYPE)

@@ -56,9 +56,9 @@ class Pricing:
         """A cost that the runtime reported stays. One that it only estimated gives way to the user's price."""
         attributes = record.attributes
         reported.read_attributes(attributes)
-        if names.INPUT_TOKENS not in attributes and names.OUTPUT_TOKENS not in attributes:
-            return
         usage = _usage(attributes)
+        if names.INPUT_TOKENS not in usage and names.OUTPUT_TOKENS not in usage:
+            return
         has_cost = names.COST in attributes
         if has_cost and names.COST_ESTIMATED not in attributes:
             return

@@ -68,7 +68,9 @@ _RESPONSE = msgspec.json.Decoder(_Response)
 
 def read_attributes(attributes: Attributes) -> None:
     """Fill in the cost, the service tier and the counts that have rates of their own."""
-    _fill(attributes, {key: attributes.get(key) for key in _MEANINGS.among(attributes)})
+    known = attributes.keys()
+    if keys := [key for key in _MEANINGS.among(known) if _MEANINGS[key] not in known]:
+        _fill(attributes, {key: attributes.get(key) for key in keys})
 
 
 def read_response(attributes: Attributes, response: str) -> None:

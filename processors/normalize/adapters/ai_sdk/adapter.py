@@ -69,9 +69,10 @@ class AiSdk(Adapter):
 
 
 def _name(attributes: Attributes) -> None:
+    keys = attributes.keys()
     for key, sources in _IDENTITY.items():
         for source in sources:
-            if source in attributes:
+            if source in keys and key not in keys:
                 attributes.fill({key: attributes.get(source)})
 
 

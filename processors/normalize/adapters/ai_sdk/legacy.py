@@ -70,8 +70,9 @@ def translate(attributes: Attributes) -> None:
     if operation is None:
         return
     attributes[names.OPERATION] = operation
+    keys = attributes.keys()
     for source, key in _COPIED.items():
-        if source in attributes and key not in attributes:
+        if source in keys and key not in keys:
             attributes[key] = attributes.get(source)
     if operation is Operation.CHAT:
         usage.complete(attributes)
@@ -86,7 +87,7 @@ def move_content(span: SpanRecord, adapter: Adapter) -> None:
     attributes = span.attributes
 
     def take(key: str) -> Value:
-        return adapter.take(span, key, PAYLOADS[key]) if key in attributes else None
+        return adapter.take(span, key, PAYLOADS[key])
 
     operation = attributes.text(names.OPERATION)
     if operation == Operation.EXECUTE_TOOL:

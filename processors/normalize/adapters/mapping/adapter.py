@@ -116,7 +116,8 @@ class Mapped(Adapter):
         operation = rule.operation or record.attributes.text(names.OPERATION)
         self._move_content(plan, subject, record, operation, prefix)
         record.attributes.update(own)
-        _write(record.attributes, values, operation)
+        if values:
+            _write(record.attributes, values, operation)
         record.source = self.source
         if rule.operation == "housekeeping":
             set_apart(record)
@@ -182,8 +183,9 @@ class Mapped(Adapter):
             prefix + key if key else BODY: payload for payload, each in plan.content.items() for key in each.among(keys)
         }
         declare_payloads(record, others | holders if self.config.keep_original else others)
-        attributes.remove([prefix + key for key in plan.remove.among(keys)])
-        if not self.config.keep_original:
+        if unwanted := plan.remove.among(keys):
+            attributes.remove([prefix + key for key in unwanted])
+        if holders and not self.config.keep_original:
             attributes.remove(holders)
             if isinstance(record, SpanRecord):
                 for event in record.message.events:

@@ -3,7 +3,9 @@
 import re
 from collections.abc import Mapping, Sequence
 from functools import cache
-from typing import NamedTuple, TypeAlias
+from typing import TypeAlias
+
+import msgspec
 
 from .....collector.model.attributes import Attributes, Value, from_json
 from ...values import as_list, as_object
@@ -40,7 +42,7 @@ def first_keys(path: str) -> tuple[str, ...]:
     return () if path.startswith("$") else tuple(key for key, _ in _splits(steps_of(path)))
 
 
-class Found(NamedTuple):
+class Found(msgspec.Struct):
     value: Value
     holder: str
     """The attribute or member that the path began with."""

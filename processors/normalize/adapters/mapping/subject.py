@@ -27,10 +27,11 @@ class Subject:
     def find(self, path: str) -> Found | None:
         record = self._record
         if isinstance(record, Record) and (keys := first_keys(path)):
-            # The usual cases take no walk: the path is a key with a text, or leads nowhere.
-            if text := record.attributes.text(path):
-                return Found(text, path)
-            if record.attributes.keys().isdisjoint(keys) and record.resource.attributes.keys().isdisjoint(keys):
+            # The usual cases take no walk: the path is a key, or leads nowhere.
+            attributes = record.attributes
+            if (value := attributes.get(path)) is not None:
+                return Found(value, path)
+            if attributes.keys().isdisjoint(keys) and record.resource.attributes.keys().isdisjoint(keys):
                 return None
         steps = steps_of(path)
         if steps[0] == "$events" and isinstance(record, SpanRecord):

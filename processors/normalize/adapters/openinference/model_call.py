@@ -55,7 +55,8 @@ _RESPONSE = msgspec.json.Decoder(_Response)
 
 def read_facts(attributes: Attributes, parameters: Mapping[str, Value]) -> None:
     """All but the content."""
-    attributes.fill({new: attributes.get(old) for old, new in _COPIED.items() if old in attributes})
+    attributes.fill(_copied(attributes))
+    response = attributes.text("output.value")
     attributes.fill(read_settings(parameters))
     model = attributes.text("llm.model_name") or attributes.text("embedding.model_name")
     attributes.fill(
@@ -63,16 +64,16 @@ def read_facts(attributes: Attributes, parameters: Mapping[str, Value]) -> None:
             names.PROVIDER: attributes.text("llm.provider") or attributes.text("llm.system"),
             names.REQUEST_MODEL: model,
             names.RESPONSE_MODEL: model if names.INPUT_TOKENS in attributes else None,
-            names.RESPONSE_ID: _response_id(attributes.text("output.value")),
+            names.RESPONSE_ID: _response_id(response),
         }
     )
-    read_response(attributes, attributes.text("output.value"))
+    read_response(attributes, response)
     complete_usage(attributes, attributes.integer("llm.token_count.total"))
 
 
 def read_totals(attributes: Attributes) -> None:
     """Of a span that is no model call. It may be all that reports the calls within it."""
-    if usage := {new: attributes.get(old) for old, new in _COPIED.items() if old in attributes}:
+    if usage := _copied(attributes):
         attributes.fill({**usage, names.REQUEST_MODEL: attributes.text("llm.model_name")})
 
 
@@ -100,6 +101,11 @@ def shown(attributes: Attributes, key: str) -> Value:
     """A value, unless the instrumentation was told to hide it."""
     value = attributes.get(key)
     return None if value == HIDDEN else value
+
+
+def _copied(attributes: Attributes) -> dict[str, Value]:
+    keys = attributes.keys()
+    return {new: attributes.get(old) for old, new in _COPIED.items() if old in keys}
 
 
 def _response_id(text: str) -> str | None:
