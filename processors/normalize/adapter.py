@@ -18,7 +18,7 @@ NAME = "$name"
 
 
 class BadRecordError(Exception):
-    """Bad input. The sender is told the message, so it names the field and quotes no value."""
+    """Bad input. The sender gets the message, so it names the field and quotes no value."""
 
 
 class Arrival:
@@ -27,7 +27,7 @@ class Arrival:
     def __init__(self, batch: Batch) -> None:
         self.batch = batch
         self.not_understood: list[Record] = []
-        """Records that an adapter took for an agent's, but could not tell the meaning of."""
+        """Records that an adapter took for an agent's, but could not read."""
         self.original: bytes | None = None
         """The OTLP record that is being normalized, serialized as it came."""
         self.resource_texts: dict[Resource, Texts] = {}
@@ -60,7 +60,7 @@ class Adapter:
     known_by: frozenset[str] = frozenset()
     """The attributes that `may_know` looks at. `$name` is the name of the span or event."""
     reads_lines: bool = True
-    """Whether `read` should be asked about JSON values."""
+    """Set it to false where `read` is overridden but would know no JSON value."""
     content_advice: ClassVar[str] = ""
     """How to make the runtime send messages and tool content: a sentence, with settings in `backticks`."""
     missing_parts: ClassVar[Mapping[str, str]] = {}
@@ -92,7 +92,7 @@ class Adapter:
         return True
 
     def recognizes(self, record: Record) -> bool:
-        """Whether an OTLP record is this runtime's, told from the record alone."""
+        """Whether an OTLP record is this runtime's, judged by the record alone."""
         return False
 
     def normalize(self, record: Record, arrival: Arrival) -> None:
@@ -120,9 +120,22 @@ class Adapter:
         return attributes.get(key)
 
 
+def name_of(record: Record) -> str:
+    """Older SDKs have no field for an event's name, and put it in an attribute."""
+    if isinstance(record, EventRecord):
+        return record.message.event_name or record.attributes.text("event.name")
+    return record.message.name
+
+
 def declare_payloads(record: Record, payloads: Mapping[str, Payload]) -> None:
     """Say which of the source's own keys may hold content, so that `redact` can remove every copy."""
     record.payloads = {**record.payloads, **payloads} if record.payloads else {**payloads}
+
+
+def declare_if_any(record: Record, payloads: Mapping[str, Payload]) -> None:
+    """The same for attributes that most records lack. Every later processor has less to do for those."""
+    if not record.attributes.keys().isdisjoint(payloads):
+        declare_payloads(record, payloads)
 
 
 def required(field: str, value: Value, read: Callable[[Value], T]) -> T:

@@ -5,8 +5,7 @@ from functools import lru_cache
 
 from ...collector.model.attributes import Attributes
 from ...collector.model.records import Record
-from .adapter import NAME, Adapter, Arrival, Texts
-from .adapters.mapping.subject import name_of
+from .adapter import NAME, Adapter, Arrival, Texts, name_of
 
 _LONGEST_CACHED = 256
 

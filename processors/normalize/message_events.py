@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping
 
 from ...collector.agents import names
 from ...collector.agents.names import Operation
-from ...collector.model.attributes import Attributes, Value, from_json, read_value
+from ...collector.model.attributes import Attributes, Value, from_json
 from ...collector.model.records import SpanRecord
 from . import messages
 from .values import as_list, as_object, as_payload, dig, first
@@ -73,7 +73,7 @@ def tool_result(value: Value) -> str | None:
 
 def _body(attributes: Attributes) -> Mapping[str, Value]:
     whole = as_object(attributes.json("gen_ai.event.content"))
-    return whole or {key: read_value(attributes.message(key)) for key in attributes}
+    return whole or dict(attributes.items())
 
 
 def _blocks(value: Value) -> Value:

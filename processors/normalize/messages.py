@@ -123,8 +123,8 @@ def _role(given: Value, parts: list[Fields], default: str) -> str:
     return default if _types(parts).isdisjoint(("tool_call", "reasoning")) else "assistant"
 
 
-def _types(parts: list[Fields]) -> set[Value]:
-    return {part["type"] for part in parts}
+def _types(parts: list[Fields]) -> set[str]:
+    return {str(part["type"]) for part in parts}
 
 
 def _part(value: Value) -> Fields:

@@ -13,10 +13,12 @@ from .adapters.langchain import take_interrupt
 from .config import NormalizeConfig
 from .cost.pricing import Pricing
 from .dispatch import Dispatch
-from .unknown import Unknown, may_be_an_agents
+from .not_understood import OTHERS, NotUnderstood, may_be_an_agents
 
 # What another agentcol wrote stands under the runtime's resource, and is not the runtime's.
 _OWN_SCOPES = ("agentcol.findings", "agentcol.health", "agentcol.metrics")
+_MOST_LABELS = 100
+_LONGEST_LABEL = 64
 _UNKNOWN_FORMAT = "neither OTLP nor an event that agentcol knows; a plain event is an object with `type` and `agent`"
 
 
@@ -32,9 +34,10 @@ class Normalize(Processor[NormalizeConfig]):
         classes: list[type[Adapter]] = [point.load() for _, point in sorted(available(Group.ADAPTERS).items())]
         adapters = [adapter for each in classes for adapter in each.instances(config, context.hasher)]
         self._adapters = sorted(adapters, key=lambda adapter: -adapter.priority)
+        self._labels = {adapter.name for adapter in adapters}
         self._dispatch = Dispatch(self._adapters)
         self._readers = [adapter for adapter in self._adapters if adapter.reads_lines and _can_read(adapter)]
-        self._unknown = Unknown(context.id, context.stats)
+        self._not_understood = NotUnderstood(context.id, context.stats)
         self._pricing = Pricing(config.prices)
 
     def process(self, batch: Batch, step: Step) -> None:
@@ -47,7 +50,7 @@ class Normalize(Processor[NormalizeConfig]):
         if batch.spans:
             self._arrange(arrival)
         if arrival.not_understood:
-            self._unknown.count(arrival.not_understood)
+            self._not_understood.count(arrival.not_understood)
         self._count(batch)
 
     def _normalize(self, record: Record, arrival: Arrival) -> None:
@@ -71,6 +74,7 @@ class Normalize(Processor[NormalizeConfig]):
             self._report(adapter, error)
             if arrival.original is not None:
                 record.restore(arrival.original)
+                record.source = ""
 
     def _read_all(self, arrival: Arrival) -> None:
         batch = arrival.batch
@@ -113,21 +117,19 @@ class Normalize(Processor[NormalizeConfig]):
                 self._report(adapter, error)
 
     def _finish(self, record: Record, adapter: Adapter) -> None:
-        facts = record.facts
         record.source = record.source or adapter.source
-        for fact in facts:
+        for fact in record.facts:
             if fact.kind is Kind.MODEL:
                 self._pricing.add_cost(record)
                 break
-        else:
-            if facts and facts[0].kind is Kind.TURN and not facts[0].forwarded:
+            if fact.kind is Kind.TURN and not fact.forwarded:
                 self._pricing.add_total_cost(record)
         if isinstance(record, MetricRecord):
             return
         if names.SOURCE not in (attributes := record.attributes):
             attributes[names.SOURCE] = record.source
-        if not facts:
-            facts.append(Fact(Kind.CONTACT, record.time))
+        if not record.facts:
+            record.facts.append(Fact(Kind.CONTACT, record.time))
 
     def _count(self, batch: Batch) -> None:
         counts: dict[str, int] = {}
@@ -135,7 +137,13 @@ class Normalize(Processor[NormalizeConfig]):
             counts[record.source] = counts.get(record.source, 0) + 1
         for source, count in counts.items():
             if source:
-                self.context.stats.count(Stat.RECOGNIZED, count, source=source.partition("/")[0])
+                self.context.stats.count(Stat.RECOGNIZED, count, source=self._label(source.partition("/")[0]))
+
+    def _label(self, runtime: str) -> str:
+        """An imported transcript's runtime is whatever its sender says, and each label is a counter that stays."""
+        if runtime not in self._labels and len(self._labels) < _MOST_LABELS and len(runtime) <= _LONGEST_LABEL:
+            self._labels.add(runtime)
+        return runtime if runtime in self._labels else OTHERS
 
     def _report(self, adapter: Adapter, error: Exception) -> None:
         self.context.stats.count(Stat.ADAPTER_FAILURES, source=adapter.name)

@@ -1,4 +1,4 @@
-"""For runtimes whose records name their session: that is the conversation, and the thread in which facts join."""
+"""For runtimes whose records name their session: that is the conversation, and the group in which facts join."""
 
 from typing import Any
 
@@ -43,5 +43,5 @@ class SessionRecord:
 
 
 def set_apart(record: Record) -> None:
-    """Say that a record is the runtime's own housekeeping, and tells of no run."""
+    """Say that a record is the runtime's own housekeeping, and belongs to no run."""
     record.facts.append(Fact(Kind.HOUSEKEEPING, record.time))

@@ -171,7 +171,7 @@ def _move_usage(attributes: Attributes) -> None:
 
 
 def infer_provider(attributes: Attributes) -> None:
-    """The conventions require a provider. Where a source names none, the form of the model's id may tell."""
+    """The conventions require a provider. Where a source names none, the form of the model's id may show it."""
     if names.PROVIDER not in attributes and "gen_ai.system" not in attributes:
         model = attributes.text(names.REQUEST_MODEL) or attributes.text(names.RESPONSE_MODEL)
         attributes.fill({names.PROVIDER: next((name for name, form in _MODEL_IDS.items() if form.match(model)), None)})

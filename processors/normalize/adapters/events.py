@@ -13,9 +13,9 @@ from ....collector.model.attributes import Attributes, Value
 from ....collector.model.records import EventRecord, Payload, RawRecord, Record
 from ....collector.model.times import MILLISECOND, parse_time
 from .. import messages
-from ..adapter import Adapter, Arrival, BadRecordError, declare_payloads, required
-from ..readers import read_amount, read_count, read_due, read_flag, read_name, read_number
+from ..adapter import Adapter, Arrival, BadRecordError, declare_if_any, name_of, required
 from ..spans import hash_payloads
+from ..user_fields import read_amount, read_count, read_due, read_flag, read_name, read_number
 from ..values import as_object, as_payload
 
 T = TypeVar("T")
@@ -99,7 +99,7 @@ class Events(Adapter):
     def recognizes(self, record: Record) -> bool:
         if not isinstance(record, EventRecord):
             return False
-        name = _event_name(record)
+        name = name_of(record)
         if not name.startswith(_PREFIX) or name == names.HEALTH_EVENT:
             return False
         # Other programs have events under `agent.` too: one of an unknown type must say whose it is.
@@ -109,7 +109,7 @@ class Events(Adapter):
     def normalize(self, record: Record, arrival: Arrival) -> None:
         if not isinstance(record, EventRecord):
             return
-        attributes, kind = record.attributes, _event_name(record).removeprefix(_PREFIX)
+        attributes, kind = record.attributes, name_of(record).removeprefix(_PREFIX)
         fields = {key.removeprefix(_PREFIX): attributes.get(key) for key in attributes if key.startswith(_PREFIX)}
         if not self.config.keep_original:
             attributes.remove([_PREFIX + field for field in _CONTENT.get(kind, ())])
@@ -130,8 +130,7 @@ class Events(Adapter):
                 read_signal(fact, attributes)
             event.facts.append(fact)
             failed = fact.failed
-        if not attributes.keys().isdisjoint(_PAYLOADS):
-            declare_payloads(event, _PAYLOADS)
+        declare_if_any(event, _PAYLOADS)
         if not event.message.severity_number:
             event.message.severity_number = SEVERITY_NUMBER_ERROR if failed else SEVERITY_NUMBER_INFO
 
@@ -176,10 +175,6 @@ def read_signal(fact: Fact, attributes: Attributes) -> Fact:
     elif kind is Kind.WAIT:
         fact.due = _optional("due", attributes.get("agent.due"), lambda value: read_due(value, fact.time))
     return fact
-
-
-def _event_name(event: EventRecord) -> str:
-    return event.message.event_name or event.attributes.text("event.name")
 
 
 def _copy(fields: Fields, targets: Targets, attributes: Attributes) -> None:

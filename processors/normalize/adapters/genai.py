@@ -9,14 +9,14 @@ from ....collector.agents.names import Operation
 from ....collector.model.attributes import Value, from_json, read_value
 from ....collector.model.records import EventRecord, Payload, Record, SpanRecord
 from .. import message_events
-from ..adapter import Adapter, Arrival, declare_payloads
+from ..adapter import Adapter, Arrival, declare_payloads, name_of
+from ..clues import OTHER_CONVENTIONS, Clue, Clues, operation_named
 from ..cost import reported
 from ..exchange import read_request, read_response
 from ..key_cache import KeyCache
 from ..message_events import CHOICE, DETAILS, ROLES
 from ..sessions import set_apart
 from ..spans import complete_usage, conform, conform_attributes, describe, infer_provider
-from ..unfamiliar import OTHER_CONVENTIONS, Clue, Clues, operation_named
 from ..values import as_object, as_text, words_of
 
 # Libraries get stacked, so a span of one dialect may hold another's content. These are prefixes of keys.
@@ -84,7 +84,7 @@ class GenAI(Adapter):
 
     def recognizes(self, record: Record) -> bool:
         if isinstance(record, EventRecord):
-            name = _event_name(record)
+            name = name_of(record)
             return name in ROLES or name in (CHOICE, DETAILS)
         if not isinstance(record, SpanRecord):
             return False
@@ -105,7 +105,7 @@ class GenAI(Adapter):
             if is_older_style and record.scope.name.startswith(_SENDS_MESSAGE_EVENTS):
                 await_messages(record, fact)
         elif isinstance(record, EventRecord):
-            name = _event_name(record)
+            name = name_of(record)
             if name == DETAILS:
                 self._details(record)
             else:
@@ -246,7 +246,3 @@ def _is_model_call(span: SpanRecord) -> bool:
     is_named = any(operation_named(word) in names.MODEL_OPERATIONS for word in words_of(message.name[:128]))
     is_attempt = is_named or message.kind == message.SPAN_KIND_CLIENT or has_failed(span)
     return is_attempt and not keys.isdisjoint(_PROVIDERS) and keys.isdisjoint(OTHER_CONVENTIONS)
-
-
-def _event_name(event: EventRecord) -> str:
-    return event.message.event_name or event.attributes.text("event.name")

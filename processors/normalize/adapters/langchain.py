@@ -23,9 +23,9 @@ def take_interrupt(record: SpanRecord) -> Fact | None:
         return None
     span = record.message
     exceptions = [event for event in span.events if event.name == "exception"]
-    told = [Attributes(event.attributes) for event in exceptions]
+    raised = [Attributes(event.attributes) for event in exceptions]
     # LangSmith gives every exception the type `Exception`, and its repr as the message (`langsmith/basic`).
-    types = [each.text(key).partition("(")[0] for each in told for key in ("exception.type", "exception.message")]
+    types = [each.text(key).partition("(")[0] for each in raised for key in ("exception.type", "exception.message")]
     types += (record.attributes.text(names.ERROR_TYPE), span.status.message.partition("(")[0])
     if not any(each.rpartition(".")[2] in _INTERRUPTS for each in types):
         return None

@@ -1,4 +1,4 @@
-"""What another agentcol has normalized. It stays as it is, and `assemble` is told what kind of record each is."""
+"""What another agentcol has normalized. It stays as it is, and gets a fact that says what kind of record it is."""
 
 from ....collector.agents import names
 from ....collector.agents.facts import Fact, Kind

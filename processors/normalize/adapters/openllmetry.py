@@ -7,12 +7,12 @@ from ....collector.model.attributes import Value, from_json, to_json
 from ....collector.model.records import Record, SpanRecord
 from .. import messages
 from ..adapter import Arrival
+from ..clues import operation_named
 from ..content import tool_definitions
 from ..exchange import unwrapped_call
 from ..flattened import numbered, unflatten
 from ..key_cache import prefixed
 from ..spans import complete_usage, set_server
-from ..unfamiliar import operation_named
 from ..values import as_list, as_object, as_payload, as_text, first
 from . import langchain
 from .genai import GenAI

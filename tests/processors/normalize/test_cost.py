@@ -68,6 +68,13 @@ def test_the_sum_is_the_library_s_for_every_model_that_is_priced_by_tokens(input
     assert compared > 500
 
 
+def test_published_prices_change_only_on_the_minute():
+    """The table looks a price up once for each minute."""
+    listed = (model.prices for provider in providers for model in provider.models if isinstance(model.prices, list))
+    hours = [each.constraint for prices in listed for each in prices if hasattr(each.constraint, "start_time")]
+    assert {time.second for each in hours for time in (each.start_time, each.end_time)} == {0}
+
+
 @pytest.mark.parametrize(
     ("model", "provider", "seller"),
     [

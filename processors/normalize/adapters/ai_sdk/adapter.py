@@ -4,7 +4,7 @@ from .....collector.agents.facts import Fact, Kind
 from .....collector.agents.names import Operation
 from .....collector.model.attributes import Attributes
 from .....collector.model.records import Record, SpanRecord
-from ...adapter import Adapter, Arrival, declare_payloads
+from ...adapter import Adapter, Arrival, declare_if_any
 from ...key_cache import prefixed
 from ...spans import conform, describe
 from . import approvals, endings, legacy
@@ -38,6 +38,7 @@ class AiSdk(Adapter):
         if not isinstance(record, SpanRecord):
             return
         attributes = record.attributes
+        declare_if_any(record, legacy.PAYLOADS)
         _name(attributes)
         is_legacy = legacy.OPERATION_ID in attributes
         if is_legacy:
@@ -53,8 +54,6 @@ class AiSdk(Adapter):
         if is_legacy:
             # What is made here is conventional, so `conform` need not read it again.
             legacy.move_content(record, self)
-        if not attributes.keys().isdisjoint(legacy.PAYLOADS):
-            declare_payloads(record, legacy.PAYLOADS)
         fact = describe(record, self.key)
         if fact.kind is Kind.TURN:
             self._describe_turn(record, fact)

@@ -1,1 +1,1 @@
-"""Claude Code: its log events, its spans, and its hooks. One call may be told by all three."""
+"""Claude Code: its log events, its spans, and its hooks. One call may be reported by all three."""

@@ -41,6 +41,6 @@ class ClaudeCode(Adapter):
 
 
 def _remove_check_output(record: Record) -> None:
-    """What it was told at `Stop` is in each later request, which it reports under `OTEL_LOG_RAW_API_BODIES`."""
+    """The answer to its `Stop` hook is in each later request, which it reports under `OTEL_LOG_RAW_API_BODIES`."""
     texts = {key: value for key, value in record.attributes.items() if isinstance(value, str) and MARK in value}
     record.attributes.update({key: without_check_output(text) for key, text in texts.items()})

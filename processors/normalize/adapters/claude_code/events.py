@@ -10,11 +10,11 @@ from .....collector.agents import names
 from .....collector.agents.facts import Decision, Fact, Kind, Part, Role
 from .....collector.model.records import EventRecord, Payload
 from ... import messages
-from ...adapter import Adapter, declare_payloads
+from ...adapter import Adapter, declare_if_any
 from ...content import tool_definitions
 from ...spans import hash_payloads
 from ...values import as_object, as_payload, as_text
-from .session import SUBAGENT_TOOLS, WITHHELD, Session, denied_arguments, was_asked
+from .session import SUBAGENT_TOOLS, WITHHELD, ClaudeCodeRecord, denied_arguments, was_asked
 
 _PAYLOADS = {
     "body": Payload.MESSAGES,
@@ -24,7 +24,7 @@ _PAYLOADS = {
 }
 
 
-class Event(Session):
+class Event(ClaudeCodeRecord):
     def __init__(self, record: EventRecord, adapter: Adapter) -> None:
         text = record.attributes.text
         super().__init__(record, adapter, text("session.id"), text("prompt.id"), text("agent_id"))
@@ -34,8 +34,7 @@ class Event(Session):
         name = self.attributes.text("event.name") or self.record.message.body.string_value.removeprefix("claude_code.")
         if describe := _EVENTS.get(name):
             describe(self)
-        if not self.attributes.keys().isdisjoint(_PAYLOADS):
-            declare_payloads(self.record, _PAYLOADS)
+        declare_if_any(self.record, _PAYLOADS)
         if not self.record.facts:
             self.add(Kind.CONTACT)
         elif (sequence := self.attributes.get("event.sequence")) is not None:

@@ -7,7 +7,7 @@ from typing import Any
 from .....collector.launch.client import Connection
 from .....collector.plugins.replies import LONGEST_WAIT_SECONDS
 
-# `PreToolUse` would delay each call and tell nothing new.
+# `PreToolUse` would delay each call and report nothing new.
 EVENTS = (
     "UserPromptSubmit",
     "PermissionRequest",

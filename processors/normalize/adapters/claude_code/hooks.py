@@ -13,9 +13,9 @@ from .....collector.model.attributes import Value
 from .....collector.model.records import RawRecord, Record, ReturnAddress
 from .....collector.model.times import parse_time
 from ... import messages
-from ...adapter import Adapter, Arrival, BadRecordError
+from ...adapter import Adapter, Arrival, BadRecordError, required
 from ...values import as_count, as_list, as_object, as_payload, as_text
-from .session import BYPASS_MODE, SERVICE, Session
+from .session import BYPASS_MODE, SERVICE, ClaudeCodeRecord
 
 # Fields that hold names and ids, and never what a person or the model wrote.
 _STRUCTURE = {
@@ -42,16 +42,13 @@ def read_hook(raw: RawRecord, adapter: Adapter, arrival: Arrival) -> list[Record
         return None
     if not as_text(payload.get("session_id")):
         raise BadRecordError("`session_id` is missing")
-    try:
-        time = raw.arrived if payload is value else parse_time(value["received_unix_nano"])
-    except ValueError as error:
-        raise BadRecordError(f"`received_unix_nano`: {error}") from None
+    time = raw.arrived if payload is value else required("received_unix_nano", value["received_unix_nano"], parse_time)
     event = arrival.new_event(f"claude_code.hook.{name}", time, raw, service=SERVICE, scope="agentcol.hooks")
     _Hook(event, payload, adapter, raw.return_address if payload is value else None).normalize(name)
     return [event]
 
 
-class _Hook(Session):
+class _Hook(ClaudeCodeRecord):
     def __init__(
         self, record: Record, payload: Mapping[str, Value], adapter: Adapter, return_address: ReturnAddress | None
     ) -> None:
@@ -113,7 +110,7 @@ class _Hook(Session):
         if self.text("permission_mode") == BYPASS_MODE:
             self.attributes[names.PERMISSIONS_BYPASSED] = True
         if call_id := self.text("tool_use_id"):
-            # It builds a span only if no telemetry tells of the call.
+            # It builds a span only if no telemetry reports the call.
             fact = self.add_in_turn(Kind.TOOL, Role.BUILDS, as_count(self.payload.get("duration_ms")))
             fact.keys, fact.brings, fact.awaits, fact.failed = (self.key(call_id),), Part.OUTPUT, Part.REPORT, failed
             # Telemetry leaves every few seconds, by when a fast loop may have run its course.

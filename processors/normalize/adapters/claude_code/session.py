@@ -20,7 +20,7 @@ _OWN_WORK = ("sdk", "repl_main_thread", "main", "agent")
 _PROVIDERS = {"bedrock": "aws.bedrock", "vertex": "gcp.vertex_ai", "foundry": "azure.ai.inference"}
 
 
-class Session:
+class ClaudeCodeRecord:
     """Makes the facts of one event, span or hook."""
 
     def __init__(self, record: Record, adapter: Adapter, session: str, prompt: str, subagent: str) -> None:
@@ -101,7 +101,7 @@ class Session:
 
 
 def denied_arguments(detail: Callable[[str], Value]) -> str | None:
-    """A denied call has no `tool_result` event with its input. Only its command or its file is told (`denied`)."""
+    """A denied call has no `tool_result` event with its input. Only its command or its file is sent (`denied`)."""
     known = {"command": detail("full_command"), "file_path": detail("file_path")}
     return to_json(found) if (found := {key: value for key, value in known.items() if value}) else None
 

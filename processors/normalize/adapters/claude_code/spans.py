@@ -13,7 +13,7 @@ from ... import messages
 from ...adapter import Adapter, Arrival, declare_payloads
 from ...spans import conform, hash_payloads
 from ...values import as_list, as_payload, as_text
-from .session import SUBAGENT_TOOLS, WITHHELD, Session, denied_arguments, was_asked
+from .session import SUBAGENT_TOOLS, WITHHELD, ClaudeCodeRecord, denied_arguments, was_asked
 
 _OUTPUTS = ("content", "output", "diff")
 _PAYLOADS = {
@@ -22,7 +22,7 @@ _PAYLOADS = {
 }
 
 
-class NativeSpan(Session):
+class NativeSpan(ClaudeCodeRecord):
     def __init__(self, record: SpanRecord, adapter: Adapter, arrival: Arrival) -> None:
         self.span = record
         self.arrival = arrival

@@ -12,7 +12,7 @@ from .....collector.model.attributes import Value, stringify
 from .....collector.model.records import EventRecord, Payload, RawRecord
 from .....collector.model.times import LATEST_TIME, MILLISECOND, MINUTE, parse_time
 from ...adapter import Adapter, Arrival, declare_payloads, required
-from ...readers import read_name
+from ...user_fields import read_name
 from ...values import as_count, as_object, as_text, first
 from .catalogue import Job, Move, Row, row_of
 from .spans import PREFIX, instance_key

@@ -134,7 +134,7 @@ class Mapped(Adapter):
     def _values(
         self, sources: dict[str, Source], reader: Callable[[str, Source], Reader], subject: Subject
     ) -> dict[str, Any]:
-        """A user can mend a mapping, so is told of a value that does not fit. A built-in runtime's span goes on."""
+        """A value that does not fit rejects the record under a user's mapping. A built-in one leaves it out."""
         values: dict[str, Any] = {}
         for name, source in sources.items():
             try:
@@ -167,7 +167,7 @@ class Mapped(Adapter):
                 await_messages(span, fact)
 
     def _move_content(self, plan: Plan, subject: Subject, record: Record, operation: str, prefix: str) -> None:
-        """What holds a field of content goes with it, or `redact` is told that a copy stays."""
+        """Remove the attributes that content was read from, and declare to `redact` any copy that stays."""
         attributes = record.attributes
         holders = {
             (prefix + found.holder if found.holder else BODY): (

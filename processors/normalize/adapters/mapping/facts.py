@@ -1,4 +1,4 @@
-"""What a mapped log event or line tells `assemble` and `health`."""
+"""The facts of a mapped log event or line."""
 
 from collections.abc import Callable
 from typing import Any

@@ -12,7 +12,7 @@ from .....collector.model.records import Payload
 from .....collector.model.times import parse_duration, parse_time
 from ...adapter import BadRecordError
 from ...content import tool_definitions
-from ...readers import read_amount, read_count, read_flag, read_name, read_number
+from ...user_fields import read_amount, read_count, read_flag, read_name, read_number
 from ...values import as_payload, unquoted
 from .config import Source
 from .subject import Subject

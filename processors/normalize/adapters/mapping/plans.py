@@ -7,10 +7,10 @@ from fnmatch import translate
 from functools import lru_cache
 
 from .....collector.model.records import EventRecord, Payload, RawRecord, Record, SpanRecord
-from ...adapter import NAME
+from ...adapter import NAME, name_of
 from .config import COMMON, FIELDS_OF, Form, Rule, RuntimeMapping, Source, as_source
 from .paths import first_keys
-from .subject import BODY, Condition, Subject, name_of
+from .subject import BODY, Condition, Subject
 
 _LONGEST_CACHED_NAME = 256
 

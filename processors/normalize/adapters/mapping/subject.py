@@ -5,6 +5,7 @@ from typing import TypeAlias
 
 from .....collector.model.attributes import Attributes, Value, read_value, stringify
 from .....collector.model.records import EventRecord, RawRecord, Record, SpanRecord
+from ...adapter import name_of
 from ...values import as_object
 from .paths import Found, Walker, first_keys, steps_of
 
@@ -61,9 +62,3 @@ class Subject:
                 return read_value(log.body)
             case _:
                 return None
-
-
-def name_of(record: Record) -> str:
-    if isinstance(record, EventRecord):
-        return record.message.event_name or record.attributes.text("event.name")
-    return record.message.name

@@ -14,7 +14,7 @@ from .....collector.model.attributes import Value, as_number
 from .....collector.model.records import RawRecord, Record
 from .....collector.model.times import parse_time
 from ... import messages
-from ...adapter import Adapter, Arrival, BadRecordError
+from ...adapter import Adapter, Arrival, required
 from ...sessions import SessionRecord
 from ...spans import conform_attributes, hash_payloads
 from ...values import as_count, as_list, as_object, as_payload, as_text, dig
@@ -28,10 +28,7 @@ _AWAITS_APPROVAL = "approval-pending"
 
 
 def time_of(line: Line, field: str) -> int:
-    try:
-        return parse_time(line.get(field))
-    except ValueError as error:
-        raise BadRecordError(f"`{field}`: {error}") from None
+    return required(field, line.get(field), parse_time)
 
 
 def time_within(message: Line, otherwise: int) -> int:

@@ -46,12 +46,12 @@ def normalize_span(span: SpanRecord, adapter: Adapter) -> None:
     conform(span)
     fact = describe(span, adapter.key)
     fact.two_feeds = True
-    if operation is not Operation.INVOKE_AGENT:
-        # No report comes in its trace. The wait lets the run logs, which know more of the call, be counted first.
-        fact.awaits = Part.REPORT
     if operation is Operation.INVOKE_AGENT:
         fact.outcome_implied, fact.inferred = True, outcome == "aborted"
-    elif operation is Operation.EXECUTE_TOOL and fact.failed:
+        return
+    # No report comes in its trace. The wait lets the run logs, which know more of the call, be counted first.
+    fact.awaits = Part.REPORT
+    if operation is Operation.EXECUTE_TOOL and fact.failed:
         fact.decision = Decision.DENIED if outcome == "blocked" else None
         known = (names.ERROR_TYPE, "openclaw.errorCode", "openclaw.tool.params.length")
         fact.likeness = adapter.key(*map(attributes.get, known))

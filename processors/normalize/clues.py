@@ -118,7 +118,7 @@ class Clues:
         return any(self.attributes.flag(key) for key in self.keys.get(Clue.ERROR, ()))
 
     def text(self, clue: Clue) -> str:
-        return next(filter(None, map(self._text, self.keys.get(clue, ()))), "")
+        return next((text for key in self.keys.get(clue, ()) if (text := self._text(key))), "")
 
     def holder(self, clue: Clue, operation: str) -> str:
         """The first key with content. A model call's span may also hold the tool call that it asked for."""
