@@ -1,5 +1,6 @@
 """Finding components through entry points. One is imported only when it is used."""
 
+from collections.abc import Mapping
 from enum import StrEnum
 from functools import cache
 from importlib.metadata import EntryPoint, entry_points
@@ -20,5 +21,6 @@ class Group(StrEnum):
 _installed = cache(entry_points)
 
 
-def available(group: Group) -> dict[str, EntryPoint]:
+@cache
+def available(group: Group) -> Mapping[str, EntryPoint]:
     return {point.name: point for point in _installed().select(group=f"agentcol.{group}")}

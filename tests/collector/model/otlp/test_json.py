@@ -36,6 +36,8 @@ def assert_agrees_with_protobufs_own_parser(text):
         assert parse_regular(message, text) == expected
         assert read_request(message, json.loads(text)) == (expected, [])
         assert stock_parse(message, otlp_json.encode(expected)) == expected
+        records = protobuf.from_request(signal, expected).of_signal(signal)
+        assert stock_parse(message, otlp_json.encode_records(signal, records)) == protobuf.to_request(signal, records)
 
 
 @pytest.mark.parametrize("name", ["claude-code/api-errors", "codex/edit-content", "ai-sdk/v7-subagent"])
