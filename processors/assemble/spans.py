@@ -1,10 +1,12 @@
 """Writing spans: making one from events, and filling one in from other records."""
 
 from collections.abc import Collection, Iterable, Sequence
+from functools import cache
 from itertools import filterfalse
 from typing import Any
 
 from google.protobuf.descriptor_pb2 import FieldDescriptorProto
+from google.protobuf.message import Message
 from opentelemetry.proto.trace.v1.trace_pb2 import Span
 
 from ...collector.agents import names
@@ -39,13 +41,14 @@ _OPERATIONS = {
 def from_event(event: Record) -> SpanRecord:
     """A span with an event's small attributes. Content follows by `fill`."""
     # Protobuf would serialize and parse each pair on its own, which takes more than twice as long.
-    source: Any = mirror(type(event.message), _leave_pairs_serialized).FromString(event.message.SerializeToString())
+    message: Message = event.message
+    source = _with_serialized_pairs(type(message)).FromString(message.SerializeToString())
     pairs: dict[str, bytes] = dict(zip(event.attributes, source.attributes[:], strict=True))
     for key in pairs.keys() & _NOT_COPIED.union(event.payloads or ()):
         del pairs[key]
     span = _blank(event)
     attributes = span.attributes
-    span.message.MergeFromString(mirror(Span, _leave_pairs_serialized)(attributes=pairs.values()).SerializeToString())
+    span.message.MergeFromString(_with_serialized_pairs(Span)(attributes=pairs.values()).SerializeToString())
     attributes.note_added(pairs)
     return span
 
@@ -185,6 +188,11 @@ def _with_only(source: Record, keys: Collection[str]) -> SpanRecord:
     span = _blank(source)
     span.attributes.copy_from(source.attributes, filter(keys.__contains__, source.attributes))
     return span
+
+
+@cache
+def _with_serialized_pairs(message: type[Message]) -> Any:
+    return mirror(message, _leave_pairs_serialized)
 
 
 def _leave_pairs_serialized(field: FieldDescriptorProto) -> None:

@@ -1,7 +1,7 @@
 """The life of one turn that events report: a state machine, with all its transitions in `_TRANSITIONS`.
 
-While a turn is in one of the first three phases, `assemble` owes it a root span and a timer runs. When the timer runs
-out, the root is built from a draft.
+While a turn is in one of the first three phases, it needs a root span and a timer runs. When the timer runs out, the
+root is built from a draft.
 """
 
 from enum import Enum, StrEnum, auto

@@ -149,14 +149,14 @@ def test_a_stream_that_lacks_its_start_or_its_end_counts_no_call_twice(name):
     ],
 )
 def test_other_names_change_nothing_else(name, words):
-    def told(output):
+    def result(output):
         spans = output.of(*CALLS, "invoke_agent")
         calls = [(s.name, s[names.AGENT_NAME], s.span_id, s.parent_id, s.failed) for s in spans]
         return repr((calls, output.total(names.INPUT_TOKENS), runs(output), final_states(output)))
 
     other = r"Zoë \g<0>/v2.1"
     renamed = replay(rewritten(path_of(name), words, other), config=CHAIN)
-    assert told(renamed) == re.sub(words, other, told(as_recorded(name)))
+    assert result(renamed) == re.sub(words, other, result(as_recorded(name)))
 
 
 def test_a_turn_that_ended_at_a_prompt_is_no_claim_though_its_span_comes_after_the_session_s_end():
