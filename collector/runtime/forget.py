@@ -33,14 +33,16 @@ from .engine.thread import Engine
 from .storage.database import COLLECTOR_DATABASE, connect_read_only, erase_deleted
 from .storage.directory import claim, is_claimed, write_whole
 from .storage.store import Store
+from .storage.versions import NewerFormatError, check_json_version
 
 PATIENCE_SECONDS = 30
 _LOOK_EVERY_SECONDS = 0.5
+_VERSION = 1
 
 
 class _Request(msgspec.Struct):
     whom: Whom
-    version: int = 1
+    version: int = _VERSION
 
 
 class Forgotten(msgspec.Struct):
@@ -49,7 +51,7 @@ class Forgotten(msgspec.Struct):
     queued: int = 0
     entries: int = 0
     error: str = ""
-    version: int = 1
+    version: int = _VERSION
 
 
 def forget_in(directory: Path, whom: Whom) -> Forgotten:
@@ -79,9 +81,13 @@ async def _answer(path: Path, store: Store, engine: Engine, dispatch: Dispatch) 
     try:
         # A sender that waits for its backend holds a copy of its oldest rows. Started again, it reads them anew.
         await dispatch.stop()
-        whom = msgspec.json.decode(path.read_bytes(), type=_Request).whom
+        request = path.read_bytes()
+        check_json_version("request", request, _VERSION)
+        whom = msgspec.json.decode(request, type=_Request).whom
         answer = await engine.read(lambda: _forget(store, whom))
-    except (OverloadedError, ValueError) as error:
+    except NewerFormatError:
+        answer = Forgotten(Whom(), error="the collector is of an earlier release; restart it, and run this again")
+    except (OverloadedError, OSError, ValueError) as error:
         answer = Forgotten(Whom(), error=str(error))
     finally:
         dispatch.start()

@@ -122,3 +122,11 @@ def test_a_shared_session_keeps_the_others_turns_and_a_late_delivery_brings_noth
     assert agentcol(tmp_path, "forget", "--session", "shared", "--yes").exit_code == 0
     assert list(history.report("session user")) == [("new", "ann")]
     assert "Nothing of theirs" in agentcol(tmp_path, "forget", "--session", "unknown", "--yes").stdout
+
+
+def test_a_later_release_s_request_is_refused_and_not_half_understood(dashboard, tmp_path):
+    dashboard()
+    (draft := tmp_path / "draft").write_text('{"version": 99, "whom": {"teams": ["data"]}}')
+    draft.rename(tmp_path / "data" / "forget-1.request")
+    eventually((answer := tmp_path / "data" / "forget-1.answer").exists)
+    assert "earlier release" in json.loads(answer.read_text())["error"]
