@@ -1,35 +1,54 @@
 """What a release stored opens in every later one.
 
 Each folder in tests/stored/ is a data directory that its release left in mid-work, with its databases as SQL text.
-`PYTHONPATH=tests .venv/bin/python -m support.stored tests/stored/VERSION` makes one for a new release. Never make a
+`PYTHONPATH=tests .venv/bin/python -m support.sampling` makes that of the version in pyproject.toml. Never make a
 released one again: if a test here fails, the change needs a migration.
 """
 
 import json
 import sqlite3
 from contextlib import closing
+from importlib.metadata import version
 from pathlib import Path
 
 import msgspec
 import pytest
-from click.testing import CliRunner
 
 from agentcol.collector.agents import names
+from agentcol.collector.agents.findings import findings_in
 from agentcol.collector.agents.health.record import HealthRecord
-from agentcol.collector.cli.main import main
 from agentcol.collector.model.times import DAY, MINUTE, SECOND
 from agentcol.collector.plugins.components import StartError
 from agentcol.collector.plugins.state import State
+from agentcol.exporters.dashboard.store.forgetting import Marks
 from agentcol.processors.health.runs import RECORDS
 from support.agent_spans import NOW, request, span
 from support.backend import eventually
 from support.dashboard import Visitor
+from support.history import tool
 from support.loopback import Hook
-from support.stored import FOLLOWED, clock_at, collector_in, leave_work_unfinished, post, restore
+from support.metrics import DELTA, counter
+from support.replay import RECORDINGS, replay
+from support.sampling import FORWARDED, SETTINGS, TRANSCRIPT
+from support.stored import (
+    FOLLOWED,
+    add_row,
+    agentcol,
+    clock_at,
+    collector_in,
+    leave_work_unfinished,
+    post,
+    post_as_dana,
+    restore,
+    sql,
+)
 
 SAMPLES = sorted((Path(__file__).parent / "stored").iterdir())
 RETIRED_FIELDS = {"process", "down"}
 """Of stored structs. Name one here when it is dropped on purpose; a renamed one needs a migration."""
+
+
+since_0_2 = pytest.mark.parametrize("folder", SAMPLES[1:], ids=lambda sample: sample.name, indirect=True)
 
 
 @pytest.fixture(params=SAMPLES, ids=lambda sample: sample.name)
@@ -48,15 +67,6 @@ def advance():
 def hook():
     with Hook() as hook:
         yield hook
-
-
-def agentcol(folder, *arguments):
-    return CliRunner().invoke(main, arguments, env={"AGENTCOL_DATA_DIR": str(folder / "data")}, catch_exceptions=False)
-
-
-def sql(path, statement):
-    with closing(sqlite3.connect(path, isolation_level=None)) as database:
-        return database.execute(statement).fetchall()
 
 
 def fields(value):
@@ -104,6 +114,86 @@ def test_the_work_goes_on_where_it_stopped(folder, backend, hook, advance):
     assert root.integer("agentcol.usage.input_tokens") == 100
 
 
+@since_0_2
+def test_slices_notes_totals_rows_and_a_dismissal_go_on(folder, backend, hook, advance):
+    add_row(folder, "second row")
+    with collector_in(folder, backend, hook) as collector:
+        assert collector.post("/v1/metrics", counter([(2, 3, 4)], DELTA)).status == 200
+        post_as_dana(collector, "risky", {"type": "tool", "tool": "after"})
+        parent = span(9, {names.OPERATION: "invoke_agent", names.AGENT_NAME: "clerk"}, trace=3)
+        assert collector.post("/v1/traces", json.dumps(request(parent))).status == 200
+        eventually(lambda: len(list(findings_in(backend.events))) >= 4)
+    assert collector.problems() == []
+
+    found = sorted((finding.run, finding.rule) for _, finding in findings_in(backend.events))
+    assert found == [(run, "force_push") for run in ("risky", "risky-3", "risky-4", "risky-5")]
+    tools = [span.attributes.text(names.TOOL_NAME) for span in backend.spans]
+    expected = {"shell": 3, "first row": 1, "second row": 1, "private": 0}
+    assert {tool: tools.count(tool) for tool in expected} == expected
+    assert [each.points[0].as_int for each in backend.metrics if each.message.name == "calls"] == [5, 9]
+    assert len({span.lookup(names.USER_ID) for span in backend.spans if span.lookup(names.RUN_ID) == "risky"}) == 1
+    notices = [
+        (each["event"], each.get("agent.health.incident.resolution"))
+        for each in hook.taken
+        if each[names.RUN_ID] in ("crashed", "risky")
+    ]
+    assert notices == [("incident.closed", "dismissed")]
+
+
+@since_0_2
+def test_the_commands_read_the_history_and_the_senders(folder, advance):
+    def answer(*arguments):
+        return json.loads(agentcol(folder, *arguments, "--format", "json").stdout)
+
+    (dana,) = json.loads(agentcol(folder, "senders", "--json").stdout)
+    assert (dana["name"], dana["last_sent"] is None) == ("Dana Quill", False)
+    assert [(each["rule"], each["user"]) for each in answer("findings")] == [("force_push", "Dana Quill")]
+    costs = {row["model"]: row["cost_usd"] for row in answer("report", "--by", "model", "--agent", "bot")}
+    assert costs == {"small": 0.25}
+    assert [hit["tool"] for hit in answer("search", "nothing", "--agent", "bot")] == ["search"] * 3
+    imported = answer("report", "--by", "agent", "--agent", "codex_exec")
+    assert imported and "Added 0 calls" in agentcol(folder, "import", folder / TRANSCRIPT).stdout
+    assert answer("report", "--by", "agent", "--agent", "codex_exec") == imported
+
+
+@since_0_2
+def test_what_was_forgotten_stays_forgotten(folder):
+    with closing(sqlite3.connect(folder / "data" / "dashboard.db")) as database:
+        barred = [Marks(database).bars(tool("private", session=session), NOW) for session in ("forgotten", "open")]
+    assert barred == [True, False]
+
+
+@since_0_2
+@pytest.mark.parametrize("client", SETTINGS)
+def test_installed_settings_are_known_and_can_be_taken_out(folder, client):
+    name, original = SETTINGS[client]
+    assert "127.0.0.1:4318" in (folder / "home" / name).read_text()
+    assert "Took agentcol out" in agentcol(folder, "setup", client, "--uninstall").stdout
+    assert (folder / "home" / name).read_text() == original
+
+
+@since_0_2
+def test_forwarded_observations_are_judged(folder):
+    output = replay(folder / FORWARDED)
+    assert output.stats.problems() == []
+    assert "repeating" in [record["agent.health.reason"] for record in output.health]
+
+
+def test_the_sample_of_this_release_has_every_file_format_and_table(tmp_path, backend, hook):
+    restore(Path(__file__).parent / "stored" / version("agentcol"), tmp_path / "sample")
+    with collector_in(tmp_path, backend, hook):
+        pass
+    for path in (*tmp_path.glob("data/*.json"), *tmp_path.glob("data/*.db")):
+        stored = tmp_path / "sample" / "data" / path.name
+        if path.suffix == ".json":
+            assert json.loads(stored.read_text())["version"] == json.loads(path.read_text())["version"]
+            continue
+        assert sorted(sql(stored, "SELECT * FROM formats")) == sorted(sql(path, "SELECT * FROM formats"))
+        tables = [name for (name,) in sql(path, "SELECT name FROM sqlite_master WHERE type = 'table'")]
+        empty = {table for table in tables if not sql(stored, f"SELECT 1 FROM {table}")}
+        assert empty <= {"backlog"}, "only a migration fills `backlog`"
+
+
 def test_each_struct_of_the_state_is_read_and_loses_no_field(folder, backend, hook, advance, monkeypatch):
     """A field that a struct no longer has is passed over in silence, so no failure would show it."""
     rows = sql(folder / "data" / "agentcol.db", "SELECT owner, key, value FROM state")
@@ -126,6 +216,8 @@ def test_each_struct_of_the_state_is_read_and_loses_no_field(folder, backend, ho
     monkeypatch.setattr("agentcol.collector.runtime.clock.LONGEST_PAUSE", 31 * DAY)  # The jumps below are no sleep.
     with collector_in(folder, backend, hook) as collector:
         leave_work_unfinished(collector)
+        for hook_call in (RECORDINGS / "claude-code/waiting-killed.hooks.jsonl").read_bytes().splitlines():
+            collector.post("/v1/events", hook_call)  # One by one, since the whole request is known to be a repeat.
         for _ in range(3):
             advance(30 * DAY)
             post(collector, "later", {"type": "heartbeat"})
@@ -139,6 +231,7 @@ def test_each_struct_of_the_state_is_read_and_loses_no_field(folder, backend, ho
         *(("agentcol.db", name) for name in ("queue", "state", "checkpoints", "pipelines", "series")),
         *((f"{name}.db", name) for name in ("dashboard", "webhook", "recover")),
         ("tally.json", "tally"),
+        ("senders-bearertokenauth.json", "senders"),
         ("pseudonym-key.json", "key"),
     ],
 )

@@ -1,24 +1,30 @@
-"""A data directory as text, and the collector that writes and reads it. As a program, it makes a new sample."""
+"""A sample of all that a release stores, as text, and the collector that reads it. `support.sampling` makes one.
+
+A sample's own files are those of the data directory, with each database as SQL. Its folder `beside` has what stood
+beside that: followed files, a home with clients' settings, and what was sent to other collectors.
+"""
 
 import json
 import sqlite3
-import sys
 import time
 from contextlib import closing, contextmanager
-from pathlib import Path
-from tempfile import TemporaryDirectory
 from unittest import mock
 
+from click.testing import CliRunner
+
 from agentcol.collector.agents import names
-from agentcol.collector.plugins.stats import Stat
-from support.agent_spans import NOW, chat, request, span, together
-from support.backend import Backend, Reply, eventually
+from agentcol.collector.cli.main import main
+from support.agent_spans import chat, request, span, together
 from support.collector import CHAIN, InProcess
-from support.loopback import Hook
+from support.loopback import ask
 from support.replay import RECORDINGS
 
 FOLLOWED = "agent.jsonl"
-_FOLDER = "FOLDER"
+FOLLOWED_TABLE = "rows.db"
+BESIDE = "beside"
+FOLDER = "FOLDER"
+"""It stands for the folder that a sample was made in, or is restored to."""
+_TOKEN = "the-token-of-a-sample"
 _LOOP = {"type": "tool", "tool": "search", "arguments": "a", "result": "nothing"}
 _RUNS = {
     "open": [
@@ -43,18 +49,41 @@ def clock_at(start):
 
 def collector_in(folder, backend, hook):
     """It has every component that stores something."""
+    (folder / "tokens").write_text(f'{_TOKEN} name="Dana Quill" team=data\n')
+    free = {"endpoint": "127.0.0.1:0"}
+    rows = {"include": [str(folder / FOLLOWED_TABLE)], "sqlite": [{"table": "events", "column": "json"}]}
     receivers = {
-        "otlp": {"protocols": {"http": {"endpoint": "127.0.0.1:0"}}},
+        "otlp": {"protocols": {"http": free}},
+        "otlp/named": {"protocols": {"http": free | {"auth": {"authenticator": "bearertokenauth"}}}},
         "filelog": {"include": [str(folder / FOLLOWED)], "start_at": "beginning"},
+        "filelog/rows": rows | {"start_at": "beginning"},
     }
     exporters = {
-        "otlp_http": {"endpoint": backend.url},
-        "dashboard": {"endpoint": "127.0.0.1:0"},
+        "otlp_http": {"endpoint": backend.url, "temporality": "cumulative"},
+        "dashboard": free,
         "webhook": {"endpoint": hook.url},
         "recover": {"reopen": {"http": {"url": hook.url + "/reopen/{run}"}}},
     }
-    config = {"receivers": receivers, "processors": CHAIN["processors"] | {"metrics": None}, "exporters": exporters}
+    config = {
+        "extensions": {"bearertokenauth": {"filename": str(folder / "tokens")}},
+        "receivers": receivers,
+        "processors": CHAIN["processors"] | {"metrics": None},
+        "exporters": exporters,
+    }
     return InProcess(config, folder / "data")
+
+
+def agentcol(folder, *arguments):
+    """With the folder's data directory, and its home in place of this machine's."""
+    env = {"AGENTCOL_DATA_DIR": str(folder / "data"), "HOME": str(folder / "home")}
+    with mock.patch.dict("os.environ", env, clear=True):
+        env["AGENTCOL_CLAUDE_MANAGED_DIR"] = str(folder / "managed")
+        return CliRunner().invoke(main, list(map(str, arguments)), env=env, catch_exceptions=False)
+
+
+def sql(path, statement, *values):
+    with closing(sqlite3.connect(path, isolation_level=None)) as database:
+        return database.execute(statement, values).fetchall()
 
 
 def post(collector, run, *events):
@@ -62,25 +91,28 @@ def post(collector, run, *events):
     assert collector.post("/v1/events", body).body == b"{}\n"
 
 
+def post_as_dana(collector, run, *events):
+    body = json.dumps([{"agent": "bot", "run": run, **event} for event in events])
+    address = collector.collector.receivers["otlp/named"].addresses["http"]
+    assert ask(address, "POST", "/v1/events", body, {"Authorization": f"Bearer {_TOKEN}"}).body == b"{}\n"
+
+
+def add_row(folder, tool):
+    event = {"agent": "bot", "run": "followed", "type": "tool", "tool": tool}
+    sql(folder / FOLLOWED_TABLE, "INSERT INTO events VALUES (?)", json.dumps(event))
+
+
 def restore(sample, folder):
-    (folder / "data").mkdir()
-    (folder / FOLLOWED).write_bytes((sample / FOLLOWED).read_bytes())
-    for path in sample.glob("*.json"):
-        (folder / "data" / path.name).write_bytes(path.read_bytes())
-    for path in sample.glob("*.sql"):
-        with closing(sqlite3.connect(folder / "data" / f"{path.stem}.db")) as database:
-            database.executescript(path.read_text("utf-8").replace(f"'{_FOLDER}/", f"'{folder}/"))
-
-
-def _save(folder, sample):
-    sample.mkdir(parents=True)
-    (sample / FOLLOWED).write_bytes((folder / FOLLOWED).read_bytes())
-    for path in (folder / "data").glob("*.json"):
-        (sample / path.name).write_bytes(path.read_bytes().rstrip() + b"\n")
-    for path in (folder / "data").glob("*.db"):
-        with closing(sqlite3.connect(path)) as database:
-            text = "".join(f"{line}\n" for line in database.iterdump())
-        (sample / f"{path.stem}.sql").write_text(text.replace(str(folder), _FOLDER), "utf-8")
+    for path in filter(lambda each: each.is_file(), sample.rglob("*")):
+        first, *rest = path.relative_to(sample).parts
+        target = folder.joinpath(*rest) if first == BESIDE else folder / ("" if first == FOLLOWED else "data") / first
+        target.parent.mkdir(parents=True, exist_ok=True)
+        text = path.read_text("utf-8").replace(f"{FOLDER}/", f"{folder}/")
+        if path.suffix == ".sql":
+            with closing(sqlite3.connect(target.with_suffix(".db"))) as database:
+                database.executescript(text)
+        else:
+            target.write_text(text, "utf-8")
 
 
 def leave_work_unfinished(collector):
@@ -93,18 +125,3 @@ def leave_work_unfinished(collector):
     assert collector.post("/v1/traces", json.dumps(together(awaiting_their_parent, alone))).status == 200
     for recording in ("claude-code/waiting-killed.hooks", "cloudflare-agents/chat-hang.events"):
         assert collector.post("/v1/events", (RECORDINGS / f"{recording}.jsonl").read_bytes()).status == 200
-
-
-def _make(sample):
-    with TemporaryDirectory() as name, clock_at(NOW), Backend() as backend, Hook() as hook:
-        folder = Path(name).resolve()
-        (folder / FOLLOWED).write_text('{"agent": "bot", "run": "followed", "type": "tool", "tool": "before"}\n')
-        backend.behave = lambda _: Reply(503)
-        with collector_in(folder, backend, hook) as collector:
-            leave_work_unfinished(collector)
-            eventually(lambda: hook.taken and collector.stats.total(Stat.ACCEPTED, receiver="filelog"))
-        _save(folder, sample)
-
-
-if __name__ == "__main__":
-    _make(Path(sys.argv[1]))
