@@ -3,7 +3,7 @@
 import glob
 import os
 import time
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Set
 from contextlib import suppress
 from pathlib import Path
 
@@ -14,7 +14,7 @@ from ...model.framing.framer import Framer
 from . import rotation
 from .config import FilelogConfig
 from .position import Position, read_on
-from .source import Portion, matching, stamp, without
+from .source import Portion, matching, other_than, stamp, without
 
 LINGER_SECONDS = 60
 """How long a position is kept for a file that is gone, or that left the globs and no longer grows."""
@@ -44,7 +44,7 @@ class Files:
 
     def poll(self, stored: Mapping[str, bytes], since: int) -> Iterator[Portion]:
         included = self._find(self._config.include)
-        files = self._look_up(stored.keys() - included.keys()) | included
+        files = self._look_up(stored.keys(), besides=included) | included
         stamps = {path: stamp(status) for path, status in files.items()}
         changed = {path for path in files if self._finished.get(path) != stamps[path]}
         gone = stored.keys() - files.keys()
@@ -69,7 +69,7 @@ class Files:
         # A log may be rotated more than once between two looks, or before any of it has been read.
         logs = {*touched, *map(rotation.rotated_from, touched)} & (included.keys() | stored.keys())
         logs.update(filter(None, map(rotation.rotated_from, touched & files.keys() - included.keys())))
-        unseen = self._look_up(set(rotation.rotated_versions(logs)) - files.keys())
+        unseen = self._look_up(set(rotation.rotated_versions(logs)), besides=files)
         files |= unseen
         originals = {
             path: rotation.possible_originals(path) & included.keys() for path in {*touched, *unseen} & files.keys()
@@ -88,8 +88,10 @@ class Files:
     def _find(self, patterns: tuple[str, ...] | list[str]) -> _Files:
         return without(matching(patterns), self._config.exclude) if patterns else {}
 
-    def _look_up(self, paths: Iterable[str]) -> _Files:
-        return self._find([glob.escape(path) for path in sorted(paths)])
+    def _look_up(self, paths: Set[str], *, besides: _Files) -> _Files:
+        """A file that has been renamed since `besides` was listed would pass for a new one, and be read again."""
+        found = self._find([glob.escape(path) for path in sorted(paths - besides.keys())])
+        return other_than(found, besides)
 
     def _find_heirs(
         self, lost: dict[str, Position], unclaimed: set[str], files: _Files
@@ -125,6 +127,8 @@ class Files:
                     self._outside_since.pop(path, None)
                     yield Portion({path: _encode(after)}, batch, path)
             self._finished[path] = stamp
+        except FileNotFoundError:
+            return  # Likewise.
         except OSError as error:
             self._report(f"cannot read {path}: {error.strerror}")
 

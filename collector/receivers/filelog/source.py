@@ -59,7 +59,11 @@ def matching(patterns: Iterable[str]) -> dict[str, os.stat_result]:
 
 
 def without(files: dict[str, os.stat_result], patterns: Iterable[str]) -> dict[str, os.stat_result]:
-    excluded = {(status.st_dev, status.st_ino) for status in matching(patterns).values()}
+    return other_than(files, matching(patterns))
+
+
+def other_than(files: dict[str, os.stat_result], others: dict[str, os.stat_result]) -> dict[str, os.stat_result]:
+    excluded = {(status.st_dev, status.st_ino) for status in others.values()}
     return {path: status for path, status in files.items() if (status.st_dev, status.st_ino) not in excluded}
 
 

@@ -78,6 +78,23 @@ def test_a_running_receiver_keeps_up_with_a_writer_that_rotates(log):
     assert [raw.value["n"] for raw in receiver.intake.kept.raw] == list(range(60))
 
 
+def test_a_log_that_is_rotated_just_after_it_was_listed_is_not_read_again(log, monkeypatch):
+    follower = Follower(log)
+    append(log, 1)
+    assert follower.read() == [1]
+    append(log, 2)
+    renames, listed = iter([rename]), files.matching
+
+    def list_then_rotate(patterns):
+        found = listed(patterns)
+        next(renames, bool)(log)
+        return found
+
+    monkeypatch.setattr(files, "matching", list_then_rotate)
+    assert follower.read() + follower.read() == [2]
+    assert not log.exists()
+
+
 def test_by_default_only_what_comes_after_the_first_start_is_read(log):
     follower = Follower(log.parent / "*.jsonl", start_at="end")
     append(log, 1, 2, text='{"n":')
