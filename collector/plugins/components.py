@@ -48,8 +48,8 @@ class Credential(NamedTuple):
     """Raw, so it may be neither stored nor sent."""
 
 
-FindCredentials: TypeAlias = Callable[[Sequence[str]], Mapping[int, Sequence[Credential]]]
-"""Gives those of each text that has any, by its place in the list."""
+FindCredentials: TypeAlias = Callable[[set[bytes]], Mapping[bytes, Sequence[Credential]]]
+"""Gives those of each text, in UTF-8, that has any."""
 
 
 @dataclass(frozen=True, slots=True)

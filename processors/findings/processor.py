@@ -61,15 +61,15 @@ class Findings(Processor[FindingsConfig]):
         self._rules = rules_of(config)
 
     def inspect(self, records: Sequence[Record], find: FindCredentials) -> Mapping[Record, str]:
-        found = defaultdict[Record, list[Note]](list)
+        found: defaultdict[Record, list[Note]] = defaultdict(list)
         for record, note in secrets_in(records, find) if self.config.secrets else ():
             found[record].append(note)
         for record in records:
-            attributes = record.attributes
-            if names.TOOL_NAME in attributes or names.TOOL_ARGUMENTS in attributes:
+            keys = record.attributes.keys()
+            if names.TOOL_NAME in keys or names.TOOL_ARGUMENTS in keys:
                 for note in self._actions(record):
                     found[record].append(note)
-            if names.PERMISSIONS_BYPASSED in attributes and self.config.actions.permissions_bypassed:
+            if names.PERMISSIONS_BYPASSED in keys and self.config.actions.permissions_bypassed:
                 found[record].append(Note(FindingKind.ACTION, BYPASSED, BYPASSED))
         return {record: notes.written(each[: MOST_FINDINGS + 1]) for record, each in found.items()}
 

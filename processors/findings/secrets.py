@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from ...collector.agents import names
 from ...collector.agents.findings import FindingKind, Place
-from ...collector.model.attributes import Value, from_json, stringify, to_json
+from ...collector.model.attributes import Attributes, Value, from_json, read_utf8, stringify, to_json
 from ...collector.model.records import Payload, Record
 from ...collector.plugins.components import Credential, FindCredentials
 from .actions import SHELL_TOOL, Call
@@ -26,9 +26,11 @@ _MOST_PLACED = 32
 
 def secrets_in(records: Sequence[Record], find: FindCredentials) -> Iterator[tuple[Record, Note]]:
     texts = [(record, *each) for record in records for each in _content(record)]
-    for index, credentials in sorted(find([text for *_, text in texts]).items()):
-        record, key, place, text = texts[index]
-        parts = list(_parts(text)) if key in (names.INPUT_MESSAGES, names.OUTPUT_MESSAGES) else []
+    found = find({text for *_, text in texts}) if texts else {}
+    for record, key, place, text in texts if found else ():
+        if not (credentials := found.get(text)):
+            continue
+        parts = list(_parts(text.decode())) if key in (names.INPUT_MESSAGES, names.OUTPUT_MESSAGES) else []
         if place is Place.TOOL:
             place = _place_of(call_of(record))
         for count, each in enumerate(credentials):
@@ -43,18 +45,23 @@ def call_of(record: Record) -> Call:
     return Call(text(names.TOOL_NAME), arguments, *folders)
 
 
-def _content(record: Record) -> Iterator[tuple[str, Place, str]]:
+def _content(record: Record) -> Iterator[tuple[str, Place, bytes]]:
     attributes, unstored = record.attributes, record.unstored or {}
+    keys = attributes.keys()
     for key, place in _PLACES.items():
-        if key in attributes:
-            yield key, place, stringify(attributes.get(key))
+        if key in keys:
+            yield key, place, _as_utf8(attributes, key)
         elif key in unstored:
-            yield key, place, stringify(unstored[key])
-    if names.ERROR_MESSAGE in attributes and names.TOOL_NAME in attributes:  # The model reads it as the result.
-        yield names.ERROR_MESSAGE, Place.TOOL, attributes.text(names.ERROR_MESSAGE)
+            yield key, place, stringify(unstored[key]).encode(errors="replace")
+    if names.ERROR_MESSAGE in keys and names.TOOL_NAME in keys:  # The model reads it as the result.
+        yield names.ERROR_MESSAGE, Place.TOOL, attributes.text(names.ERROR_MESSAGE).encode()
     for key, payload in (record.payloads or {}).items():
-        if key in attributes and key not in _PLACES:
-            yield key, _PAYLOADS[payload], stringify(attributes.get(key))
+        if key in keys and key not in _PLACES:
+            yield key, _PAYLOADS[payload], _as_utf8(attributes, key)
+
+
+def _as_utf8(attributes: Attributes, key: str) -> bytes:
+    return read_utf8(attributes.message(key)) or stringify(attributes.get(key)).encode()
 
 
 def _place_of(call: Call) -> Place:

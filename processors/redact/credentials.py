@@ -1,7 +1,6 @@
 """Finds the credentials that are worth rotating, for the processors that `inspect` raw records."""
 
 import re
-from collections.abc import Sequence
 
 from ...collector.agents.hashing import Hasher
 from ...collector.plugins.components import Credential
@@ -25,14 +24,12 @@ class Credentials:
     def __init__(self, config: RedactConfig, hasher: Hasher) -> None:
         self._redactor = Redactor(RedactConfig(allow=config.allow), hasher, rules=SECRETS)
 
-    def find(self, texts: Sequence[str]) -> dict[int, list[Credential]]:
-        encoded = [text.encode(errors="replace") for text in texts]
-        credentials = {
+    def find(self, texts: set[bytes]) -> dict[bytes, list[Credential]]:
+        return {
             text: [Credential(each.vendor or each.kind, each.pseudonym, each.value) for each in real]
-            for text, (_, found) in self._redactor.redact_all(set(encoded)).items()
+            for text, (_, found) in self._redactor.redact_all(texts).items()
             if (real := list(filter(_is_real, dict.fromkeys(found))))
         }
-        return {index: credentials[text] for index, text in enumerate(encoded) if text in credentials}
 
 
 def _is_real(found: Found) -> bool:

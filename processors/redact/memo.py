@@ -16,7 +16,7 @@ class Memo(Generic[T, V]):
 
     def __init__(self, most_bytes: int, size: Callable[[V], int] = lambda _: 0, most_uses: int = _MOST_USES) -> None:
         self._most_bytes, self._most_uses, self._size = most_bytes, most_uses, size
-        self._by_scope: dict[Hashable, dict[T, V | None]] = {}
+        self._by_scope: dict[Hashable, tuple[set[T], dict[T, V]]] = {}
         self._bytes = self._uses = 0
 
     def results(self, texts: set[T], work_out: Callable[[set[T]], Mapping[T, V]], scope: Hashable = None) -> dict[T, V]:
@@ -24,9 +24,9 @@ class Memo(Generic[T, V]):
         self._uses += 1
         if self._bytes > self._most_bytes or self._uses > self._most_uses:
             self._by_scope, self._bytes, self._uses = {}, 0, 0
-        known = self._by_scope.setdefault(scope, {})
-        if new := texts.difference(known):
-            results = work_out(new)
-            known.update({text: results.get(text) for text in new})
-            self._bytes += sum(map(len, new)) + sum(map(self._size, results.values())) + _ENTRY_BYTES * len(new)
-        return {text: result for text in texts if (result := known[text])}
+        seen, results = self._by_scope.get(scope) or self._by_scope.setdefault(scope, (set(), {}))
+        if new := texts - seen:
+            results.update(new_results := work_out(new))
+            seen.update(new)
+            self._bytes += sum(map(len, new)) + sum(map(self._size, new_results.values())) + _ENTRY_BYTES * len(new)
+        return {text: results[text] for text in results.keys() & texts} if results else {}

@@ -2,7 +2,7 @@
 
 import threading
 from collections.abc import Iterable
-from secrets import token_bytes
+from itertools import count
 from typing import NamedTuple
 
 from ...collector.agents import names
@@ -16,7 +16,9 @@ _LONGEST_ID = 256
 _COST_OF_A_KEY = 2
 """In values."""
 
-_Key = tuple[str, str | bytes]
+_Key = tuple[str, str | bytes | int]
+_NAMING_KEYS = (names.RUN_ID, names.CONVERSATION_ID, names.SESSION_ID)
+_unique = count(1)
 
 
 class Keys(NamedTuple):
@@ -30,9 +32,8 @@ class Keys(NamedTuple):
 
 
 def keys_of(record: Record) -> Keys:
-    ids = (record.lookup(key) for key in (names.RUN_ID, names.CONVERSATION_ID, names.SESSION_ID))
-    named = tuple(("named", each) for each in dict.fromkeys(str(each)[:_LONGEST_ID] for each in ids if each))
-    trace_id: bytes = getattr(record.message, "trace_id", b"") or (b"" if named else token_bytes(16))
+    named = tuple({("named", str(id)[:_LONGEST_ID]): None for id in map(record.lookup, _NAMING_KEYS) if id})
+    trace_id: bytes | int = getattr(record.message, "trace_id", b"") or (b"" if named else next(_unique))
     service = record.resource.attributes.text(names.SERVICE_NAME)[:_LONGEST_ID]
     return Keys(named, (("trace", trace_id),) if trace_id else (), (("service", service),) if record.source else ())
 

@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from itertools import count, islice
 from typing import TypeAlias
 
-from .rule import Found, Places, decoded, lazy
+from .rule import Found, Places, decoded, lazy, lazy_scan
 from .rules.dates import DATE, MONTHS, Day, readings
 from .rules.people import is_everyday
 from .rules.streets import street_of
@@ -30,7 +30,7 @@ _FEW = 32
 """Up to so many words, to search for each is quicker than to split the text."""
 _NEAR = 1024
 """No mention is longer, with what is read on either side of it."""
-_DISGUISES = tuple((each, 0) for each in DISGUISES)
+_disguises = lazy_scan(*DISGUISES)
 _ONLY_LETTERS = "".join(letter if letter.isalpha() else " " for letter in map(chr, range(128)))
 _ONLY_DIGITS = "".join(letter if letter.isdigit() else " " for letter in map(chr, range(128)))
 _CODE_BEFORE = re.compile(r"(?:\w[._]|[/$@]|(?:role|type)\W{2,4})\Z")
@@ -125,11 +125,9 @@ def find_mentions(texts: Collection[bytes], known: Sequence[Known]) -> Iterator[
 
 def _stretches(raw: bytes, key_words: frozenset[str]) -> list[Span]:
     """The parts of a long text round each key word, and round each escape that may hide a letter of one."""
-    from .scanner import compiled
-
     if len(key_words) > _FEW or not all(map(str.isascii, key_words)):
         return [(0, len(raw))]
-    places = [end for end, _ in compiled(_DISGUISES, keep=True).scan(raw)]
+    places = _disguises(raw)
     small = raw.lower()
     for word in map(str.encode, key_words):
         place = -_NEAR

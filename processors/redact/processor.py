@@ -73,9 +73,9 @@ class Redact(Processor[RedactConfig]):
 
     def warm_up(self) -> None:
         self._redactor.finder.find([])  # Compiles the triggers.
-        reasoning.may_be_in("")
+        reasoning.may_be_in(b"")
         if self._inspectors:
-            self._credentials.find(["compiles these too"])
+            self._credentials.find({b"compiles these too"})
 
     def process(self, batch: Batch, step: Step) -> None:
         for raw in batch.raw:
@@ -83,20 +83,20 @@ class Redact(Processor[RedactConfig]):
         batch.raw.clear()
         records = list(batch.records())
         self._content.unknown.note_agents(records)
-        owners = [*records, *{record.resource for record in records}, *{record.scope for record in records}]
-        totals = Counter[str]()
+        owners = [*records, *{shared for record in records for shared in (record.resource, record.scope)}]
+        kinds: list[str] = []
         notes = self._inspect([record for record in (*batch.spans, *batch.events) if record.source])
         try:
-            self._clean(self._suspects(owners), records, totals)
+            self._clean(self._suspects(owners), records, kinds)
         except Exception:
             # Redacting twice changes nothing, so all can be tried again, to find the one at fault.
             for owner in owners:
-                self._clean_or_withhold(owner, totals, batch)
+                self._clean_or_withhold(owner, kinds, batch)
         for record, lines in notes:
             record.attributes[names.NOTES] = record.attributes.text(names.NOTES) + lines
         for record in records:
             record.unstored = None
-        for kind, count in totals.items():
+        for kind, count in Counter(kinds).items() if kinds else ():
             self.context.stats.count(Stat.REDACTIONS, count, kind=kind)
 
     def _inspect(self, records: Sequence[Record]) -> list[tuple[Record, str]]:
@@ -118,8 +118,10 @@ class Redact(Processor[RedactConfig]):
             each for each in owners if each in suspects or (isinstance(each, Record) and self._content.concerns(each))
         ]
 
-    def _clean(self, owners: Sequence[Owner], records: Sequence[Record], totals: Counter[str]) -> None:
-        """The rules need only read `owners`, but any of the `records` may mention a value."""
+    def _clean(self, owners: Sequence[Owner], records: Sequence[Record], kinds: list[str]) -> None:
+        """The rules need only read `owners`, but any of the `records` may mention a value. It adds to `kinds`."""
+        if not (owners or self._memory or self._redactor.ner):
+            return
         sweep = Sweep(self._redactor, self._keys, self.context.hasher, self._cut_early)
         try:
             for owner in owners:
@@ -132,9 +134,9 @@ class Redact(Processor[RedactConfig]):
             self._remove_mentions(sweep, records)
         finally:
             for owner, found in sweep.found.items():
-                kinds = [each.kind for each in found]
-                totals.update(kinds)
-                _note(owner, kinds)
+                its_kinds = [each.kind for each in found]
+                kinds += its_kinds
+                _note(owner, its_kinds)
 
     def _remove_mentions(self, sweep: Sweep, records: Sequence[Record]) -> None:
         records = [record for record in records if not isinstance(record, MetricRecord)]
@@ -168,12 +170,12 @@ class Redact(Processor[RedactConfig]):
             for redacted in self._redactor.redact_all({text[:_MOST_TO_LEARN_FROM].encode()}).values():
                 self._memory.learn(keys_of(record), redacted.found)
 
-    def _clean_or_withhold(self, owner: Owner, totals: Counter[str], batch: Batch) -> None:
+    def _clean_or_withhold(self, owner: Owner, kinds: list[str], batch: Batch) -> None:
         try:
-            self._clean([owner], [owner] if isinstance(owner, Record) else [], totals)
+            self._clean([owner], [owner] if isinstance(owner, Record) else [], kinds)
         except Exception as error:
             self.context.stats.fault(self.context.id, error)
-            totals[WITHHELD] += 1
+            kinds.append(WITHHELD)
             if isinstance(owner, MetricRecord):  # Without their attributes, its series would be one.
                 batch.drop(owner, "failed")
             else:

@@ -4,10 +4,11 @@ import re
 from typing import Any, cast
 
 from ...collector.model.attributes import from_json, to_json
+from .rule import lazy_scan
 
 NOT_STORED = "[not stored]"
 
-_TRIGGER = (
+_triggers = lazy_scan(
     rb"""(?:["'_](?:reasoning|thinking)|["']thought)(?:\\*["']\s*[,})]|(?:_?(?:content|text|details))?"""
     rb"""\\*["']\s*:\s*(?:\\*["'][^"'\\]|\\*["']\\+n|\[\s*[^\s\]]|true))|<think(?:ing)?>"""
 )
@@ -21,13 +22,11 @@ _MOST_DEPTH = 64
 def is_spoken_of(text: bytes) -> bool:
     """A rough test for a short text, which holds wherever `may_be_in` does."""
     small = text.lower()
-    return any(word in small for word in (b"reasoning", b"thinking", b"thought", b"<think>"))
+    return b"reasoning" in small or b"thinking" in small or b"thought" in small or b"<think>" in small
 
 
-def may_be_in(text: str) -> bool:
-    from .scanner import compiled
-
-    return bool(compiled(((_TRIGGER, 0),)).scan(text.encode()))
+def may_be_in(text: bytes) -> bool:
+    return bool(_triggers(text))
 
 
 def is_part(item: object) -> bool:

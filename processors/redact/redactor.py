@@ -40,12 +40,14 @@ class Redacted(NamedTuple):
 
 def _messages(text: bytes) -> list[bytes]:
     """Cuts a conversation round each message. No string of JSON, and so no value, runs across such a place."""
-    if text.find(_MESSAGE_START, 1) < 0:
-        return [text]
     comma = b", " if b'"role": ' in text[:256] else b","
-    end = b"]" * text.endswith(b"}]")
-    first, *others = text.removesuffix(end).split(comma + _MESSAGE_START)
-    return [first, *[piece for other in others for piece in (comma, _MESSAGE_START + other)], end]
+    pieces: list[bytes] = []
+    start = 0
+    while (end := text.find(comma + _MESSAGE_START, start)) >= 0:
+        pieces += (text[start:end], comma)
+        start = end + len(comma)
+    is_closed = text.endswith(b"}]") and text.find(_MESSAGE_START, 1) > 0
+    return [*pieces, text[start:-1], b"]"] if is_closed else [*pieces, text[start:]]
 
 
 def _by_message(texts: set[bytes], changes_of: Callable[[set[bytes]], dict[bytes, Redacted]]) -> dict[bytes, Redacted]:

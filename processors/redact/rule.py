@@ -4,8 +4,11 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property
-from typing import NamedTuple, TypeAlias
+from typing import TYPE_CHECKING, NamedTuple, TypeAlias
 from urllib.parse import quote
+
+if TYPE_CHECKING:
+    from .scanner import Scanner
 
 Match: TypeAlias = re.Match[bytes]
 Candidate: TypeAlias = tuple[int, int, str]
@@ -96,6 +99,18 @@ class Rule:
 def lazy(pattern: str) -> Callable[[], re.Pattern[str]]:
     """A large pattern, compiled on its first use, so that the start is no slower."""
     return cache(lambda: re.compile(pattern))
+
+
+def lazy_scan(*triggers: bytes) -> Callable[[bytes], list[int]]:
+    """Gives the places at which the triggers' matches end. They too are compiled on their first use."""
+
+    @cache
+    def scanner() -> "Scanner":
+        from .scanner import compiled
+
+        return compiled(tuple((each, 0) for each in triggers), keep=True)
+
+    return lambda text: [end for end, _ in scanner().scan(text)]
 
 
 def in_characters(read: Callable[[str, int, int], Iterator[Candidate]], *, behind: int, ahead: int) -> Reader:

@@ -6,7 +6,7 @@ same attributes come again and again, so little is left to read.
 
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable
-from functools import cache
+from functools import cache, partial
 from typing import Any, TypeAlias
 
 from google.protobuf import descriptor_pb2, descriptor_pool, message_factory
@@ -53,7 +53,7 @@ class Screen:
     def suspects(self, owners: Iterable[Owner]) -> set[Owner]:
         """Those in which a rule, a key's name or hidden reasoning may change something."""
         suspects: set[Owner] = set()
-        by_type = defaultdict[Any, dict[Owner, bytes]](dict)
+        by_type: defaultdict[Any, dict[Owner, bytes]] = defaultdict(dict)
         for owner in owners:
             serialized = owner.message.SerializeToString()
             schema_url = "" if isinstance(owner, Record) else owner.schema_url
@@ -77,14 +77,18 @@ class Screen:
             for field, parts in _parse(b"".join(messages)).ListFields():
                 if judge := judges.get(field.number):
                     suspect.update(judge(set(parts[:])))
-            return {message for message in messages if _has_any(message, suspect)} if suspect else suspect
+            if not suspect or len(messages) == 1:
+                return suspect and messages
+            return {message for message in messages if _has_any(message, suspect)}
 
         return _remembering(suspect_messages) if message_type.name in _REPEATED_TYPES else suspect_messages
 
     def _judge_of_field(self, field: Any) -> _Judge | None:
         """Ids and numbers have none."""
-        if inner := field.message_type:
-            return lambda parts: self._judge_of(inner)(parts)  # Only when it is needed, since values nest.
+        if field.name == "array_value":  # Values nest, so this judge cannot be made yet.
+            return lambda parts: self._judge_of(field.message_type)(parts)
+        if field.message_type:
+            return self._judge_of(field.message_type)
         if field.name == "key":
             return self._judge_keys
         return self._judge_texts if field.type == field.TYPE_STRING or field.name == "bytes_value" else None
@@ -101,13 +105,11 @@ class Screen:
 
 
 def _has_any(message: bytes, parts: set[bytes]) -> bool:
-    return not all(parts.isdisjoint(its_parts[:]) for _, its_parts in _parse(message).ListFields())
+    for _, its_parts in _parse(message).ListFields():  # noqa: SIM110 - a generator is slower.
+        if not parts.isdisjoint(its_parts[:]):
+            return True
+    return False
 
 
 def _remembering(judge: _Judge) -> _Judge:
-    memo = Memo[bytes, bool](_MEMO_BYTES)
-
-    def work_out(new: set[bytes]) -> dict[bytes, bool]:
-        return dict.fromkeys(judge(new), True)
-
-    return lambda parts: memo.results(parts, work_out)
+    return partial(Memo[bytes, None](_MEMO_BYTES).results, work_out=lambda new: dict.fromkeys(judge(new)))

@@ -7,7 +7,7 @@ from opentelemetry.proto.common.v1.common_pb2 import AnyValue
 
 from ...collector.agents import names
 from ...collector.agents.hashing import Hasher
-from ...collector.model.attributes import Attributes, from_json, read_value, to_json, write_value
+from ...collector.model.attributes import Attributes, from_json, read_utf8, read_value, to_json, write_value
 from ...collector.model.records import EventRecord, Payload, Record, SpanRecord
 from . import reasoning
 from .config import RedactConfig, is_essential
@@ -60,14 +60,15 @@ class ContentFilter:
         self.unknown.apply(record, copies.keys())
 
     def _filter(self, attributes: Attributes, copies: dict[str, Payload]) -> None:
-        unwanted = [key for key in self._unwanted_keys if key in attributes]
-        own_copies = (attributes.keys() & copies.keys()).difference(_MESSAGE_LISTS)
+        keys = attributes.keys()
+        unwanted = [key for key in self._unwanted_keys if key in keys]
+        own_copies = (keys & copies.keys()).difference(_MESSAGE_LISTS)
         unwanted += [key for key in own_copies if self._is_unwanted(copies[key], attributes.message(key))]
         for key in _MESSAGE_LISTS if self._store.messages else ():
-            if key in attributes and self._has_unwanted_parts(text := _as_text(attributes.message(key))):
+            if key in keys and self._has_unwanted_parts(attributes.message(key)):
                 # A copy that is spread over many keys may not say which of them holds such a part.
                 unwanted += [copy for copy in own_copies if copies[copy] is Payload.MESSAGES]
-                if not self._edit(attributes.message(key), text):
+                if not self._edit(attributes.message(key)):
                     unwanted.append(key)
         if not self._store.errors:
             # Runtimes keep copies under keys of their own. A code or a type is one word, and stays.
@@ -80,15 +81,17 @@ class ContentFilter:
         """A source's copy of the messages has a shape of its own, so it goes whole if it may hold unwanted parts."""
         store = self._store
         if payload is Payload.MESSAGES:
-            return not store.messages or self._has_unwanted_parts(_as_text(value))
+            return not store.messages or self._has_unwanted_parts(value)
         return not (store.tools if payload is Payload.TOOLS else store.reasoning)
 
-    def _has_unwanted_parts(self, messages: str) -> bool:
-        return not self._store.tools or (not self._store.reasoning and reasoning.may_be_in(messages))
+    def _has_unwanted_parts(self, messages: AnyValue) -> bool:
+        if not self._store.tools:
+            return True
+        return not self._store.reasoning and reasoning.may_be_in(read_utf8(messages) or _as_text(messages).encode())
 
-    def _edit(self, value: AnyValue, text: str) -> bool:
+    def _edit(self, value: AnyValue) -> bool:
         """Take the unwanted parts out of a conventional list. False if it cannot be read, and so must go whole."""
-        items = from_json(text)
+        items = from_json(text := _as_text(value))
         if not isinstance(items, list):
             # Instructions are often plain text.
             return not text.lstrip().startswith(("[", "{"))

@@ -135,7 +135,9 @@ class Sweep:
 
     def _write(self, owner: Owner, holder: Any, field: str, change: Redacted, label: bytes = b"") -> None:
         text = change.text.removeprefix(label)
-        setattr(holder, field, text if field == "bytes_value" else text.decode())
+        setattr(
+            holder, field, text if isinstance(holder, AnyValue) else text.decode()
+        )  # Protobuf takes UTF-8 as it is.
         if change.found:
             self.found[owner] += change.found
 

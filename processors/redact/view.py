@@ -26,6 +26,7 @@ _INSIDE_A_WORD = re.compile(rb"(?<=\S)\S")
 _HEX = rb"[0-9A-Fa-f]"
 # Every alternative begins with a literal byte, which lets `re` skip ahead quickly.
 _ESCAPES = [
+    rb'\\\\*+[n"]',  # Nearly all are these.
     # A Windows user's name may begin with n, r, t or u.
     *(rb"\\" * run + rb"(?i:Users)" + rb"\\" * run for run in (1, 2, 4, 8)),
     rb"\\\\*+(?:(?:u001[bB]|x1[bB]|033|e)%b|u[dD][89abAB]%b{2}\\+u%b{4}|u%b{4}|x%b{2}|[nrtbf/\"'])?"
@@ -134,6 +135,10 @@ class View:
         self._offsets: tuple[Sequence[int], Sequence[int]] | None = None
         self.text = b"".join(self._parts)
 
+    def has_colour(self) -> bool:
+        escapes = b"".join(self._raw_parts[1::2])
+        return b"[" in escapes and bool(_COLOUR_MARK.search(escapes))
+
     def joints(self) -> list[int]:
         """The places in the text where a colour code lay inside a word."""
         ends = accumulate(map(len, self._parts))
@@ -174,5 +179,5 @@ def other_views(raw: bytes, view: View) -> Iterator[View]:
     """A percent sign may be meant as it stands, and a colour code may part two words or lie inside one."""
     if b"%" in raw and (verbatim := View(raw, percent=False)).text != view.text:
         yield verbatim
-    if b"[" in raw and _COLOUR_MARK.search(raw):
+    if view.has_colour():
         yield View(raw, joined=True)

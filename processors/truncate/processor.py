@@ -1,6 +1,5 @@
 """The processor: first the limit on each value, then the limit on the record."""
 
-from collections import Counter
 from collections.abc import Sequence
 from typing import Annotated, Any
 
@@ -48,20 +47,18 @@ class Truncate(Processor[TruncateConfig]):
 
     def process(self, batch: Batch, step: Step) -> None:
         small = min(self.config.max_value_bytes, self.config.max_record_bytes)
-        truncated = Counter[str]()
         for record in (*batch.spans, *batch.events):
             if (size := record.message.ByteSize()) > small:
                 try:
-                    truncated[record.signal] += self._truncate(record, size)
+                    if self._truncate(record, size):
+                        self.context.stats.count(Stat.TRUNCATED, 1, signal=record.signal)
                 except Exception as error:
                     self.context.stats.fault(self.context.id, error)
                     batch.drop(record, "failed")
-        for shared in {record.resource for record in batch.records()} | {record.scope for record in batch.records()}:
+        for shared in {shared for record in batch.records() for shared in (record.resource, record.scope)}:
             if shared.message.ByteSize() > self.config.max_value_bytes:
                 for value in cuttables(shared, self.config.max_value_bytes):
                     value.cut(self.config.max_value_bytes)
-        for signal, count in (+truncated).items():
-            self.context.stats.count(Stat.TRUNCATED, count, signal=signal)
 
     def _truncate(self, record: SpanRecord | EventRecord, size: int) -> bool:
         value_limit, record_limit = self.config.max_value_bytes, self.config.max_record_bytes

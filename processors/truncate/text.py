@@ -19,6 +19,8 @@ def note(size: int, items: int = 0) -> str:
 
 def noted_bytes(data: bytes) -> int:
     """What the notes of an earlier cut stand for, beyond their own length. A note that replaces them counts it too."""
+    if b"[truncated " not in data:
+        return 0
     return sum(max(int(earlier[2]) - len(earlier[0]), 0) for earlier in NOTE.finditer(data))
 
 
@@ -26,23 +28,22 @@ def byte_length(text: str) -> int:
     return len(text) if text.isascii() else len(text.encode())
 
 
-def cut_text(text: str, limit: int) -> str | None:
+def cut_text(data: bytes, limit: int) -> str | None:
     """The head and the tail, in whole characters. None if not even the note fits."""
-    data = text.encode()
     if len(data) <= limit:
-        return text
-    room = limit - len(note(len(data) + noted_bytes(data)))
+        return data.decode()
+    room = limit - len(note(len(data) + (noted := noted_bytes(data))))
     if room < 0:
         return None
     head = data[: room - room // 3].decode(errors="ignore")
     tail = data[len(data) - room // 3 :].decode(errors="ignore")
-    gone = data[byte_length(head) : len(data) - byte_length(tail)]
-    return head + note(len(gone) + noted_bytes(gone)) + tail
+    start, end = byte_length(head), len(data) - byte_length(tail)
+    return head + note(end - start + (noted and noted_bytes(data[start:end]))) + tail
 
 
-def may_hold_blob(text: str) -> bool:
+def may_hold_blob(text: str | bytes) -> bool:
     """Looks at a sample of the characters only, since nearly all text holds none."""
-    sample = text[::_STRIDE].encode("ascii", "replace")
+    sample = text[::_STRIDE] if isinstance(text, bytes) else text[::_STRIDE].encode("ascii", "replace")
     return b"\1" * (_SHORTEST_BLOB // _STRIDE - 1) in sample.translate(_IN_A_BLOB)
 
 

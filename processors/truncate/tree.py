@@ -47,20 +47,20 @@ def is_label(key: str, size: int) -> bool:
     return size <= _LONGEST_LABEL and len(key) <= _LONGEST_LABEL and bool(_LABEL.fullmatch(key))
 
 
-def parse(text: str) -> Any:
+def parse(text: bytes) -> Any:
     """The object, list or string that a text holds, or None."""
-    if not text[:64].lstrip().startswith(("{", "[", '"')):
+    if not text[:64].lstrip().startswith((b"{", b"[", b'"')):
         return None
     try:
         try:
             return _decode(text)
         except msgspec.DecodeError:
             # JavaScript writes half a character where it has cut a string.
-            return _decode(mend_surrogates(text))
+            return _decode(mend_surrogates(text.decode()))
     except msgspec.DecodeError:
         return None
     except RecursionError:
-        return note(byte_length(text))
+        return note(len(text))
 
 
 def text_part(text: str, _first: Any) -> Any:
@@ -79,7 +79,7 @@ def like_its_neighbours(text: str, first: Any) -> Any:
 
 def strip_blobs(value: Any, depth: int = 0) -> Any:
     if isinstance(value, str):
-        inner = parse(value) if depth < _MOST_DEPTH and may_hold_blob(value) else None
+        inner = parse(value.encode()) if depth < _MOST_DEPTH and may_hold_blob(value) else None
         if inner is None:
             return without_blobs(value)
         stripped = strip_blobs(inner, depth + _DEPTH_OF_A_STRING)
@@ -107,7 +107,7 @@ def fit(whole: Fitted, limit: int, make_note: Note = like_its_neighbours, depth:
     if whole.size <= limit:
         return whole
     if isinstance(value, str):
-        return _fit_string(value, whole.size, limit, depth)
+        return _fit_string(value.encode(), whole.size, limit, depth)
     if isinstance(value, list) and depth < _MOST_DEPTH:
         return _fit_list(cast("list[Any]", value), whole.size, limit, make_note, depth + 1)
     if isinstance(value, dict) and depth < _MOST_DEPTH:
@@ -120,11 +120,11 @@ def _within(value: Any, limit: int) -> Fitted | None:
     return whole if whole.size <= limit else None
 
 
-def _fit_string(text: str, size: int, limit: int, depth: int) -> Fitted | None:
+def _fit_string(text: bytes, size: int, limit: int, depth: int) -> Fitted | None:
     parsed = parse(text) if depth < _MOST_DEPTH else None
     inner = None if parsed is None else measured(parsed)
     # Escapes take bytes too, and how many shows only after the cut.
-    room = (limit - 2) * byte_length(text) // size
+    room = (limit - 2) * len(text) // size
     for _ in range(4):
         if inner is None:
             cut = cut_text(text, room)
@@ -137,7 +137,7 @@ def _fit_string(text: str, size: int, limit: int, depth: int) -> Fitted | None:
         if cut_size <= limit:
             return Fitted(cut, cut_size)
         room = min(room, byte_length(cut)) * limit // cut_size - 8
-    return _within(note(byte_length(text)), limit)
+    return _within(note(len(text)), limit)
 
 
 class _Child(NamedTuple):

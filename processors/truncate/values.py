@@ -8,9 +8,9 @@ from opentelemetry.proto.common.v1.common_pb2 import AnyValue
 from opentelemetry.proto.trace.v1.trace_pb2 import Status
 
 from ...collector.agents import names
-from ...collector.model.attributes import read_value, write_value
+from ...collector.model.attributes import read_utf8, read_value, write_value
 from ...collector.model.records import EventRecord, Record, Resource, Scope, SpanRecord
-from .text import byte_length, cut_text, note
+from .text import byte_length, cut_text, may_hold_blob, note
 from .tree import Fitted, Note, encode, fit, is_label, like_its_neighbours, measured, parse, strip_blobs, text_part
 
 _NOTES: dict[str, Note] = {
@@ -29,19 +29,19 @@ class Cuttable:
         self._has_schemas = key == names.TOOL_DEFINITIONS
         self.is_cut = False
         self._holder = holder
-        self._whole: Any = holder.message if isinstance(holder, Status) else read_value(holder)
+        self._text = holder.message.encode() if isinstance(holder, Status) else read_utf8(holder)
+        """The original if it is a string, in UTF-8."""
+        self._other: Any = None if self._text or isinstance(holder, Status) else read_value(holder)
         self._has_blobs = True
-        self.size = self._measure(self._whole)
+        self.size = self._measure(self._other or self._text)
 
     def drop_blobs(self) -> None:
-        if not self._has_blobs:
-            return
+        if self._has_blobs and (not self._text or may_hold_blob(self._text)):
+            whole = self._text.decode() or self._other
+            if (stripped := strip_blobs(whole)) != whole:
+                self._text, self._other = (stripped.encode(), None) if isinstance(stripped, str) else (b"", stripped)
+                self._write(stripped)
         self._has_blobs = False
-        whole = self._whole
-        stripped = strip_blobs(whole)
-        if stripped != whole:
-            self._whole = stripped
-            self._write(stripped)
 
     def cut(self, limit: int) -> None:
         if self.size > limit:
@@ -53,20 +53,19 @@ class Cuttable:
             room = room * limit // max(self.size, 1) - 1
 
     def _shortened(self, limit: int) -> Any:
-        whole = self._whole
-        if isinstance(whole, bytes):
-            return note(len(whole))
+        if isinstance(self._other, bytes):
+            return note(len(self._other))
         if self._tree is None:
-            return cut_text(whole, limit) or ""
+            return cut_text(self._text, limit) or ""
         tree = _without_schemas(self._tree, limit) if self._has_schemas else self._tree
         fitted = fit(tree, limit, self._make_note)
         value = fitted.value if fitted else type(self._tree.value)()
-        return encode(value).decode() if isinstance(whole, str) else value
+        return encode(value).decode() if self._text else value
 
     @cached_property
     def _tree(self) -> Fitted | None:
         """Only once the blobs have gone."""
-        tree = parse(self._whole) if isinstance(self._whole, str) else self._whole
+        tree = parse(self._text) if self._text else self._other
         return None if tree is None else measured(tree)
 
     def _write(self, value: Any) -> None:

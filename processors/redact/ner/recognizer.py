@@ -67,7 +67,6 @@ class Recognizer:
         self._memo = Memo[str, list[Entity]](_MEMO_BYTES, lambda found: 100 * len(found), 10**9)
 
     def find(self, texts: Iterable[str]) -> dict[str, list[Entity]]:
-        """Of each text that has any."""
         return self._memo.results(set(texts), self._find_new)
 
     def _find_new(self, texts: set[str]) -> dict[str, list[Entity]]:

@@ -121,7 +121,7 @@ RULES = (
     Rule(
         "email",
         (
-            r"[\w\x80-\xbf+-]@[a-z\\\x80-\xd3]",
+            r"(?:[0-9a-mo-z_\x80-\xbf+-]|[^\\]n|(?-i:N))@[a-z\\\x80-\xd3]",  # Not a decorator after an escaped newline.
             r"@[0-9][0-9.]*[a-z-]",
             r"\w@\s*(?:\\+n)*(?:\.\.\.|\xe2\x80\xa6|[\[(<]truncated)",
         ),

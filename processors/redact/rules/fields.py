@@ -17,15 +17,16 @@ _PAST_A_TRIGGER = 16
 
 # A label's last letter, any hint such as (YYYY-MM-DD), and what gives it a value.
 _sign = lazy(
-    rf"(?<=\w)(?P<gap>\.?(?: ?\([^()\n]{{1,16}}\))?[{QUOTE}\]*]{{0,3}})(?:"
+    rf"(?![A-Za-z_])(?:(?<=\w)(?P<gap>\.?(?: ?\([^()\n]{{1,16}}\))?[{QUOTE}\]*]{{0,3}})(?:"
     rf"(?P<assigns> {{0,24}}(?:=>|[:=|>#])(?![=:/])"
     rf"|, ?[{QUOTE}]value[{QUOTE}]: ?(?:\{{[{QUOTE}]stringValue[{QUOTE}]:)?)"
     r"|(?P<says> (?:is|was|on|ist|est|es|am|le)\b:?)|(?P<adds>, (?=[A-Z]))"
     r"|(?P<touches> (?=[\d(+A-Z])|(?<![\x00-\x7f])(?=[\d+]))"
     r")(?:\*\*)?[ \t]{0,24}+(?P<next_line>\r?\n\s{0,16}+)?"
-    r"|(?P<particle>[は是为은는])[:、]? ?"
+    r"|(?P<particle>[は是为은는])[:、]? ?)"
 )
-_LABEL_BEFORE = re.compile(r"(?:[\w'\u2019.-]| (?! ))++\Z")
+_WORDS_BACKWARDS = re.compile(r"(?:[\w'\u2019.-]++|(?<! ) )++")
+"""For a reversed text. A search for what ends at a place would try each start."""
 _ENDS_AT = {'"': '"', "\x01": '"\x01', "\x02": '"\x01\x02', "\x03": '"\x01-\x03', "'": "'\"\x01", "`": "`"}
 _QUOTED = {quote: re.compile(f"[^{ends}]{{0,201}}+") for quote, ends in _ENDS_AT.items()}
 _NEXT_ITEM = re.compile(rf"[{QUOTE}],\s{{0,24}}")
@@ -63,23 +64,24 @@ def _read(text: str, start: int, stop: int) -> Iterator[Candidate]:
     for sign in _sign().finditer(text, start, stop + 64):
         if sign.start() >= stop:
             break
-        words = _LABEL_BEFORE.search(text, max(0, sign.start() - _LONGEST_LABEL), sign.start())
-        if words and (label := _label(words[0])) in KINDS and label:
+        backwards = _WORDS_BACKWARDS.match(text[max(0, sign.start() - _LONGEST_LABEL) : sign.start()][::-1])
+        if backwards and (label := _label(words := backwards[0][::-1])) and label in KINDS:
             yield from _values(label, words, sign)
 
 
 def _label(words: str) -> Label | None:
     """In "Your details are below. Name: …", the capital shows where the label begins."""
-    return label_of(words) or (Label.NAME if re.search(r"(?:\b[a-z]+|[\d.]) Name\Z", words) else None)
+    begins_anew = words.endswith(" Name") and re.search(r"(?:\b[a-z]+|[\d.]) Name\Z", words)
+    return label_of(words) or (Label.NAME if begins_anew else None)
 
 
-def _values(label: Label, words: re.Match[str], sign: re.Match[str]) -> Iterator[Candidate]:
+def _values(label: Label, words: str, sign: re.Match[str]) -> Iterator[Candidate]:
     text, position = sign.string, sign.end()
     if label is Label.ROLE and (sign["touches"] or sign["adds"]):  # "for passenger Kevin Smith"
         end = name_end(text, position)
         if (
             text[sign.start() - 4 : sign.start()].islower()
-            and words[0].split()[-1].islower()
+            and words.split()[-1].islower()
             and " " in text[position:end]
         ):
             yield position, end, "person"
@@ -94,7 +96,7 @@ def _values(label: Label, words: re.Match[str], sign: re.Match[str]) -> Iterator
     for first, last in _quoted(text, position) or _bare(label, sign):
         value = text[first:last]
         is_open = label in (Label.NAME, Label.HALF_NAME) and may_be_name(value)
-        if kind := kind_of(label, value, of_a_person=is_open and _is_of_a_person(label, words, value, last)):
+        if kind := kind_of(label, value, of_a_person=is_open and _is_of_a_person(label, words, sign, value, last)):
             yield first, last, kind
             if label is Label.BIRTH_DATE:
                 yield from _whose(text, sign.start())
@@ -141,9 +143,9 @@ def _bare(label: Label, sign: re.Match[str]) -> list[tuple[int, int]]:
     return [(first, last)] if last > first and (sign["says"] or _ENDS_A_VALUE.match(text, last)) else []
 
 
-def _is_of_a_person(label: Label, words: re.Match[str], value: str, end: int) -> bool:
+def _is_of_a_person(label: Label, words: str, sign: re.Match[str], value: str, end: int) -> bool:
     """A bare `name` is mostly a tool's, a file's or a package's, so the rest of its record decides."""
-    text, start = words.string, words.end()
+    text, start = sign.string, sign.start()
     before = _flattened(text[max(0, start - NEIGHBOURHOOD) : start])
     own_before = _RECORD_EDGE.split(before)[-1]
     own_after = _RECORD_EDGE.split(_flattened(text[end : end + NEIGHBOURHOOD]), maxsplit=1)[0]
@@ -157,13 +159,13 @@ def _is_of_a_person(label: Label, words: re.Match[str], value: str, end: int) ->
         return " " in value and is_of_a_person(neighbours)
     if is_of_a_person(neighbours):
         return " " in value or not text.startswith(" = ", start)
-    for opening in (before.removesuffix(own_before), before.removesuffix(words[0].lstrip())):
+    for opening in (before.removesuffix(own_before), before.removesuffix(words.lstrip())):
         if (parent := _PARENT.search(opening[-64:])) and (
             label_of(parent[1]) is Label.ROLE or _PEOPLE.search(parent[1])
         ):
             return True
     # A form's line, or a name that is somebody's: `user_name`.
-    return " " in value and (words[0].endswith("Name") and not words[0].lower().startswith("display"))
+    return " " in value and (words.endswith("Name") and not words.lower().startswith("display"))
 
 
 def _flattened(text: str) -> str:
