@@ -3,10 +3,11 @@
 import secrets
 import threading
 
-from confluent_kafka import KafkaException, Producer
+from confluent_kafka import Producer
 
 from ..plugins.components import RetryableError
-from .topics import TIMEOUT, ClusterError, Topics, cut, read_part, reason_of
+from .messages import ClusterError, cut, read_part
+from .topics import FAILURES, TIMEOUT, Topics, reason_of
 
 
 def claim(topics: Topics, key: str, stopping: threading.Event) -> bool:
@@ -16,10 +17,9 @@ def claim(topics: Topics, key: str, stopping: threading.Event) -> bool:
         producer = Producer(topics.producer_settings())
         producer.produce(topics.claims, cut(mine)[0], key.encode(), partition=0)
         producer.flush(TIMEOUT)
-        claims = [
-            read_part(each) for each in topics.read_all(topics.claims, [0], stopping) if each.key() == key.encode()
-        ]
-    except (KafkaException, ClusterError) as error:
+        messages = topics.read_all(topics.claims, [0], stopping)
+        claims = [read_part(each.value()) for each in messages if each.key() == key.encode()]
+    except (*FAILURES, ClusterError) as error:
         raise RetryableError(f"the cluster cannot be asked: {reason_of(error)}") from None
     if not claims:
         raise RetryableError("the cluster cannot be asked: Kafka did not take the claim")

@@ -3,27 +3,27 @@
 import asyncio
 import threading
 from collections.abc import Collection, Sequence
-from contextlib import nullcontext, suppress
-
-from confluent_kafka import KafkaException, TopicPartition
+from contextlib import suppress
 
 from ..model.records import Signal
 from ..plugins.components import Cluster, Intake, StartError
-from ..plugins.replies import ReplyJob
 from ..plugins.stats import Stat, Stats
 from ..runtime.engine.intake import Machinery
+from ..runtime.engine.jobs import Jobs
 from ..runtime.engine.routing import Route
+from ..runtime.engine.work import RoutedJob
 from . import claims
 from .config import ClusterConfig
 from .intake import ClusterIntake, Publisher
+from .messages import ClusterError, Topic
 from .output import OutputReader
-from .partition import Asked
+from .partition import OwnedPartition
 from .stages import Stages
-from .topics import FAILURES, ClusterError, Topics
+from .topics import FAILURES, Topics
 
-_BETWEEN_LOOKS = 1
+_BETWEEN_LOOKS = 3
+_BETWEEN_LOOKS_IN_TROUBLE = 1
 _PING_SECONDS = 4
-_JOBS_AT_ONCE = 8
 
 
 class Member(Cluster):
@@ -32,9 +32,9 @@ class Member(Cluster):
         self._config = config
         self._stats = stats
         self._stopping = threading.Event()
-        self._tasks: set[asyncio.Task[None]] = set()
-        self._job_slots = asyncio.Semaphore(_JOBS_AT_ONCE)
-        self._has_joined = asyncio.Event()
+        self._tasks: list[asyncio.Task[None]] = []
+        self._jobs = Jobs(stats)
+        self._has_joined = False
         self._topics = Topics(config)
 
     @property
@@ -48,13 +48,15 @@ class Member(Cluster):
         return f"a member of the cluster `{self._config.name}` on {', '.join(self._config.brokers)}"
 
     def attach(self, routes: Sequence[Route], local_routes: Sequence[Route], machinery: Machinery) -> None:
-        """`local_routes` are the same pipelines without processors, which fill this member's queues."""
+        """`local_routes` are the same without processors, and fill this member's queues. Raises `StartError`."""
+        for route in routes:
+            _require_redaction_first(route)
         loop = asyncio.get_running_loop()
-        self._publisher = Publisher(self._topics, routes)
+        self._publisher = Publisher(self._topics, routes, self._jobs, self._stats)
         self._reader = OutputReader(self._topics, local_routes, machinery, self._stats)
 
-        def committed(jobs: list[Asked]) -> None:
-            loop.call_soon_threadsafe(self._start_jobs, jobs)
+        def committed(partition: OwnedPartition, jobs: list[RoutedJob]) -> None:
+            loop.call_soon_threadsafe(self._start_jobs, partition, jobs)
 
         self._stages = Stages(self._topics, routes, self._stats, committed)
 
@@ -67,7 +69,7 @@ class Member(Cluster):
             await self._join()
         except ClusterError as error:
             raise StartError(f"cluster: {error}") from None
-        self._keep(asyncio.create_task(self._watch()))
+        self._tasks.append(asyncio.create_task(self._watch()))
 
     async def stop_working(self) -> None:
         """Hand the partitions on, and queue no more output."""
@@ -77,6 +79,7 @@ class Member(Cluster):
         for task in self._tasks:
             task.cancel()
         await asyncio.gather(*self._tasks, return_exceptions=True)
+        await self._jobs.cancel()
 
     async def stop(self) -> None:
         await self.stop_working()
@@ -86,59 +89,59 @@ class Member(Cluster):
     async def _join(self) -> None:
         try:
             await asyncio.to_thread(self._topics.create)
-        except KafkaException as error:
+        except FAILURES as error:
             self._set_trouble(error)
             return
         self._publisher.trouble = ""
-        self._has_joined.set()
+        self._has_joined = True
         self._stages.start()
-        self._keep(asyncio.create_task(self._reader.run()))
+        self._tasks.append(asyncio.create_task(self._reader.run()))
 
     async def _watch(self) -> None:
         while True:
-            await asyncio.sleep(_BETWEEN_LOOKS)
+            await asyncio.sleep(_BETWEEN_LOOKS_IN_TROUBLE if self.trouble else _BETWEEN_LOOKS)
             try:
-                if self._has_joined.is_set():
+                if self._has_joined:
                     await asyncio.to_thread(self._look)
                 else:
                     await self._join()
-            except (KafkaException, ClusterError) as error:
+            except (*FAILURES, ClusterError) as error:
                 self._set_trouble(error)
 
     def _look(self) -> None:
-        """See that Kafka is there, and how far the partitions have come."""
+        """See that Kafka is there, and how far the partitions are behind."""
         topics = self._topics
         topics.ping(_PING_SECONDS)
         self._publisher.trouble = ""
-        # A group's coordinator may be moving. The time then stays as it was, which only delays timeouts.
+        # A group's coordinator may be moving.
         with suppress(*FAILURES):
-            inputs = topics.committed(topics.stages_group, topics.input)
-            self._stages.cluster_time = min(int(place.metadata or 0) for place in inputs)
-            self._report_lag("input", inputs)
-            self._report_lag("output", topics.committed(topics.output_group, topics.output))
+            self._report_lag(Topic.INPUT, topics.stages_group)
+            self._report_lag(Topic.OUTPUT, topics.output_group)
 
-    def _report_lag(self, name: str, committed: list[TopicPartition]) -> None:
-        ends = self._topics.offsets(committed[0].topic, [place.partition for place in committed])
+    def _report_lag(self, topic: Topic, group: str) -> None:
+        name = self._topics.names[topic]
+        committed = self._topics.committed(group, name)
+        ends = self._topics.offsets(name, [place.partition for place in committed])
         # The marker that ends a transaction takes an offset, which a reader does not commit.
         lag = sum(max(ends[place.partition] - max(place.offset, 0) - 1, 0) for place in committed)
-        self._stats.gauge(Stat.CLUSTER_LAG, lag, topic=name)
+        self._stats.gauge(Stat.CLUSTER_LAG, lag, topic=topic.value)
 
     def _set_trouble(self, error: Exception) -> None:
         reason = self._topics.explain(error)
         self._publisher.trouble = f"Kafka cannot be used: {reason}"
         self._stats.problem("cluster", "Kafka cannot be used, so senders are told to try again later", reason)
 
-    def _start_jobs(self, jobs: list[Asked]) -> None:
-        for asked in jobs if not self._stopping.is_set() else ():
-            self._keep(asyncio.create_task(self._run_job(asked)))
+    def _start_jobs(self, partition: OwnedPartition, jobs: list[RoutedJob]) -> None:
+        async def finish(routed: RoutedJob, result: object) -> None:
+            self._stages.results.put((partition, routed, result))
 
-    async def _run_job(self, asked: Asked) -> None:
-        try:
-            async with nullcontext() if isinstance(asked.job.run, ReplyJob) else self._job_slots:
-                self._stages.results.put((asked, await asked.job.run()))
-        except Exception as error:
-            self._stats.fault(asked.route.processors[asked.job.position].context.id, error)
+        if not self._stopping.is_set():
+            self._jobs.start(jobs, finish)
 
-    def _keep(self, task: asyncio.Task[None]) -> None:
-        self._tasks.add(task)
-        task.add_done_callback(self._tasks.discard)
+
+def _require_redaction_first(route: Route) -> None:
+    """What enters the first processor that remembers goes through a topic. Raises `StartError`."""
+    redactor = next((n for n, each in enumerate(route.processors) if each.redacts), 0)
+    if early := next((each for each in route.processors[:redactor] if each.remembers), None):
+        order = f"`{early.context.id}` comes before `{route.processors[redactor].context.id}`"
+        raise StartError(f"cluster: raw data would reach Kafka, as {order} in the pipeline `{route.name}`")

@@ -19,11 +19,12 @@ from ..plugins.components import OverloadedError
 from ..plugins.stats import Stat, Stats
 from ..runtime.engine.intake import Machinery
 from ..runtime.engine.routing import Request, Route
-from .topics import FAILURES, TIMEOUT, ClusterError, Output, Topics, place_of, read_part, reason_of
+from .messages import ClusterError, Output, read_part
+from .topics import FAILURES, TIMEOUT, Topics, place_of, reason_of
 
 T = TypeVar("T")
 
-_POLL_SECONDS = 0.2
+_POLL_SECONDS = 0.5
 _BETWEEN_COMMITS = 1
 _MESSAGES_AT_ONCE = 64
 
@@ -85,7 +86,7 @@ class OutputReader:
                 self._stats.problem("cluster", "cannot read the output", error.str())
                 continue
             try:
-                part = read_part(message)
+                part = read_part(message.value())
                 parts = self._parts[number] = [*self._parts.get(number, [])[: part.number], part.data]
                 if len(parts) < part.of:
                     continue

@@ -1,7 +1,8 @@
 """Runs the keyed stages of the partitions that Kafka assigns to this member, on a thread of its own.
 
-Output, outbox, state changes and input offsets go to Kafka in one transaction, as in Kafka Streams. After any failure
-the member throws away all that it has in memory, joins the group again, and restores from the state topic.
+It works in rounds. Each reads what has gathered, processes it, and writes the output, outbox, state changes and input
+offsets of all its partitions in one transaction, as Kafka Streams does. After any failure the member throws away all
+that it has in memory, joins the group again, and restores from the state topic.
 """
 
 import logging
@@ -13,37 +14,41 @@ from contextlib import suppress
 from queue import SimpleQueue
 
 import msgspec
-from confluent_kafka import Consumer, KafkaError, KafkaException, Message, Producer, TopicPartition
+from confluent_kafka import Consumer, KafkaError, KafkaException, Producer, TopicPartition
 
 from ..model.times import MILLISECOND
 from ..plugins.components import Partition, StartError
 from ..plugins.stats import Stat, Stats
 from ..runtime.engine.routing import Route
-from .partition import Asked, Outgoing, OwnedPartition
-from .topics import FAILURES, TIMEOUT, ClusterError, StateKey, Topics, place_of, read_part, reason_of
+from ..runtime.engine.work import RoutedJob
+from .messages import ClusterError, Outgoing
+from .partition import OwnedPartition
+from .progress import ClusterTime
+from .topics import FAILURES, FETCH_WAIT_MS, TIMEOUT, Topics, place_of, reason_of, without_errors
 
 log = logging.getLogger("agentcol")
 
-_POLL_SECONDS = 0.05
-_BETWEEN_COMMITS = 0.25
-_BETWEEN_IDLE_COMMITS = 1
+# A round costs much the same for one record as for thousands, so input is left to gather.
+_ROUND_SECONDS = 0.5
+_ROUND_BYTES = 8 * 2**20
+_FETCH_TIME = 2 * FETCH_WAIT_MS * MILLISECOND
 _GROUP_IS_CHANGING = (KafkaError.ILLEGAL_GENERATION, KafkaError.REBALANCE_IN_PROGRESS)
 
 
 class Stages:
     def __init__(
-        self, topics: Topics, routes: Sequence[Route], stats: Stats, committed: Callable[[list[Asked]], None]
+        self,
+        topics: Topics,
+        routes: Sequence[Route],
+        stats: Stats,
+        committed: Callable[[OwnedPartition, list[RoutedJob]], None],
     ) -> None:
-        """`committed` is called on this thread, with the jobs that were asked for."""
-        self.cluster_time = 0
-        """The time up to which every partition of the cluster has processed its input. Any thread may set it."""
-        self.results = SimpleQueue[tuple[Asked, object]]()
-        self.owned: dict[int, OwnedPartition] = {}
+        """`committed` is called on this thread, with the jobs that a partition has asked for."""
+        self.results = SimpleQueue[tuple[OwnedPartition, RoutedJob, object]]()
+        self._owned: dict[int, OwnedPartition] = {}
         self._topics, self._routes, self._stats, self._committed = topics, routes, stats, committed
         self._stopping = threading.Event()
         self._thread = threading.Thread(target=self._run, name="agentcol-stages", daemon=True)
-        self._last_commit = 0.0
-        self._has_news = False
 
     def start(self) -> None:
         self._thread.start()
@@ -77,61 +82,68 @@ class Stages:
                 [self._topics.input], on_assign=self._assigned, on_revoke=self._revoked, on_lost=self._lost
             )
             while not self._stopping.is_set():
-                self._poll()
-            self._commit()
+                self._run_round()
         finally:
             self._is_leaving = True
-            self._drop(list(self.owned))
+            self._drop(list(self._owned))
             with suppress(*FAILURES):
                 self._producer.abort_transaction(1)
             self._consumer.close()
 
-    def _poll(self) -> None:
-        # One message is waited for. A rebalance is served inside these calls, and must not find messages half taken.
-        deadline, message = time.monotonic() + _BETWEEN_COMMITS, self._consumer.poll(_POLL_SECONDS)
-        while message is not None:
-            self._take(message)
-            message = self._consumer.poll(0) if time.monotonic() < deadline else None
+    def _run_round(self) -> None:
+        began = time.monotonic()
+        self._look_at_the_others()
+        is_all, fetched_until = self._read()
         while not self.results.empty():
-            asked, result = self.results.get()
-            if self.owned.get(asked.partition.number) is asked.partition:
-                asked.partition.finish(asked, result)
-        if time.monotonic() - self._last_commit >= _BETWEEN_COMMITS:
-            for partition in self.owned.values():
-                partition.tick(time.time_ns(), self.cluster_time)
-                self._has_news |= partition.has_news
-            if self._has_news or time.monotonic() - self._last_commit >= _BETWEEN_IDLE_COMMITS:
-                self._commit()
+            partition, routed, result = self.results.get()
+            if self._owned.get(partition.number) is partition:
+                partition.finish(routed, result)
+        self._work_and_commit(fetched_until)
+        if is_all:
+            self._stopping.wait(began + _ROUND_SECONDS - time.monotonic())
 
-    def _take(self, message: Message) -> None:
-        (number, offset), error = place_of(message), message.error()
-        if error is not None and error.code() != KafkaError._PARTITION_EOF:  # pyright: ignore[reportPrivateUsage]
-            raise KafkaException(error)
-        if (partition := self.owned.get(number)) is None:
-            return
-        partition.is_caught_up = error is not None
-        partition.position = max(partition.position, offset if error else offset + 1)
-        if error is None:
-            self._has_news = True
-            try:
-                part = read_part(message)
-            except msgspec.DecodeError:
-                self._stats.count(Stat.DROPPED, component="cluster", signal="state", reason="damaged")
-                self._stats.problem("cluster", f"`{self._topics.input}` has a message that no member wrote")
-                return
-            partition.take(part, min(message.timestamp()[1] * MILLISECOND, time.time_ns()))
+    def _look_at_the_others(self) -> None:
+        # The group's coordinator may be moving. The time then stays as it was, which only delays timeouts.
+        with suppress(*FAILURES):
+            places = self._topics.committed(self._topics.stages_group, self._topics.input)
+            seen = ClusterTime(min(map(_time_of, places)), time.time_ns())
+            for partition in self._owned.values():
+                partition.progress.note(seen)
 
-    def _commit(self) -> None:
-        self._last_commit, self._has_news = time.monotonic(), False
-        if not self.owned:
+    def _read(self) -> tuple[bool, int]:
+        """Returns whether that was all that has been fetched, and until when the messages have been."""
+        size, now = 0, time.time_ns()
+        # One by one, since a rebalance is served inside these calls, and must not find messages half taken.
+        while (message := self._consumer.poll(0)) is not None:
+            (number, offset), error = place_of(message), message.error()
+            if error is not None and error.code() != KafkaError._PARTITION_EOF:  # pyright: ignore[reportPrivateUsage]
+                raise KafkaException(error)
+            if (partition := self._owned.get(number)) is None:
+                continue
+            partition.is_at_end = error is not None
+            partition.position = max(partition.position, offset if partition.is_at_end else offset + 1)
+            if error is None:
+                taken_at = min(message.timestamp()[1] * MILLISECOND, time.time_ns())
+                partition.add(message.value(), taken_at)
+                if (size := size + len(message)) >= _ROUND_BYTES:
+                    return False, taken_at - _FETCH_TIME
+        return True, now - _FETCH_TIME
+
+    def _work_and_commit(self, fetched_until: int) -> None:
+        if not self._owned:
             return
-        topics, producer = self._topics, self._producer
+        topics, producer, messages = self._topics, self._producer, list[Outgoing]()
+        for partition in self._owned.values():
+            partition.work(fetched_until)
+            messages += partition.uncommitted()
+        offsets = [
+            TopicPartition(topics.input, number, each.position, str(each.progress.time))
+            for number, each in self._owned.items()
+        ]
         producer.begin_transaction()
-        for partition in self.owned.values():
-            for each in partition.uncommitted(topics):
-                self._produce(each)
-        # Every transaction has offsets, even if they have not moved: that is what lets Kafka refuse a former owner's.
-        offsets = [TopicPartition(topics.input, n, each.position, str(each.time)) for n, each in self.owned.items()]
+        # Offsets let Kafka refuse a former owner, so they are sent even if they have not moved. They go first, since
+        # an open transaction hides what others write after it. If this member dies, the next owner then has to wait
+        # for its end, and the cluster's time stands still for as long.
         try:
             producer.send_offsets_to_transaction(offsets, self._consumer.consumer_group_metadata(), TIMEOUT)
         except KafkaException as error:
@@ -140,53 +152,63 @@ class Stages:
             # What stays this member's is committed next time. What does not is done again by its new owner.
             producer.abort_transaction(TIMEOUT)
             return
+        for each in messages:
+            self._produce(each)
         producer.commit_transaction(TIMEOUT)
-        if jobs := [asked for partition in self.owned.values() for asked in partition.mark_committed()]:
-            self._committed(jobs)
+        for partition in self._owned.values():
+            if jobs := partition.mark_committed():
+                self._committed(partition, jobs)
 
     def _produce(self, each: Outgoing) -> None:
+        topic = self._topics.names[each.topic]
         try:
-            self._producer.produce(each.topic, each.value, each.key, partition=each.partition)
+            self._producer.produce(topic, each.value, each.key, each.partition)
         except BufferError:
             self._producer.flush(TIMEOUT)
-            self._producer.produce(each.topic, each.value, each.key, partition=each.partition)
+            self._producer.produce(topic, each.value, each.key, each.partition)
 
     def _assigned(self, consumer: Consumer, places: list[TopicPartition]) -> None:
         if not places or self._is_leaving:
             return
-        topics, began = self._topics, time.monotonic()
-        new = {
-            place.partition: OwnedPartition(Partition(place.partition, topics.partitions), self._routes, self._stats)
-            for place in places
-        }
+        topics, began, new = self._topics, time.monotonic(), dict[int, OwnedPartition]()
         # This waits until the former owner's last transaction has been committed or aborted.
-        committed = consumer.committed(places, 3 * TIMEOUT)
-        earliest = topics.offsets(topics.input, list(new), earliest=True)
+        committed = without_errors(consumer.committed(places, 3 * TIMEOUT))
+        earliest = topics.offsets(topics.input, [place.partition for place in places], earliest=True)
         for place in committed:
-            if place.error is not None:
-                raise KafkaException(place.error)
             if 0 <= place.offset < earliest[place.partition]:
                 self._stats.problem("cluster", f"Kafka deleted input before it was read; keep `{topics.input}` longer")
-            new[place.partition].position = max(place.offset, earliest[place.partition])
-        for message in topics.read_all(topics.state, list(new), self._stopping):
-            key = msgspec.msgpack.decode(message.key() or b"", type=StateKey)
-            new[place_of(message)[0]].restore(key, None if message.value() is None else read_part(message))
+            which, position = (
+                Partition(place.partition, topics.partitions),
+                max(place.offset, earliest[place.partition]),
+            )
+            new[place.partition] = OwnedPartition(which, self._routes, self._stats, position, _time_of(place))
+        try:
+            for message in topics.read_all(topics.state, list(new), self._stopping):
+                new[place_of(message)[0]].changelog.restore(message.key() or b"", message.value())
+        except msgspec.DecodeError:
+            raise ClusterError(f"`{topics.state}` has a message that no member wrote") from None
         for partition in new.values():
             partition.start(time.time_ns())
-        self.owned = self.owned | new
+        self._owned |= new
         consumer.incremental_assign([TopicPartition(topics.input, n, each.position) for n, each in new.items()])
-        self._stats.gauge(Stat.CLUSTER_PARTITIONS, len(self.owned))
-        log.info("cluster: took over %d partitions in %.1f s", len(new), time.monotonic() - began)
+        self._stats.gauge(Stat.CLUSTER_PARTITIONS, len(self._owned))
+        entries, seconds = sum(len(each.changelog) for each in new.values()), time.monotonic() - began
+        log.info("cluster: took over %d partitions, with %d stored entries, in %.1f s", len(new), entries, seconds)
 
     def _revoked(self, consumer: Consumer, places: list[TopicPartition]) -> None:
-        self._commit()
+        self._work_and_commit(0)
         self._drop([place.partition for place in places])
 
     def _lost(self, consumer: Consumer, places: list[TopicPartition]) -> None:
         self._drop([place.partition for place in places])
 
     def _drop(self, numbers: list[int]) -> None:
-        for number in self.owned.keys() & numbers:
-            self.owned[number].close()
-        self.owned = {number: each for number, each in self.owned.items() if number not in numbers}
-        self._stats.gauge(Stat.CLUSTER_PARTITIONS, len(self.owned))
+        for number in self._owned.keys() & numbers:
+            self._owned.pop(number).close()
+        self._stats.gauge(Stat.CLUSTER_PARTITIONS, len(self._owned))
+
+
+def _time_of(committed: TopicPartition) -> int:
+    """0 before the first commit, or after somebody has set the offset with Kafka's tools."""
+    text = committed.metadata or ""
+    return int(text) if text.isdecimal() else 0

@@ -1,15 +1,10 @@
-"""A cluster's topics, and the form of their messages: `cluster` version 1.
+"""A cluster's topics, and the clients that reach them."""
 
-A value can be larger than a broker's limit on a message, so it is cut into parts. Each is a `Part` in MessagePack.
-"""
-
-import secrets
 import threading
 import time
 from collections.abc import Iterator
 from typing import Any, cast
 
-import msgspec
 from confluent_kafka import (
     Consumer,
     IsolationLevel,
@@ -20,73 +15,32 @@ from confluent_kafka import (
 )
 from confluent_kafka import admin as untyped_admin
 
-from ..model.records import Signal
 from ..network.kafka import checking_settings, library_settings
 from .config import ClusterConfig
+from .messages import ClusterError, Topic
 
 admin: Any = untyped_admin
 
-VERSION = 1
 TIMEOUT = 10
 """Seconds that one request to Kafka may take."""
 FAILURES = cast(tuple[type[Exception], ...], (KafkaException, KafkaError))
 """Some of the library's calls raise a bare `KafkaError`, which is no `Exception`."""
-_PART_BYTES = 900_000
+FETCH_WAIT_MS = 250
+"""A broker gathers messages for this long, since each fetch costs a member more than a message does."""
 _CLAIMS_KEPT_MS = 90 * 24 * 3600 * 1000
-
-
-class ClusterError(Exception):
-    """The cluster cannot work, for a reason that the user has to mend."""
-
-
-class Part(msgspec.Struct, array_like=True, gc=False):
-    version: int
-    data: bytes
-    number: int = 0
-    of: int = 1
-    id: str = ""
-    """Shared by the parts of one value."""
-
-
-class StateKey(msgspec.Struct, array_like=True, gc=False, frozen=True):
-    owner: str
-    key: str
-    part: int = 0
-
-
-class StateRow(msgspec.Struct, array_like=True, gc=False):
-    value: bytes
-    due: int | None
-
-
-class Output(msgspec.Struct, array_like=True, gc=False):
-    """One OTLP request that has left a pipeline."""
-
-    pipeline: str
-    signal: Signal
-    only_events: tuple[str, ...]
-    items: int
-    request: bytes
-
-
-def cut(data: bytes) -> list[bytes]:
-    starts = range(0, max(len(data), 1), _PART_BYTES)
-    id = secrets.token_hex(8) if len(starts) > 1 else ""
-    parts = (Part(VERSION, data[at : at + _PART_BYTES], n, len(starts), id) for n, at in enumerate(starts))
-    return [msgspec.msgpack.encode(part) for part in parts]
-
-
-def read_part(message: Message) -> Part:
-    """Raises `msgspec.DecodeError`, and `ClusterError` rather than pass over what a later release could read."""
-    part = msgspec.msgpack.decode(message.value() or b"", type=Part)
-    if part.version > VERSION:
-        raise ClusterError(f"the cluster's format is version {part.version}, and this release reads up to {VERSION}")
-    return part
 
 
 def place_of(message: Message) -> tuple[int, int]:
     """Its partition and offset."""
     return message.partition() or 0, message.offset() or 0
+
+
+def without_errors(places: list[TopicPartition]) -> list[TopicPartition]:
+    """Raises `KafkaException`."""
+    for place in places:
+        if place.error is not None:
+            raise KafkaException(place.error)
+    return places
 
 
 def reason_of(error: Exception) -> str:
@@ -98,18 +52,18 @@ class Topics:
     def __init__(self, config: ClusterConfig) -> None:
         """Raises `StartError`."""
         self.partitions = config.partitions
-        self.input, self.state, self.output, self.claims = (
-            f"{config.name}-{job}" for job in ("input", "state", "output", "claims")
-        )
+        self.names = {topic: f"{config.name}-{topic}" for topic in Topic}
+        self.input, self.state, self.output, self.claims = self.names.values()
         self.stages_group, self.output_group = f"{config.name}-stages", f"{config.name}-exporters"
         self._last_error = ""
         """The library's latest reason for a failed connection, which says more than a timeout does."""
         self._config = config
-        self._onlookers: dict[str, Consumer] = {}
-        """By group. They read its offsets, and never join it."""
         self._settings = library_settings(config)
         with checking_settings():
             self._admin = admin.AdminClient(self._settings | {"error_cb": self._note})
+        groups = self.stages_group, self.output_group
+        self._onlookers = {group: self.consumer(group, isolation_level="read_uncommitted") for group in groups}
+        """By group. They read its offsets, and never join it."""
 
     def producer_settings(self) -> dict[str, Any]:
         return self._settings | {"enable.idempotence": True, "compression.type": "lz4"}
@@ -123,7 +77,8 @@ class Topics:
             "partition.assignment.strategy": "cooperative-sticky",
             "session.timeout.ms": 10_000,
             "heartbeat.interval.ms": 1000,
-            "fetch.wait.max.ms": 100,
+            "fetch.wait.max.ms": FETCH_WAIT_MS,
+            "fetch.min.bytes": 2**20,
             "fetch.queue.backoff.ms": 20,
             "queued.max.messages.kbytes": 16_384,
         }
@@ -164,12 +119,10 @@ class Topics:
         return (isinstance(error, KafkaException) and self._last_error) or reason_of(error)
 
     def committed(self, group: str, topic: str) -> list[TopicPartition]:
-        """A consumer group's offset in each partition. Raises `KafkaException`."""
+        """A consumer group's offset in each partition. Any thread may ask. Raises `KafkaException`."""
         places = [TopicPartition(topic, number) for number in range(self.partitions)]
         # The admin client has a call for this, but librdkafka 2.16 crashes in it when the group's coordinator moves.
-        if group not in self._onlookers:
-            self._onlookers[group] = self.consumer(group, isolation_level="read_uncommitted")
-        return self._onlookers[group].committed(places, TIMEOUT)
+        return without_errors(self._onlookers[group].committed(places, TIMEOUT))
 
     def offsets(self, topic: str, numbers: list[int], *, earliest: bool = False) -> dict[int, int]:
         """Where partitions end, open transactions included, or where they begin. Raises `KafkaException`."""
@@ -187,7 +140,7 @@ class Topics:
         ends = {number: end for number, end in self.offsets(topic, numbers).items() if end}
         if not ends:
             return
-        reader = self.consumer(f"{self._config.name}-readers", enable_partition_eof=True)
+        reader = self.consumer(f"{self._config.name}-readers", enable_partition_eof=True, fetch_wait_max_ms=10)
         try:
             reader.assign([TopicPartition(topic, number, 0) for number in ends])
             while ends:

@@ -36,6 +36,8 @@ class Observation:
     """The same run, as it was known before this record named it."""
     held: bool = False
     """The record was held. Its arrival has already been reported, as contact."""
+    arrived: int = 0
+    """In a cluster, where a batch may hold several requests: when the one that brought it was taken."""
 
 
 class Batch(msgspec.Struct):

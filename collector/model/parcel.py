@@ -42,6 +42,10 @@ class Parcel:
     """Its id. Empty for what has just been prepared, and so is for the first processor that remembers."""
     batch: Batch = field(default_factory=Batch)
     messages: list[msgspec.Struct] = field(default_factory=list[msgspec.Struct])
+    arrived: int = 0
+    """In a cluster: when the request that caused it was taken, for the observations that are made of it."""
+    settled: int = 0
+    """`Step.settled` where its messages were sent. It holds where they arrive too, as they come after all of that."""
 
 
 class _Record(msgspec.Struct, array_like=True, gc=False):
@@ -69,6 +73,8 @@ class _Wire(_Versioned):
     """So many of the records, from the first, are the batch's. The rest are only referred to."""
     observations: msgspec.Raw
     messages: list[tuple[str, msgspec.Raw]]
+    arrived: int = 0
+    settled: int = 0
 
 
 def encode(parcel: Parcel) -> bytes:
@@ -99,8 +105,9 @@ def encode(parcel: Parcel) -> bytes:
         for record in positions
     ]
     origins = _serialized(resources), _serialized(scopes)
+    contents = records, in_batch, observations, messages
     return encoder.encode(
-        _Wire(VERSION, parcel.pipeline, parcel.processor, *origins, records, in_batch, observations, messages)
+        _Wire(VERSION, parcel.pipeline, parcel.processor, *origins, *contents, parcel.arrived, parcel.settled)
     )
 
 
@@ -142,4 +149,5 @@ def _parcel(wire: _Wire, message_types: Callable[[str, str], Iterable[type[msgsp
     for record in records[: wire.in_batch]:
         batch.add(record)
     types = {each.__name__: each for each in message_types(wire.pipeline, wire.processor)}
-    return Parcel(wire.pipeline, wire.processor, batch, [read(data, types[name]) for name, data in wire.messages])
+    messages = [read(data, types[name]) for name, data in wire.messages]
+    return Parcel(wire.pipeline, wire.processor, batch, messages, wire.arrived, wire.settled)

@@ -219,6 +219,8 @@ class Step:
     partition: Partition = WHOLE
     sent: list[tuple[str | bytes, msgspec.Struct]] = field(default_factory=list[tuple[str | bytes, msgspec.Struct]])
     pages: Pages = field(default_factory=Pages)
+    settled: int = 0
+    """Of several partitions: every observation for this one that `arrived` before this time has come."""
 
     def ask(self, job: Job) -> None:
         self.jobs.append(job)

@@ -41,6 +41,8 @@ class Pipeline:
         self.clock = Clock(live=live)
         self.outbox: list[tuple[int, bytes]] = []
         """Parcels in their wire form, each after its partition. The caller empties it, in the state's transaction."""
+        self.settled = 0
+        """For `Step.settled`. The caller raises it."""
         self._live = live
         self._partition = partition
         self.preparation = Preparation(processors, live=live)
@@ -71,28 +73,40 @@ class Pipeline:
         """Run the keyed stages on a prepared batch."""
         self._pass_on(self._first_keyed, batch, now)
 
-    def deal(self, batch: Batch, keyless_to: Partition) -> list[tuple[int, bytes]]:
+    def deal(self, batch: Batch, keyless_to: Partition, arrived: int = 0) -> list[tuple[int, bytes]]:
         """In place of `complete`: a prepared batch as parcels, each after its partition. It touches no state."""
         shares = {keyless_to.number: batch}
         if self._keyed and keyless_to.of > 1:
             self._keyed[0][0].survey(batch)
             shares = shuffle.by_partition(self._keyed[0][0], batch, keyless_to)
-        return [(number, parcel.encode(Parcel(self.name, batch=share))) for number, share in shares.items()]
+        return [(n, parcel.encode(Parcel(self.name, batch=share, arrived=arrived))) for n, share in shares.items()]
 
     def message_types(self, processor: str) -> Sequence[type[msgspec.Struct]]:
         """For `parcel.decode`. Raises `UnreadableError`."""
         return self._processors[self._position_of(processor)].messages if processor else ()
 
-    def take(self, arrived: Parcel, now: int, *, closing: bool = False) -> Batch:
-        """Run a parcel that was dealt or sent to this partition through its processor and those after it."""
-        position, batch = self._position_of(arrived.processor), arrived.batch
-        if position < len(self._processors):
+    def take(self, parcels: Sequence[Parcel], now: int, *, closing: bool = False) -> Batch:
+        """Run parcels that were dealt or sent to this partition through their processors and those after them.
+
+        The first processor gets one request at a time, as on one machine. Each later one gets all as one batch.
+        """
+        batch, waiting = Batch(), defaultdict[int, list[Parcel]](list)
+        for each in parcels:
+            waiting[self._position_of(each.processor)].append(each)
+            self.settled = max(self.settled, each.settled)
+        for each in waiting[self._first_keyed]:
+            if self._keyed:
+                self._process(self._first_keyed, each.batch, now, each.arrived)
+                self._receive(self._first_keyed, each.messages, each.batch, now, each.arrived, closing=closing)
+            batch.merge(each.batch)
+        for position in range(self._first_keyed + 1, len(self._processors)):
+            self._keep_own_share(position, batch)
+            own, batch = batch, Batch()
+            for share in (*(each.batch for each in waiting[position]), own):
+                batch.merge(share)
             self._process(position, batch, now)
-        if arrived.messages:
-            step = self._step(position, now, closing=closing)
-            isolation.receive(self._processors[position], arrived.messages, batch, step)
-            self._end(position, batch, step)
-        self._pass_on(position + 1, batch, now)
+            messages = [message for each in waiting[position] for message in each.messages]
+            self._receive(position, messages, batch, now, closing=closing)
         return batch
 
     def tick(self, now: int) -> Batch:
@@ -171,29 +185,43 @@ class Pipeline:
 
     def _step(self, position: int, now: int, *, closing: bool = False) -> Step:
         state = self._states[position]
-        return Step(now, state, self._live, closing, clock=self.clock.read(now), partition=self._partition)
+        clock = self.clock.read(now)
+        return Step(now, state, self._live, closing, clock=clock, partition=self._partition, settled=self.settled)
 
     def _pass_on(self, first: int, batch: Batch, now: int) -> None:
         for position in range(first, len(self._processors)):
             self._enter(position, batch, now)
 
     def _enter(self, position: int, batch: Batch, now: int) -> None:
+        if self._partition.of > 1:
+            self._keep_own_share(position, batch)
+        self._process(position, batch, now)
+
+    def _keep_own_share(self, position: int, batch: Batch) -> None:
         processor = self._processors[position]
-        if self._partition.of > 1 and processor.remembers:
+        if self._partition.of > 1 and processor.remembers and batch:
             shares = shuffle.by_partition(processor, batch, self._partition)
             batch.clear()
             batch.merge(shares.pop(self._partition.number, Batch()))
             for number, share in shares.items():
                 self.outbox.append((number, parcel.encode(Parcel(self.name, processor.context.id, share))))
-        self._process(position, batch, now)
 
-    def _process(self, position: int, batch: Batch, now: int) -> None:
+    def _process(self, position: int, batch: Batch, now: int, arrived: int = 0) -> None:
         if batch:
             step = self._step(position, now)
             isolation.process(self._processors[position], batch, step)
-            self._end(position, batch, step)
+            self._end(position, batch, step, arrived)
 
-    def _end(self, position: int, batch: Batch, step: Step) -> None:
+    def _receive(
+        self, position: int, messages: list[msgspec.Struct], batch: Batch, now: int, arrived: int = 0, *, closing: bool
+    ) -> None:
+        if messages:
+            step = self._step(position, now, closing=closing)
+            isolation.receive(self._processors[position], messages, batch, step)
+            self._end(position, batch, step, arrived)
+
+    def _end(self, position: int, batch: Batch, step: Step, arrived: int = 0) -> None:
+        """`arrived` is the time of the request that caused the step, if one did."""
         processor = self._processors[position]
         while step.sent:
             messages = defaultdict[int, list[msgspec.Struct]](list)
@@ -202,9 +230,13 @@ class Pipeline:
             step.sent.clear()
             own = messages.pop(self._partition.number, None)
             for number, each in messages.items():
-                self.outbox.append((number, parcel.encode(Parcel(self.name, processor.context.id, messages=each))))
+                sent = Parcel(self.name, processor.context.id, Batch(), each, arrived, self.settled)
+                self.outbox.append((number, parcel.encode(sent)))
             if own:
                 isolation.receive(processor, own, batch, step)
+        if arrived or self._partition.of > 1:
+            for observation in batch.observations:
+                observation.arrived = observation.arrived or arrived or step.now
         if step.jobs:
             self._jobs += [AskedJob(job, position) for job in step.jobs]
         isolation.count_drops(processor, batch)

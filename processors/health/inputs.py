@@ -25,7 +25,7 @@ _MAX_RESOURCE_BYTES = 4096
 _MAX_AMOUNT = 10**12
 """No call has more tokens or dollars, and sums of such numbers can still be stored."""
 _USAGE = (names.COST, names.INPUT_TOKENS, names.OUTPUT_TOKENS)
-_TIME = attrgetter("fact.time")
+_ORDER = attrgetter("arrived", "fact.time")
 _FOLDERS = re.compile(r"(?<![\w./:~-])(?:[A-Za-z]:|~)?[/\\](?:[^\s/\\]+[/\\])+")
 
 
@@ -145,6 +145,8 @@ class Update(msgspec.Struct, frozen=True, gc=False):
     """The attributes that a contract reads as progress."""
     replaces: Run | None
     """The same run, as it was known before this record named it."""
+    arrived: int = 0
+    """As in its `Observation`."""
 
 
 class Point(msgspec.Struct, frozen=True, gc=False):
@@ -163,10 +165,10 @@ class MetricReading(msgspec.Struct, frozen=True, gc=False):
 
 
 def read_updates(observations: list[Observation], contracts: Contracts) -> list[Update]:
-    """In the order of their times."""
+    """Request by request, and each request's in the order of their times."""
     resources: dict[Resource, bytes] = {}
     updates: list[Update] = []
-    for observation in sorted(observations, key=_TIME):
+    for observation in sorted(observations, key=_ORDER):
         fact, record = observation.fact, observation.record
         message, attributes = record.message, record.attributes
         if (resource := resources.get(record.resource)) is None:
@@ -186,6 +188,7 @@ def read_updates(observations: list[Observation], contracts: Contracts) -> list[
             conditions=contracts.conditions_met_by(record),
             counters={key: n for key in contracts.counter_attributes if (n := attributes.number(key)) is not None},
             replaces=observation.replaces and bounded(observation.replaces),
+            arrived=observation.arrived,
         )
         updates.append(update)
     return updates

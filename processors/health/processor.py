@@ -72,18 +72,17 @@ class Health(Processor[HealthConfig]):
 
     def receive(self, messages: list[RunMessage | AgentMessage], batch: Batch, step: Step) -> None:
         judge = self._judge(batch, step)
-        for message in messages:
+        # A run that is asked for must first have had the updates that came before its successor's.
+        for message in (*sorting.release(step), *messages):
             judge.receive(message)
         self._finish(judge)
 
     def tick(self, batch: Batch, step: Step) -> None:
         judge = self._judge(batch, step)
-        waiting = step.state.keys(sorting.SORTING) if step.closing else []
-        for key in (*waiting, *step.state.due(step.clock, limit=_KEYS_AT_ONCE)):
-            if key.startswith(sorting.SORTING):
-                for update in sorting.take(key, step):
-                    judge.receive(update)
-            elif key == GAUGE:
+        for update in sorting.release(step):
+            judge.receive(update)
+        for key in step.state.due(step.clock, limit=_KEYS_AT_ONCE):
+            if key == GAUGE:
                 judge.agents.write_gauge(batch)
             elif key == CLOCK_LAG:
                 judge.check_clock_lag()

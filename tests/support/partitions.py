@@ -56,14 +56,15 @@ class Partitions:
 
     def send(self, batch):
         """A prepared batch. Requests come to the partitions in turn, as from a load balancer."""
-        total = len(self.pipelines)
-        self._post(self.pipelines[0].deal(batch, Partition(next(self._requests) % total, total)))
+        total, request = len(self.pipelines), next(self._requests)
+        self._post(self.pipelines[0].deal(batch, Partition(request % total, total), self.now + request))
         self._deliver()
 
     def wait_until(self, end):
         while dues := [due for each in self.pipelines if (due := each.next_due()) is not None and due <= end]:
             self.now = max(self.now, min(dues))
             for pipeline in self.pipelines:
+                pipeline.settled = self.now - SECOND // 2
                 self._commit(pipeline, pipeline.tick(self.now))
             self._deliver()
         self.now = max(self.now, end)
@@ -86,7 +87,7 @@ class Partitions:
     def _deliver(self, closing=False):
         while self._under_way:
             *_, number, arrived = heapq.heappop(self._under_way)
-            self._commit(self.pipelines[number], self.pipelines[number].take(arrived, self.now, closing=closing))
+            self._commit(self.pipelines[number], self.pipelines[number].take([arrived], self.now, closing=closing))
 
     def _commit(self, pipeline, batch):
         pipeline.save()

@@ -169,7 +169,7 @@ class Work:
         with self._step():
             try:
                 if data := self._inboxes[route].take(request):
-                    batch = self._pipelines[route].take(parcel.decode(data, lambda _pipeline, _id: ()), now)
+                    batch = self._pipelines[route].take([parcel.decode(data, lambda _pipeline, _id: ())], now)
                     self._push(route, batch, now)
             except parcel.UnreadableError as error:
                 self._stats.count(Stat.DROPPED, component="engine", signal="state", reason="damaged")

@@ -14,7 +14,8 @@ import pytest
 
 from agentcol.collector.agents import names
 from agentcol.collector.cluster.config import ClusterConfig
-from agentcol.collector.cluster.topics import Topics, read_part
+from agentcol.collector.cluster.messages import read_part
+from agentcol.collector.cluster.topics import Topics
 from agentcol.collector.model.framing.framer import otlp_signals
 from agentcol.collector.model.otlp import protobuf
 from support.backend import Backend, Reply, eventually
@@ -178,7 +179,7 @@ def test_a_large_request_passes_a_broker_s_default_limit_and_no_raw_data_reaches
     topics = Topics(ClusterConfig(**cluster | {"brokers": tuple(cluster["brokers"])}))
     for topic in (topics.input, topics.state, topics.output):
         messages = topics.read_all(topic, list(range(PARTITIONS)), threading.Event())
-        data = b"".join(read_part(each).data for each in messages if each.value())
+        data = b"".join(read_part(each.value()).data for each in messages if each.value())
         assert b"[email:" in data and b"dana@example.org" not in data
 
 
