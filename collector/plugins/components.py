@@ -274,6 +274,11 @@ class Processor(Component[C], ABC):
         """The core holds this around each call."""
         return nullcontext() if self.thread_safe else threading.Lock()
 
+    @property
+    def may_wait(self) -> bool:
+        """Even a small request may take it long, so it is not to be prepared on the engine's own thread."""
+        return not self.thread_safe
+
     @abstractmethod
     def process(self, batch: Batch, step: Step) -> None: ...
 

@@ -186,7 +186,7 @@ class Collector:
     async def _warm_up(self) -> None:
         for processor in (processor for route in self.routes for processor in route.processors):
             # The lane is gone if the collector has stopped meanwhile.
-            with suppress(OverloadedError):
+            with suppress(RuntimeError):
                 await self._lanes.large.run(partial(isolation.warm_up, processor))
 
     def _committed(self, jobs: list[RoutedJob]) -> None:

@@ -53,6 +53,10 @@ class Redact(Processor[RedactConfig]):
         self._credentials = Credentials(config, context.hasher)
         self._inspectors: list[Processor[Any]] = []
 
+    @property
+    def may_wait(self) -> bool:
+        return bool(self.config.ner)
+
     def placed_before(self, later: Sequence[Processor[Any]]) -> None:
         self._inspectors = [each for each in later if each.inspects]
         # Any other processor between the two may need whole values.

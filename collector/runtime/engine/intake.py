@@ -17,7 +17,7 @@ from .backlog import Backlog
 from .lanes import Lane, Lanes
 from .routing import count_items
 from .thread import Engine
-from .work import Checkpoint, Parcels, RefusedError, Work
+from .work import Checkpoint, Parcels, Prepared, RefusedError, Work
 
 
 @dataclass(frozen=True, slots=True)
@@ -77,12 +77,19 @@ class EngineIntake:
 
     async def _store_whole(self, lane: Lane, batch: Batch, checkpoint: Checkpoint) -> list[Rejection]:
         counts = count_items(batch)
-        rejections = await self._engine.write_after(
-            lane,
-            lambda: self._work.prepare(self._receiver, batch, time.time_ns()),
-            lambda prepared: self._work.accept(prepared, checkpoint, time.time_ns()),
-            urgent=lane is self._lanes.tiny,
-        )
+
+        def prepare() -> Prepared:
+            return self._work.prepare(self._receiver, batch, time.time_ns())
+
+        def accept(prepared: Prepared) -> list[Rejection]:
+            return self._work.accept(prepared, checkpoint, time.time_ns())
+
+        is_tiny = lane is self._lanes.tiny
+        if is_tiny and not self._work.preparing_may_wait:
+            # Passing through one more thread would double the context switches, which cost more than preparing it.
+            rejections = await self._engine.write(lambda: accept(prepare()))
+        else:
+            rejections = await self._engine.write_after(lane.thread, prepare, accept, urgent=is_tiny)
         return rejections + self._count_accepted(counts, rejections)
 
     async def _store_slices(self, lane: Lane, slices: Iterator[Batch], checkpoint: Checkpoint) -> list[Rejection]:

@@ -9,6 +9,7 @@ import threading
 import time
 from collections import deque
 from collections.abc import Callable
+from concurrent.futures import Executor
 from dataclasses import dataclass
 from functools import partial
 from queue import Empty, SimpleQueue
@@ -16,12 +17,12 @@ from typing import Any, TypeVar
 
 from ...delivery.limits import shed
 from ...model.times import MILLISECOND, SECOND
+from ...plugins.components import OverloadedError
 from ...plugins.stats import Stats
 from ..storage.damage import is_damage
 from ..storage.database import is_storage_failure
 from ..storage.space import reclaim
 from ..storage.store import Store
-from .lanes import Lane
 from .work import RefusedError, RoutedJob, Work
 
 T = TypeVar("T")
@@ -75,8 +76,10 @@ class Engine:
         self._handed_in.put(task)
         return await task.future
 
-    async def write_after(self, lane: Lane, prepare: Callable[[], P], call: Callable[[P], T], *, urgent: bool) -> T:
-        """Like `write`, with the result of `prepare` on a lane's thread, which hands it on without waking the loop."""
+    async def write_after(
+        self, thread: Executor, prepare: Callable[[], P], call: Callable[[P], T], *, urgent: bool
+    ) -> T:
+        """Like `write`, with the result of `prepare` on another thread, which hands it on without waking the loop."""
         task = self._task(prepare, self._urgent if urgent else self._other)
 
         def hand_on() -> None:
@@ -87,7 +90,7 @@ class Engine:
                 task.error = error
                 self._loop.call_soon_threadsafe(_resolve, [task])
 
-        lane.submit(hand_on)
+        thread.submit(hand_on)
         return await task.future
 
     async def read(self, call: Callable[[], T]) -> T:
@@ -176,7 +179,7 @@ class Engine:
         for task in tasks:
             try:
                 task.result = task.call()
-            except RefusedError as error:
+            except OverloadedError as error:
                 task.error = error
             except Exception as error:
                 if is_storage_failure(error):

@@ -1,6 +1,6 @@
 """The work of a running collector: prepare a request, run the keyed stages in a transaction, and queue what comes out.
 
-`prepare` and `prepare_slice` run on a lane's thread, and all else on the engine's.
+`prepare` and `prepare_slice` may run on a lane's thread. All else runs on the engine's.
 """
 
 import time
@@ -105,6 +105,8 @@ class Work:
         connection = self._store.connection
         self._pipelines = {r: Pipeline(r.name, r.processors, connection, live=True) for r in self._routes}
         self._inboxes = {route: Inbox(connection, route.name) for route in self._routes}
+        preparers = (each for pipeline in self._pipelines.values() for each in pipeline.preparation.processors)
+        self.preparing_may_wait = any(each.may_wait for each in preparers)
         for pipeline in self._pipelines.values():
             pipeline.start(time.time_ns())
 

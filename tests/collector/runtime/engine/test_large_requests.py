@@ -131,6 +131,27 @@ def test_a_small_request_passes_one_that_is_being_prepared(through, backend):
     eventually(lambda: numbers(backend.spans) == [2, 1])
 
 
+def test_a_small_request_that_waits_in_a_processor_does_not_hold_up_the_engine(through):
+    began, go = threading.Event(), threading.Event()
+
+    class Waits(Processor):
+        thread_safe = may_wait = True
+
+        def process(self, batch, step):
+            if numbers(batch.spans) == [1]:
+                began.set()
+                go.wait(60)
+
+    collector = through(Waits, Remembers)
+    with ThreadPoolExecutor() as pool:
+        small = pool.submit(collector.post, "/v1/traces", numbered([1]))
+        began.wait(60)
+        assert collector.post("/v1/traces", numbered([2], "x" * 100_000)).status == 200
+        assert not small.done()
+        go.set()
+        assert small.result().status == 200
+
+
 def test_a_plug_in_is_never_called_by_two_threads_at_once(through):
     inside, overlaps = threading.Lock(), []
 
