@@ -113,11 +113,10 @@ class Adapter:
 
     def take(self, record: Record, key: str, payload: Payload) -> Value:
         """Read a source's payload attribute that is moving to its conventional place."""
-        attributes = record.attributes
         if not self.config.keep_original:
-            return attributes.pop(key) if key in attributes else None
+            return record.attributes.pop(key)
         declare_payloads(record, {key: payload})
-        return attributes.get(key)
+        return record.attributes.get(key)
 
 
 def name_of(record: Record) -> str:

@@ -1,6 +1,6 @@
 """Makes the conventional content attributes JSON strings that fit their schemas."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Container
 from typing import Any, Literal
 
 import msgspec
@@ -95,16 +95,16 @@ _FORMS: dict[str, tuple[msgspec.json.Decoder[Any], Callable[[Value, str], str | 
 }
 
 
-def conform_content(attributes: Attributes) -> None:
+def conform_content(attributes: Attributes, converted: Container[str]) -> None:
     keys = attributes.keys()
     for key, (decoder, convert) in _FORMS.items():
-        if key in keys and not _fits(attributes.text(key), decoder):
+        if key in keys and key not in converted and not _fits(attributes.text(key), decoder):
             reasons = as_list(attributes.get(names.FINISH_REASONS))
-            converted = convert(_structure(attributes.get(key)), as_text(reasons[0]) if reasons else "")
-            if converted is None:
+            text = convert(_structure(attributes.get(key)), as_text(reasons[0]) if reasons else "")
+            if text is None:
                 attributes.remove((key,))
             else:
-                attributes[key] = converted
+                attributes[key] = text
     for key in (names.TOOL_ARGUMENTS, names.TOOL_RESULT):
         if key in keys and not attributes.message(key).HasField("string_value"):
             attributes[key] = as_payload(attributes.get(key)) or ""

@@ -1,7 +1,7 @@
 """The last steps of every adapter: make a span conventional, and describe the call that it is."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Container
 from contextlib import suppress
 from urllib.parse import urlsplit
 
@@ -128,7 +128,7 @@ _TYPES: dict[str, Callable[[Value], Value]] = {
 }
 
 
-def conform_attributes(attributes: Attributes) -> None:
+def conform_attributes(attributes: Attributes, converted: Container[str] = ()) -> None:
     """Read other spellings of the conventional attributes, and give their values the conventional types."""
     attributes.rename(_RENAMED)
     for key in attributes.keys() & _TYPES.keys():
@@ -140,7 +140,7 @@ def conform_attributes(attributes: Attributes) -> None:
             attributes[key] = typed
     if "://" in (url := attributes.text("server.address")):  # As in ms-agent-framework/basic.
         set_server(attributes, url)
-    conform_content(attributes)
+    conform_content(attributes, converted)
 
 
 def set_server(attributes: Attributes, url: str) -> None:
@@ -149,10 +149,13 @@ def set_server(attributes: Attributes, url: str) -> None:
         attributes.update({"server.address": parts.hostname, "server.port": parts.port})
 
 
-def conform(span: SpanRecord) -> None:
-    """Finish a span whose operation has been set. Usage that is no model call's becomes a total."""
+def conform(span: SpanRecord, converted: Container[str] = ()) -> None:
+    """Finish a span whose operation has been set. Usage that is no model call's becomes a total.
+
+    `converted` names the content attributes that `messages` has made, which need not be parsed again.
+    """
     attributes = span.attributes
-    conform_attributes(attributes)
+    conform_attributes(attributes, converted)
     operation = attributes.text(names.OPERATION)
     if operation not in names.MODEL_OPERATIONS:
         _move_usage(attributes)

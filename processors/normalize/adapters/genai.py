@@ -1,6 +1,6 @@
 """The general path: the GenAI and MCP conventions of any version, and what resembles them. Dialects extend it."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Container, Iterable, Mapping
 
 from ....collector.agents import names
 from ....collector.agents.conventions import has_failed, mark_failed
@@ -100,8 +100,7 @@ class GenAI(Adapter):
     def normalize(self, record: Record, arrival: Arrival) -> None:
         if isinstance(record, SpanRecord):
             is_older_style = "gen_ai.system" in record.attributes
-            self.translate(record, arrival)
-            fact = self.finish(record)
+            fact = self.finish(record, self.translate(record, arrival) or ())
             if is_older_style and record.scope.name.startswith(_SENDS_MESSAGE_EVENTS):
                 await_messages(record, fact)
         elif isinstance(record, EventRecord):
@@ -111,8 +110,11 @@ class GenAI(Adapter):
             else:
                 self._message(record, name)
 
-    def translate(self, span: SpanRecord, arrival: Arrival) -> None:
-        """Put what a dialect says under the conventional names. Types and shapes are seen to afterwards."""
+    def translate(self, span: SpanRecord, arrival: Arrival) -> Container[str] | None:
+        """Put what a dialect says under the conventional names. Types and shapes are seen to afterwards.
+
+        It may return the content attributes that it has converted itself.
+        """
         attributes, clues = span.attributes, Clues.of(span)
         operation, subject = _operation(span, clues)
         attributes.update({names.OPERATION: operation})
@@ -129,24 +131,24 @@ class GenAI(Adapter):
             complete_usage(attributes, attributes.integer("gen_ai.usage.total_tokens"))
             if clues.has_failed() and not has_failed(span):
                 mark_failed(span)
-            return
-        self._content(span, operation, "gen_ai.prompt", "gen_ai.completion")
-        if not operation and (names.OPERATION in attributes or not attributes.keys().isdisjoint(_SIGNS_OF_A_CALL)):
-            arrival.not_understood.append(span)
+        else:
+            self._content(span, operation, "gen_ai.prompt", "gen_ai.completion")
+            if not operation and (names.OPERATION in attributes or not attributes.keys().isdisjoint(_SIGNS_OF_A_CALL)):
+                arrival.not_understood.append(span)
 
     def discard(self, span: SpanRecord, keys: Iterable[str]) -> None:
         """Remove copies of content that now stands in its conventional place."""
         if not self.config.keep_original:
             span.attributes.remove(keys)
 
-    def finish(self, span: SpanRecord) -> Fact:
+    def finish(self, span: SpanRecord, converted: Container[str] = ()) -> Fact:
         """Conform a span that has been translated, and attach its fact."""
         attributes = span.attributes
         if message_events.lift_span_events(span, keep=self.config.keep_original) and self.config.keep_original:
             declare_payloads(span, dict.fromkeys(message_events.SPAN_EVENT_KEYS, Payload.MESSAGES))
         if left := {key: kind for key in _PAYLOAD_KEYS.among(attributes) if (kind := _PAYLOAD_KEYS[key])}:
             declare_payloads(span, {**left, **(span.payloads or {})})
-        conform(span)
+        conform(span, converted)
         operation, is_mcp = attributes.text(names.OPERATION), names.MCP_METHOD in attributes
         if operation == "create_agent" or (is_mcp and not operation):
             # Each may be a trace of its own, long before any turn (autogen/basic, mcp/basic).

@@ -78,7 +78,7 @@ def translate(attributes: Attributes) -> None:
         usage.complete(attributes)
     attributes.fill({names.PROVIDER: _provider(attributes.text("ai.model.provider"))})
     if reason := attributes.text("ai.response.finishReason"):
-        attributes.fill({names.FINISH_REASONS: [reason]})
+        attributes.fill({names.FINISH_REASONS: [messages.finish_reason(reason)]})
     if (first_chunk := attributes.number("ai.response.msToFirstChunk")) is not None:
         attributes.fill({names.TIME_TO_FIRST_CHUNK: first_chunk / 1000})
 

@@ -26,8 +26,8 @@ _PAYLOADS = {
 
 class Event(ClaudeCodeRecord):
     def __init__(self, record: EventRecord, adapter: Adapter) -> None:
-        text = record.attributes.text
-        super().__init__(record, adapter, text("session.id"), text("prompt.id"), text("agent_id"))
+        session, prompt, subagent = record.attributes.texts(("session.id", "prompt.id", "agent_id"))
+        super().__init__(record, adapter, session, prompt, subagent)
         self.traced = bool(record.message.trace_id)
 
     def normalize(self) -> None:

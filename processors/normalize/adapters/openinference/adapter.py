@@ -1,5 +1,5 @@
 import re
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
 
 from .....collector.agents import names
 from .....collector.agents.conventions import mark_failed
@@ -37,7 +37,7 @@ class OpenInference(GenAI):
     def recognizes(self, record: Record) -> bool:
         return isinstance(record, SpanRecord) and _KIND in record.attributes
 
-    def translate(self, span: SpanRecord, arrival: Arrival) -> None:
+    def translate(self, span: SpanRecord, arrival: Arrival) -> Container[str]:
         attributes = span.attributes
         metadata = as_object(attributes.json("metadata"))
         operation = _operation(span, metadata)
@@ -55,22 +55,25 @@ class OpenInference(GenAI):
         parameters = self._parameters(span)
         if operation not in names.MODEL_OPERATIONS:
             model_call.read_totals(attributes)
+        content: Mapping[str, Value] = {}
         match operation:
             case Operation.CHAT:
                 model_call.read_facts(attributes, parameters)
-                model_call.read_content(span, flattened, parameters)
+                content = model_call.read_content(span, flattened, parameters)
             case Operation.EMBEDDINGS:
                 model_call.read_facts(attributes, parameters)
-                return
+                return ()
             case Operation.EXECUTE_TOOL:
                 _tool(span, metadata)
             case Operation.INVOKE_AGENT | Operation.INVOKE_WORKFLOW:
-                _agent_or_workflow(span, operation)
+                content = _agent_or_workflow(span, operation)
             case _:
                 # A step keeps its input and output, which have no conventional place. Its messages repeat them.
                 self.discard(span, flattened if "input.value" in attributes else ())
-                return
+                return ()
+        attributes.update(content)
         self.discard(span, (*flattened, *_VALUES))
+        return [key for key, value in content.items() if value]
 
     def _parameters(self, span: SpanRecord) -> Mapping[str, Value]:
         key = PARAMETERS if PARAMETERS in span.attributes else "embedding.invocation_parameters"
@@ -131,7 +134,8 @@ def _arguments(value: Value) -> str | None:
     return as_payload({key: each for key, each in named.items() if not _OBJECT.fullmatch(as_text(each))} or given)
 
 
-def _agent_or_workflow(span: SpanRecord, operation: str) -> None:
+def _agent_or_workflow(span: SpanRecord, operation: str) -> dict[str, Value]:
+    """Names it, and returns its content."""
     attributes, name = span.attributes, span.message.name
     if operation == Operation.INVOKE_WORKFLOW:
         attributes.fill({names.WORKFLOW_NAME: name})
@@ -139,11 +143,9 @@ def _agent_or_workflow(span: SpanRecord, operation: str) -> None:
         attributes.fill({names.AGENT_NAME: name})
     given, produced = shown(attributes, "input.value"), shown(attributes, "output.value")
     if _is_langchain(span):
-        attributes.update(langchain.turn_content(from_json(given), from_json(produced)))
-    else:
-        attributes.fill(
-            {
-                names.INPUT_MESSAGES: messages.input_messages(given),
-                names.OUTPUT_MESSAGES: messages.output_messages(produced),
-            }
-        )
+        return langchain.turn_content(from_json(given), from_json(produced))
+    content = {
+        names.INPUT_MESSAGES: messages.input_messages(given),
+        names.OUTPUT_MESSAGES: messages.output_messages(produced),
+    }
+    return {key: value for key, value in content.items() if key not in attributes}

@@ -77,7 +77,7 @@ def read_totals(attributes: Attributes) -> None:
         attributes.fill({**usage, names.REQUEST_MODEL: attributes.text("llm.model_name")})
 
 
-def read_content(span: SpanRecord, flattened: list[str], parameters: Mapping[str, Value]) -> None:
+def read_content(span: SpanRecord, flattened: list[str], parameters: Mapping[str, Value]) -> dict[str, Value]:
     attributes = span.attributes
     inputs, outputs, tools = (unflatten(attributes, flattened, prefix) for prefix in FLATTENED)
     history = [_message(item) for item in inputs]
@@ -85,16 +85,14 @@ def read_content(span: SpanRecord, flattened: list[str], parameters: Mapping[str
     if not history or span.message.dropped_attributes_count:
         history = _history(attributes, parameters) or history
     replies = _replies([_message(item) for item in outputs], attributes)
-    attributes.update(
-        {
-            names.INPUT_MESSAGES: messages.input_messages(history),
-            names.OUTPUT_MESSAGES: to_json(replies) if replies else None,
-            names.FINISH_REASONS: [replies[-1]["finish_reason"]] if outputs else attributes.get("llm.finish_reason"),
-            names.TOOL_DEFINITIONS: tool_definitions(
-                [dig(item, "tool", "json_schema") for item in tools] or parameters.get("tools")
-            ),
-        }
-    )
+    return {
+        names.INPUT_MESSAGES: messages.input_messages(history),
+        names.OUTPUT_MESSAGES: to_json(replies) if replies else None,
+        names.FINISH_REASONS: [replies[-1]["finish_reason"]] if outputs else attributes.get("llm.finish_reason"),
+        names.TOOL_DEFINITIONS: tool_definitions(
+            [dig(item, "tool", "json_schema") for item in tools] or parameters.get("tools")
+        ),
+    }
 
 
 def shown(attributes: Attributes, key: str) -> Value:
