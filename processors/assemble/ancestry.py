@@ -111,11 +111,14 @@ class Tree:
                 break
         return False
 
-    def has_model_call(self, turn: bytes) -> bool:
-        """Whether one has come below a turn, its subagents' included."""
-        nodes = self._state.nodes
-        calls = (node for node in reversed(nodes.values()) if node.model)
-        return any(above.parent == turn for call in calls for above in (call, *self._ancestors(call.parent)[0]))
+    def above_model_calls(self) -> set[bytes]:
+        """The ids of the spans that have a model call below them, at any depth."""
+        nodes, found = self._state.nodes, set[bytes]()
+        for node in [node for node in nodes.values() if node.model]:
+            while node is not None and node.parent not in found:
+                found.add(node.parent)
+                node = nodes.get(node.parent)
+        return found
 
     def held_spans(self) -> set[bytes]:
         return {orphan.span.span_id for orphan in self._state.orphans}

@@ -110,9 +110,12 @@ class Runs:
     def observe_contact(self, records: list[SpanOrEvent], tree: Tree) -> None:
         """Any record shows that its run is alive, even one that is held. Once a second is often enough."""
         latest = {record.time // SECOND: record for record in records if record.facts}
-        waiting = tree.held_spans()
-        for second, record in latest.items():
-            if second not in self._seconds_heard and self._is_known(record, tree):
+        unheard = [record for second, record in latest.items() if second not in self._seconds_heard]
+        if not unheard:
+            return
+        waiting, first_held_call = tree.held_spans(), tree.first_held_call()
+        for record in unheard:
+            if self._is_known(record, first_held_call):
                 owner = owner_of(record.facts[0])
                 contact = Fact(Kind.CONTACT, record.time, subagent=owner.subagent)
                 self.observe(Report([contact], record, owner, is_waiting=record.message.span_id in waiting))
@@ -128,11 +131,11 @@ class Runs:
         use_latest_names([each for _, each in self._observed])
         return _as_sent(self._observed, records), _as_sent(self._for_instances, records)
 
-    def _is_known(self, record: SpanOrEvent, tree: Tree) -> bool:
+    def _is_known(self, record: SpanOrEvent, first_held_call: int) -> bool:
         """Whether a record's run can be told without waiting for its ancestors."""
         if not self._group.is_trace or self._state.run or self._state.instance or names.RUN_ID in record.attributes:
             return True
-        if isinstance(record, SpanRecord) and 0 < tree.first_held_call() < record.message.start_time_unix_nano:
+        if isinstance(record, SpanRecord) and 0 < first_held_call < record.message.start_time_unix_nano:
             return False  # It may be a subagent of the agent that made that call.
         identity = own_identity(record)
         return bool(identity.name and identity.conversation)

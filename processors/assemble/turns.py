@@ -4,8 +4,9 @@ A runtime that sends its own span of a turn needs little here: the span is held 
 For one that sends only events, each turn is a `Turn` (see `turn.py`) with a trace of its own and a drafted root.
 """
 
-from collections.abc import Callable, Iterator
-from itertools import islice
+from bisect import bisect_left
+from collections.abc import Callable, Iterable, Iterator
+from itertools import accumulate, islice
 from typing import TypeAlias, TypeVar
 
 from msgspec.structs import replace
@@ -398,8 +399,8 @@ class Turns:
         busy_traces = calls.open_traces()
         by_span = {turn.span_id: turn for turn in self._turns.values()}
         roots, self._state.roots = self._state.roots, []
-        waiting = (root for root in roots if not self._group.is_over(root.deadline))
-        without_calls = [root.meaning for root in waiting if _awaits_calls(root, tree)]
+        awaiting = self._awaiting_calls(roots, tree)
+        without_calls = _Intervals(awaiting) if awaiting else None
         released: list[Finished] = []
         for root in roots:
             assert isinstance(root.meaning, TurnSpan)
@@ -410,7 +411,7 @@ class Turns:
                 root.trace_id not in busy_traces
                 and (has_events or not root.meaning.awaits_events)
                 # That is the turn itself, or a subagent whose totals it needs.
-                and not any(root.meaning.start <= each.start and each.end <= root.meaning.end for each in without_calls)
+                and not (without_calls and without_calls.any_within(root.meaning))
             )
             if not (is_complete or self._group.is_over(root.deadline)):
                 self._state.roots.append(root)
@@ -422,6 +423,14 @@ class Turns:
                 finished = self._choose_root(finished, turn) if has_events and named is None else finished
             released.append(finished)
         return released
+
+    def _awaiting_calls(self, roots: list[HeldSpan], tree: Tree) -> list[SpanMeaning]:
+        """The turns that report usage, and below which no model call has come yet."""
+        awaiting = [root for root in roots if isinstance(root.meaning, TurnSpan) and root.meaning.awaits_calls]
+        done = tree.above_model_calls() if awaiting else ()
+        return [
+            root.meaning for root in awaiting if root.span_id not in done and not self._group.is_over(root.deadline)
+        ]
 
     def _turn_at_the_time_of(self, root: TurnSpan) -> Turn | None:
         if root.owner.subagent or self._group.is_trace:
@@ -448,8 +457,17 @@ class Turns:
         return own
 
 
-def _awaits_calls(root: HeldSpan, tree: Tree) -> bool:
-    return isinstance(root.meaning, TurnSpan) and root.meaning.awaits_calls and not tree.has_model_call(root.span_id)
+class _Intervals:
+    """Sorted, so that a request with very many turns does not cost its square."""
+
+    def __init__(self, activities: Iterable[Activity]) -> None:
+        times = sorted((each.start, each.end) for each in activities)
+        self._starts = [start for start, _ in times]
+        self._earliest_ends = [*accumulate((end for _, end in reversed(times)), min)][::-1]
+
+    def any_within(self, outer: Activity) -> bool:
+        first = bisect_left(self._starts, outer.start)
+        return first < len(self._starts) and self._earliest_ends[first] <= outer.end
 
 
 def _with_events(root: Finished, meaning: TurnSpan, turn: Turn) -> Finished:
