@@ -16,6 +16,7 @@ from agentcol.collector.plugins.state import State, create_state_table
 from agentcol.collector.plugins.stats import Stats
 from agentcol.collector.runtime.storage.database import connect
 from agentcol.processors.assemble.processor import Assemble, AssembleConfig
+from agentcol.processors.assemble.totals import Totals
 
 HASHER = Hasher(b"key")
 
@@ -28,18 +29,23 @@ def event(kind, second, attributes=None, role=Role.BUILDS, **fields):
     return record
 
 
-def spans_of(operation, *events):
-    """Each event comes in a request of its own."""
-    connection, stats = connect(None), Stats()
+def assembled(*events):
+    """Each event comes in a request of its own. Returns all that left, the keys that are stored, and the problems."""
+    connection, stats, left = connect(None), Stats(), Batch()
     create_state_table(connection)
     assemble, state = Assemble(AssembleConfig(), Context("assemble", stats, HASHER)), State(connection, "assemble")
-    batches = [Batch(events=[each]) for each in events]
-    for batch in batches:
+    for each in events:
+        batch = Batch(events=[each])
         assemble.process(batch, Step(0, state))
         state.save()
-    assert not stats.problems()
-    spans = [span.attributes for batch in batches for span in batch.spans]
-    return [span for span in spans if span.text(names.OPERATION) == operation]
+        left.merge(batch)
+    return left, state.keys(), stats.problems()
+
+
+def spans_of(operation, *events):
+    left, _, problems = assembled(*events)
+    assert not problems
+    return [span.attributes for span in left.spans if span.attributes.text(names.OPERATION) == operation]
 
 
 def test_a_tool_call_id_that_is_used_again_does_not_join_a_call_that_was_abandoned():
@@ -70,3 +76,14 @@ def test_a_reply_that_calls_a_tool_is_not_the_turn_s_answer_however_its_json_is_
     call = event(Kind.MODEL, 1, {names.OUTPUT_MESSAGES: reply})
     [turn] = spans_of("invoke_agent", event(Kind.TURN_START, 0), call, event(Kind.TURN_END, 2))
     assert turn.text(names.OUTPUT_MESSAGES) == (reply if is_answer else "")
+
+
+def test_a_bug_in_a_step_loses_none_of_the_group_s_records(monkeypatch):
+    def begins(second):
+        return event(Kind.TOOL, second, role=Role.ADDS, keys=(HASHER.key(second),), announces=True)
+
+    monkeypatch.delattr(Totals, "count")
+    events = begins(1), begins(2), event(Kind.TOOL, 3, keys=(HASHER.key(2),))
+    left, stored, problems = assembled(*events)
+    assert [each.time for each in left.events] == [each.time for each in events]
+    assert problems and not stored and not left.spans

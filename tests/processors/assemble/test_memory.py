@@ -58,6 +58,25 @@ def test_a_long_session_keeps_the_spans_of_its_latest_turns_alone():
     assert 0 < spans_kept_after(70) == spans_kept_after(20)
 
 
+def rows(live):
+    return live.connection.execute("SELECT * FROM state WHERE owner LIKE 'assemble %' AND key LIKE '%/%'").fetchall()
+
+
+def test_a_heartbeat_changes_nothing_that_is_stored_but_keeps_its_session_for_a_day():
+    live = Live()
+    live.send("heartbeat")
+    [first] = rows(live)
+    live.wait(10)
+    live.send("heartbeat")
+    assert rows(live) == [first]
+    live.wait(3600)
+    live.send("heartbeat")
+    live.wait(23.9 * 3600)
+    assert len(rows(live)) == 1
+    live.wait(0.2 * 3600)
+    assert not rows(live)
+
+
 def test_a_forgotten_session_goes_with_its_held_records_and_no_other_does():
     live = Live()
     for run in ("gone", "kept"):
