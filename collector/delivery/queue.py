@@ -1,11 +1,11 @@
 """The queue of one exporter and signal: rows of serialized OTLP requests, in the collector's database."""
 
 import sqlite3
-import zlib
 from contextlib import closing
 from dataclasses import dataclass, field
 
 import msgspec
+from isal.isal_zlib import crc32  # pyright: ignore[reportUnknownVariableType]
 
 from ..model.records import Signal
 from ..runtime.storage.database import DamagedError
@@ -41,7 +41,7 @@ class Load(msgspec.Struct, frozen=True, gc=False):
 
 
 @dataclass(slots=True)
-class Parcel:
+class Head:
     """The oldest rows of a queue. Serialized requests of one signal, joined, are one request."""
 
     last_id: int = 0
@@ -93,33 +93,33 @@ class Queue:
 
     def insert(self, connection: sqlite3.Connection, id: int, now: int, items: int, data: bytes) -> None:
         """Follow it with `grow` once it is committed."""
-        row = (id, self.exporter, self.signal.value, now, items, len(data), zlib.crc32(data), data)
+        row = (id, self.exporter, self.signal.value, now, items, len(data), crc32(data), data)
         connection.execute("INSERT INTO queue VALUES (?, ?, ?, ?, ?, ?, ?, ?)", row)
 
     def grow(self, load: Load, now: int) -> None:
         self.waiting += load
         self.oldest = self.oldest or now
 
-    def peek(self, connection: sqlite3.Connection, max_bytes: int) -> Parcel:
+    def peek(self, connection: sqlite3.Connection, max_bytes: int) -> Head:
         """At least one row, if any waits."""
-        parcel, size = Parcel(), 0
+        head, size = Head(), 0
         query = f"SELECT id, CAST(items AS INTEGER), checksum, CAST(data AS BLOB) {_RANGE} ORDER BY id"
         with closing(connection.execute(query, self._range(_LAST_ID))) as rows:
             for id, items, checksum, data in rows:
                 if None in (items, data):
                     raise DamagedError
                 size += len(data)
-                if parcel.last_id and size > max_bytes:
+                if head.last_id and size > max_bytes:
                     break
-                parcel.last_id = id
-                if zlib.crc32(data) == checksum:
-                    parcel.items += items
-                    parcel.requests.append(data)
+                head.last_id = id
+                if crc32(data) == checksum:
+                    head.items += items
+                    head.requests.append(data)
                 else:
-                    parcel.damaged += items
-        if self.waiting.requests and not parcel.last_id:
+                    head.damaged += items
+        if self.waiting.requests and not head.last_id:
             raise DamagedError
-        return parcel
+        return head
 
     def settle(self, connection: sqlite3.Connection, last_id: int) -> Load:
         """The rows up to `last_id` are delivered or counted as dropped. Returns those that were still waiting."""

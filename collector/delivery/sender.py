@@ -64,7 +64,7 @@ class Sender:
             while self.queue.waiting.requests or not self._draining:
                 await self._wait(lambda: self.queue.waiting.requests)
                 try:
-                    await self._send_parcel()
+                    await self._send_head()
                 except OverloadedError:
                     await asyncio.sleep(_PAUSE_WHEN_STORAGE_FAILS)
                 self.report()
@@ -100,16 +100,16 @@ class Sender:
         waiting, batch = self.queue.waiting, self.queue.config.batch
         return waiting.bytes >= self._max_bytes or 0 < batch.min_size <= waiting.measured_in(batch.sizer)
 
-    async def _send_parcel(self) -> None:
-        parcel = await self._engine.read(lambda: self.queue.peek(self._store.connection, self._max_bytes))
-        if parcel.damaged:
-            self._drop(parcel.damaged, "damaged", "part of its queue is damaged, and is dropped")
-        if parcel.requests:
-            request = Request(b"".join(parcel.requests), parcel.items)
-            parcel.requests.clear()
+    async def _send_head(self) -> None:
+        head = await self._engine.read(lambda: self.queue.peek(self._store.connection, self._max_bytes))
+        if head.damaged:
+            self._drop(head.damaged, "damaged", "part of its queue is damaged, and is dropped")
+        if head.requests:
+            request = Request(b"".join(head.requests), head.items)
+            head.requests.clear()
             for part in await asyncio.to_thread(split, self.queue.signal, request, self._max_bytes, self._max_items):
                 await self._deliver(part)
-        await self._engine.read(lambda: self.queue.settle(self._store.connection, parcel.last_id))
+        await self._engine.read(lambda: self.queue.settle(self._store.connection, head.last_id))
 
     async def _deliver(self, request: Request) -> None:
         """Afterwards each item is counted, as sent or as dropped."""

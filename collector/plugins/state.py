@@ -5,12 +5,12 @@ any other change needs a migration: see `Processor.migrate`.
 """
 
 import sqlite3
-import zlib
 from collections.abc import Iterator
 from contextlib import AbstractContextManager
 from typing import Any, TypeVar
 
 import msgspec
+from isal.isal_zlib import crc32  # pyright: ignore[reportUnknownVariableType]
 
 from ..runtime.storage.database import DamagedError, Savepoint, is_storage_failure, migrate, stored_version
 
@@ -210,7 +210,7 @@ class State:
             if before != []:
                 self._run("DELETE FROM state WHERE owner = ? AND key = ?", (self.owner, key))
             return
-        row = (self.owner, key, due, data, zlib.crc32(data))
+        row = (self.owner, key, due, data, crc32(data))
         if before and before[0][2] == due:
             # Setting `due` rewrites its index, even with the same time.
             if before[0][0] != data:
@@ -228,7 +228,7 @@ class State:
 
 def is_intact(value: object, checksum: object) -> bool:
     """SQLite checks the structure of its pages, but not what they hold."""
-    return isinstance(value, bytes) and checksum == zlib.crc32(value)
+    return isinstance(value, bytes) and checksum == crc32(value)
 
 
 def create_state_table(connection: sqlite3.Connection) -> None:

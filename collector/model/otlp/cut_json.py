@@ -12,6 +12,7 @@ from msgspec import Raw
 from ..framing.json_text import STRING, mend_surrogates
 from ..records import Signal
 from .cutting import MAX_VALUES, Bytes, Entry, Slice, check_records, cut, grouped, too_many_values
+from .json_schema import json_name
 from .protobuf import LAYOUTS
 
 _NEXT_MARK = re.compile(rb'(?:[^"{\[:,]++|%s)*+([{\[:,]|\Z)' % STRING)
@@ -77,7 +78,7 @@ def _entries(signal: Signal, body: bytes) -> Iterator[Entry]:
 @cache
 def _envelope_reader(own: str, inner: str) -> "msgspec.json.Decoder[Any]":
     """Keys may be spelled as in the protobuf schema too."""
-    names = {"own": own, "camel": _camel(inner), "snake": inner, "camel_url": "schemaUrl", "snake_url": "schema_url"}
+    names = {"own": own, "camel": json_name(inner), "snake": inner, "camel_url": "schemaUrl", "snake_url": "schema_url"}
     if names["camel"] == inner:
         del names["snake"]
     fields = [(name, Raw, Raw()) for name in names]
@@ -87,7 +88,7 @@ def _envelope_reader(own: str, inner: str) -> "msgspec.json.Decoder[Any]":
 
 def _request(signal: Signal, resources: Slice) -> bytes:
     def envelope(rest: bytes, key: str, inner: Iterable[Bytes]) -> bytes:
-        return b'{%s"%s":[%s]}' % (rest and rest + b",", _camel(key).encode(), b",".join(inner))
+        return b'{%s"%s":[%s]}' % (rest and rest + b",", json_name(key).encode(), b",".join(inner))
 
     layout = LAYOUTS[signal]
     by_resource = (
@@ -95,11 +96,6 @@ def _request(signal: Signal, resources: Slice) -> bytes:
         for resource, scopes in resources.items()
     )
     return envelope(b"", layout.resources, by_resource)
-
-
-def _camel(name: str) -> str:
-    first, _, second = name.partition("_")
-    return first + second.capitalize()
 
 
 def _mended(body: bytes) -> bytes:

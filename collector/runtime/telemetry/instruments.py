@@ -1,11 +1,9 @@
 """The names under which `Stats` is published."""
 
-import resource
-import sys
 import time
 from collections.abc import Callable, Iterable
-from pathlib import Path
 
+import psutil
 from opentelemetry.metrics import CallbackOptions, Meter, Observation
 
 from ...plugins.stats import Stat, Stats
@@ -49,15 +47,9 @@ def register(meter: Meter, stats: Stats) -> None:
     uptime = of_process(lambda: time.monotonic() - started)
     meter.create_observable_gauge("agentcol.process.uptime", uptime, "s", "Time since the start.")
     meter.create_observable_counter("agentcol.process.cpu", of_process(time.process_time), "s", "CPU time used.")
-    meter.create_observable_gauge("agentcol.process.memory", of_process(_resident_bytes), "By", "Resident memory.")
+    memory = of_process(lambda: psutil.Process().memory_info().rss)
+    meter.create_observable_gauge("agentcol.process.memory", memory, "By", "Resident memory.")
 
 
 def _plain(labels: dict[str, str]) -> dict[str, str]:
     return {name: str(value) for name, value in labels.items()}
-
-
-def _resident_bytes() -> int:
-    """On macOS, the highest so far."""
-    if sys.platform == "linux":
-        return int(Path("/proc/self/statm").read_text().split()[1]) * resource.getpagesize()
-    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
