@@ -11,6 +11,7 @@ from itertools import accumulate
 from operator import itemgetter
 from typing import TYPE_CHECKING, NamedTuple
 
+from .memo import Memo
 from .rule import EDGE, Rule
 from .view import DISGUISES, HIDDEN, QUOTES, Span, View, other_views
 
@@ -23,6 +24,9 @@ _PAST_A_HIT = 64 + EDGE
 """How far past its trigger a match is first followed. One that goes further widens its region."""
 _MOST_SHRINKAGE = 96
 """Where undoing the escapes moves the hits further, it is quicker to scan again."""
+_MEMO_BYTES = 2**20
+_LONGEST_REMEMBERED = 2048
+_FINDING_BYTES = 200
 _LABEL = itemgetter(1)
 _PLAIN_QUOTES = bytes.maketrans(QUOTES, b'"' * len(QUOTES))
 
@@ -44,6 +48,15 @@ class Reading(NamedTuple):
     """All of the text that the rules saw."""
 
 
+class _Setting(NamedTuple):
+    """What a region's findings depend on, beside its bytes."""
+
+    is_first: bool
+    is_last: bool
+    hits: "tuple[Hit, ...] | None"
+    """None if they are to be looked for in its views."""
+
+
 class Finder:
     def __init__(self, rules: Sequence[Rule], disguises: Sequence[bytes] = (), *, is_public: bool = False) -> None:
         """`disguises` are more escapes to look behind.
@@ -57,6 +70,7 @@ class Finder:
         self._triggers += [(each, self._disguise) for each in (*DISGUISES, *disguises)]
         self._reaches = [*(rule.reach + rule.context + _LOOK_BEHIND for rule in rules), _DISGUISE_REACH]
         self._aheads = [*(rule.ahead for rule in rules), 0]
+        self._memo = Memo[bytes, list[Finding] | None](_MEMO_BYTES, lambda found: _FINDING_BYTES * len(found or ()))
 
     @cached_property
     def _scanner(self) -> "Scanner":
@@ -121,40 +135,52 @@ class Finder:
         return reading
 
     def _in_region(self, whole: bytes, begin: int, end: int, hits: "list[Hit] | None") -> list[Finding] | None:
-        """None if a match comes so near the region's end that it may go on. Without `hits`, it scans the views."""
+        """A tool's result comes again inside other JSON, where most of its regions are the same."""
         region = whole[begin:end]
+        setting = _Setting(
+            begin == 0, end == len(whole), tuple((at - begin, label) for at, label in hits) if hits else None
+        )
+        if not len(region) <= _LONGEST_REMEMBERED < len(whole):
+            found = self._read(region, setting)
+        else:
+            found = self._memo.results({region}, lambda _: {region: self._read(region, setting)}, setting)[region]
+        return found and [Finding(begin + first, begin + last, *rest) for first, last, *rest in found]
+
+    def _read(self, region: bytes, setting: _Setting) -> list[Finding] | None:
+        """None if a match comes so near the region's end that it may go on."""
+        is_first, is_last, hits = setting
         usual = View(region)
         findings: list[Finding] = []
         for view in (usual, *other_views(region, usual)):
             text = view.text
-            last_safe = len(text) - EDGE if end < len(whole) else len(text)
+            last_safe = len(text) if is_last else len(text) - EDGE
             shrinkage = len(region) - len(text)
             if view.joined:
                 ranges = self._ranges(self._hits_near(view.joints(), text), 1, 0)
             elif hits is None or shrinkage > _MOST_SHRINKAGE:
                 ranges = self._ranges(self._scanner.scan(b"\0%b\0" % text), 1, 0)
             else:
-                ranges = self._ranges(hits, begin, shrinkage)
+                ranges = self._ranges(hits, 0, shrinkage)
             for rank, start, stop in ranges:
                 rule = self.rules[rank]
                 if not (view.percent or rule.verbatim):
                     continue
                 # A region's first byte is only there to be looked behind at.
-                for first, last, kind in rule.candidates(text, max(start, begin > 0), stop):
+                for first, last, kind in rule.candidates(text, max(start, not is_first), stop):
                     if last > last_safe:
                         return None
                     if kind and (value := text[first:last]).strip(HIDDEN):
                         first, last = view.raw_span(first, last)
                         value = region[first:last] if HIDDEN in value else value
                         value = value.translate(_PLAIN_QUOTES)
-                        findings.append(Finding(begin + first, begin + last, rank, kind, value))
+                        findings.append(Finding(first, last, rank, kind, value))
         return findings
 
     def _hits_near(self, places: Sequence[int], text: bytes) -> "list[Hit]":
         hits = self._scanner.scan(b"\0%b\0" % text) if places else []
         return [hit for hit in hits if bisect_right(places, hit[0] - EDGE) < bisect_right(places, hit[0] + EDGE)]
 
-    def _ranges(self, hits: "list[Hit]", origin: int, shrinkage: int) -> list[list[int]]:
+    def _ranges(self, hits: "Sequence[Hit]", origin: int, shrinkage: int) -> list[list[int]]:
         """Each rule that fired, with a range of the view in which its matches can begin.
 
         The view begins at `origin` of the scanned bytes, and a hit may lie up to `shrinkage` earlier in it.

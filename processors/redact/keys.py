@@ -7,9 +7,10 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from .config import RedactConfig, is_essential, wildcards
-from .rules.labelled import is_of_a_person
+from .rules.labelled import is_of_a_person, kind_of
 from .rules.labels import KINDS, Label, label_of
 from .rules.secret_names import Certainty, judge_name
+from .rules.values import is_opaque, looks_random
 
 _PERSONAL_NUMBERS = {
     "phone": "phone|mobile|fax|tel",
@@ -25,6 +26,7 @@ _PERSONAL_NUMBER = re.compile(
 _LABELS = re.compile(r"(?<![a-z])(?:(?P<address>ip|addr|address|host|forwarded.for)|(?P<version>version))\Z")
 # The SDK's process detector sends the login name (`gemini-cli/edit-default`).
 _LOGIN_KEY = r"process\.(?:owner|(?:real_|saved_)?user\.name)"
+_NUMBER = re.compile(r"[\d\s()+.-]{7,32}")
 _LONGEST_CACHED = 256
 
 
@@ -49,6 +51,18 @@ class Verdict(NamedTuple):
     says: Label | None = None
     of_a_person: bool = False
     """The key's neighbours, or the map that it is in, are about a person."""
+
+    def holds(self, text: str) -> bool:
+        """Whether it drops or hides this value."""
+        match self.action:
+            case Action.HIDE_PERSONAL:
+                return bool(self.says and kind_of(self.says, text, of_a_person=self.of_a_person))
+            case Action.HIDE_RANDOM:
+                return looks_random(text.encode(), 20) and is_opaque(text.encode())
+            case Action.HIDE_NUMBER:
+                return bool(_NUMBER.fullmatch(text))
+            case _:
+                return self.action in (Action.HIDE, Action.DROP)
 
 
 SCAN = Verdict(Action.SCAN)

@@ -76,7 +76,7 @@ class Redact(Processor[RedactConfig]):
         return frozenset(payload for payload in Payload if not getattr(self.config.store, payload))
 
     def warm_up(self) -> None:
-        self._redactor.finder.find([])  # Compiles the triggers.
+        self._redactor.warm_up()
         reasoning.may_be_in(b"")
         if self._inspectors:
             self._credentials.find({b"compiles these too"})

@@ -1,7 +1,9 @@
 """Plain text in, redacted text out."""
 
+import re
 from collections.abc import Callable, Sequence
 from functools import cache, partial
+from itertools import pairwise
 from typing import NamedTuple
 
 from ...collector.agents.hashing import Hasher
@@ -11,7 +13,7 @@ from .finder import Finder, Finding
 from .memo import Memo
 from .mentions import KINDS, Known, find_mentions
 from .ner.recognizer import Recognizer
-from .rule import Found, Rule
+from .rule import Found, Rule, lazy_scan
 from .rules import BUILT_IN
 from .rules.dates import readings
 from .rules.own import ANY_ESCAPE, pattern_rule, word_rule
@@ -21,6 +23,7 @@ from .splice import Edit, fitted, spliced, touched
 from .view import Span, widened
 
 _MESSAGE_START = b'{"role":'
+_message_starts = lazy_scan(b"(?-i:%b)" % re.escape(_MESSAGE_START))
 _LONG_TEXT = 2048
 _MEMO_BYTES = 16 * 2**20
 _FOUND_BYTES = 200
@@ -40,14 +43,12 @@ class Redacted(NamedTuple):
 
 def _messages(text: bytes) -> list[bytes]:
     """Cuts a conversation round each message. No string of JSON, and so no value, runs across such a place."""
+    starts = [end - len(_MESSAGE_START) for end in _message_starts(text)]
+    if not any(starts):
+        return [text]
     comma = b", " if b'"role": ' in text[:256] else b","
-    pieces: list[bytes] = []
-    start = 0
-    while (end := text.find(comma + _MESSAGE_START, start)) >= 0:
-        pieces += (text[start:end], comma)
-        start = end + len(comma)
-    is_closed = text.endswith(b"}]") and text.find(_MESSAGE_START, 1) > 0
-    return [*pieces, text[start:-1], b"]"] if is_closed else [*pieces, text[start:]]
+    cuts = [place for start in starts if text.endswith(comma, 0, start) for place in (start - len(comma), start)]
+    return [text[start:end] for start, end in pairwise((0, *cuts, len(text) - text.endswith(b"}]"), len(text)))]
 
 
 def _by_message(texts: set[bytes], changes_of: Callable[[set[bytes]], dict[bytes, Redacted]]) -> dict[bytes, Redacted]:
@@ -86,6 +87,11 @@ class Redactor:
         self._recognizer = _recognizer(self.ner) if self.ner else None
         self._memo = Memo[bytes, Redacted](_MEMO_BYTES, _size)
         self._memo_of_mentions = Memo[bytes, Redacted](_MEMO_BYTES // 2, _size)
+
+    def warm_up(self) -> None:
+        """Compiles the triggers."""
+        self.finder.find([])
+        _messages(b"")
 
     def redact_all(self, texts: set[bytes]) -> dict[bytes, Redacted]:
         """What becomes of each text that the rules change."""

@@ -7,13 +7,15 @@ same attributes come again and again, so little is left to read.
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable
 from functools import cache, partial
+from itertools import chain
 from typing import Any, TypeAlias
 
 from google.protobuf import descriptor_pb2, descriptor_pool, message_factory
+from opentelemetry.proto.common.v1.common_pb2 import KeyValue
 
 from ...collector.model.records import Record
 from . import reasoning
-from .keys import SCAN, Action, KeyPolicy
+from .keys import Action, KeyPolicy
 from .memo import Memo
 from .places import Owner
 from .redactor import Redactor
@@ -21,9 +23,9 @@ from .redactor import Redactor
 _Judge: TypeAlias = Callable[[set[bytes]], Collection[bytes]]
 """Gives those of the texts or serialized messages that are suspect."""
 
-_ALWAYS_OPENED_BYTES = 4096
-"""Each level copies and hashes its parts, which for a larger record costs more than to open it."""
-_REPEATED_TYPES = ("KeyValue", "Resource", "InstrumentationScope")
+_ALWAYS_OPENED_BYTES = 1536
+"""A larger record has content, which is rarely seen twice, and costs less to open than to take apart."""
+_REPEATED_TYPES = ("AnyValue", "Resource", "InstrumentationScope")
 _MEMO_BYTES = 2**20
 _FIELD_NUMBERS = range(1, 64)
 
@@ -47,7 +49,7 @@ class Screen:
     def __init__(self, redactor: Redactor, keys: KeyPolicy) -> None:
         self._redactor = redactor
         self._keys = keys
-        self._judge_keys, self._judge_texts = _remembering(self._suspect_keys), _remembering(self._suspect_texts)
+        self._judge_texts = _remembering(self._suspect_texts)
         self._judge_of = cache(self._new_judge)
 
     def suspects(self, owners: Iterable[Owner]) -> set[Owner]:
@@ -67,6 +69,8 @@ class Screen:
         return suspects
 
     def _new_judge(self, message_type: Any) -> _Judge:
+        if message_type.name == "KeyValue":
+            return _remembering(self._suspect_attributes)
         if message_type.name == "KeyValueList":  # What a map's keys say depends on its path.
             return set
         judges = {field.number: judge for field in message_type.fields if (judge := self._judge_of_field(field))}
@@ -89,14 +93,27 @@ class Screen:
             return lambda parts: self._judge_of(field.message_type)(parts)
         if field.message_type:
             return self._judge_of(field.message_type)
-        if field.name == "key":
-            return self._judge_keys
         return self._judge_texts if field.type == field.TYPE_STRING or field.name == "bytes_value" else None
 
-    def _suspect_keys(self, keys: set[bytes]) -> set[bytes]:
-        verdicts = {key: self._keys.verdict(key.decode()) for key in keys}
-        deciding = (key for key, each in verdicts.items() if each is not SCAN and each.action is not Action.IGNORE)
-        return {*deciding, *self._redactor.redact_all(keys)}
+    def _suspect_attributes(self, attributes: set[bytes]) -> set[bytes]:
+        suspect: set[bytes] = set()
+        texts: dict[bytes, tuple[bytes, bytes]] = {}
+        for attribute in attributes:
+            pair = KeyValue.FromString(attribute)
+            key, value = pair.key, pair.value
+            verdict, text = self._keys.verdict(key), value.string_value
+            texts[attribute] = key.encode(), (encoded := verdict.label + text.encode())
+            if verdict.action not in (Action.SCAN, Action.IGNORE):
+                is_suspect = not text or verdict._replace(of_a_person=True).holds(text)
+            else:
+                is_suspect = not (text or value.int_value) and self._judge_of(value.DESCRIPTOR)(
+                    {value.SerializeToString()}
+                )
+            if is_suspect or (text and reasoning.is_spoken_of(encoded)):
+                suspect.add(attribute)
+        if changed := self._redactor.redact_all(set(chain.from_iterable(texts.values()))).keys():
+            suspect.update(attribute for attribute, its_texts in texts.items() if not changed.isdisjoint(its_texts))
+        return suspect
 
     def _suspect_texts(self, texts: set[bytes]) -> set[bytes]:
         """A command's option may say that the next text of its list is a secret."""

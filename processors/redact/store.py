@@ -42,8 +42,12 @@ class ContentFilter:
         """Whether every record must be opened."""
 
     def concerns(self, record: Record) -> bool:
-        """Whether it may hold unwanted content that no trigger would show."""
-        return not self._store.reasoning and Payload.REASONING in (record.payloads or {}).values()
+        """Whether it may hold reasoning that only its adapter knows for such."""
+        if self._store.reasoning or not record.payloads:
+            return False
+        if isinstance(record, SpanRecord) and (record.message.events or record.message.links):
+            return Payload.REASONING in record.payloads.values()
+        return Payload.REASONING in map(record.payloads.get, ("", *record.attributes.keys()))
 
     def apply(self, record: Record) -> None:
         copies = _OLDER_COPIES | record.payloads if record.payloads else _OLDER_COPIES

@@ -10,7 +10,7 @@ from opentelemetry.proto.common.v1.common_pb2 import AnyValue
 
 from ...collector.agents import names
 from ...collector.agents.hashing import Hasher
-from ...collector.model.attributes import Attributes, Pairs, read_value, to_json
+from ...collector.model.attributes import Attributes, Pairs, read_utf8, read_value, to_json
 from ...collector.model.records import EventRecord
 from ...collector.plugins.components import Excerpt
 from .config import IDENTIFIERS, is_essential
@@ -19,14 +19,11 @@ from .mentions import Known
 from .places import Owner, inner_attributes, own_attributes, text_fields
 from .redactor import Redacted, Redactor
 from .rule import Found
-from .rules.labelled import kind_of
-from .rules.values import is_opaque, looks_random
 from .view import PSEUDONYM
 
 _PSEUDONYM = re.compile(PSEUDONYM)
-_NUMBER = re.compile(r"[\d\s()+.-]{3,32}")
 _OPTION = re.compile(r"--[\w.-]+")
-_SHORTEST_PERSONAL_NUMBER = 7
+_OFTEN_LONG = frozenset((names.INPUT_MESSAGES, names.OUTPUT_MESSAGES, names.TOOL_ARGUMENTS, names.TOOL_RESULT))
 _LONG_TEXT = 32 * 1024
 
 CutEarly: TypeAlias = Callable[[str, Excerpt], str]
@@ -135,9 +132,8 @@ class Sweep:
 
     def _write(self, owner: Owner, holder: Any, field: str, change: Redacted, label: bytes = b"") -> None:
         text = change.text.removeprefix(label)
-        setattr(
-            holder, field, text if isinstance(holder, AnyValue) else text.decode()
-        )  # Protobuf takes UTF-8 as it is.
+        # A value takes UTF-8 as it is, which spares a long text two conversions.
+        setattr(holder, field, text if isinstance(holder, AnyValue) else text.decode())
         if change.found:
             self.found[owner] += change.found
 
@@ -167,7 +163,10 @@ class Sweep:
             self._add_list(owner, pairs, parent, is_own=is_own)
             return
         values = [pair.value for pair in pairs[:]]
-        texts = [value.string_value.encode() for value in values]
+        texts = [
+            read_utf8(value) if key in _OFTEN_LONG else value.string_value.encode()
+            for key, value in zip(keys, values, strict=True)
+        ]
         others = {position: values[position] for position, text in enumerate(texts) if not text}
         for position, verdict in verdicts.items():
             if verdict.action is Action.IGNORE or (
@@ -223,19 +222,9 @@ class Sweep:
         text = content if isinstance(content, str) else to_json(content)
         if content is None or not text or _PSEUDONYM.fullmatch(text) or self._redactor.allows(text):
             return True
-        if not _holds(verdict, text):
+        if not verdict.holds(text):
             return False
         found = self._redactor.found(verdict.kind, text, "key")
         value.string_value = found.pseudonym
         self.found[owner].append(found)
         return True
-
-
-def _holds(verdict: Verdict, text: str) -> bool:
-    if verdict.says:
-        return bool(kind_of(verdict.says, text, of_a_person=verdict.of_a_person))
-    if verdict.action is Action.HIDE_RANDOM:
-        return looks_random(text.encode(), 20) and is_opaque(text.encode())
-    if verdict.action is Action.HIDE_NUMBER:
-        return bool(_NUMBER.fullmatch(text)) and len(text) >= _SHORTEST_PERSONAL_NUMBER
-    return True

@@ -37,7 +37,8 @@ def _cut_text(text: str, budget: int, excerpt: Excerpt, depth: int) -> str:
         value = _decode(mend_surrogates(text) if "\\ud" in text or "\\uD" in text else text)
     except (msgspec.DecodeError, RecursionError):
         return _keep_ends(text, budget, excerpt)
-    return encode(_cut_value(value, budget, excerpt, depth)).decode()
+    cut = _cut_value(value, budget, excerpt, depth)
+    return text if depth == 0 and cut == value else encode(cut).decode()
 
 
 def _keep_ends(text: str, budget: int, excerpt: Excerpt) -> str:

@@ -102,10 +102,12 @@ def _read_table(text: bytes, start: int, end: int) -> Iterator[Candidate]:
     cell = _cell(max(_DELIMITERS, key=text[start:end].count), closers)
     headings, position = _row(text, start, cell)
     columns = _columns([text[first:last] for first, last in headings]) if position >= end - 1 else []
+    if not columns:
+        return
     of_a_person = is_of_a_person(column for column in columns if isinstance(column, Label))
     of_a_person = of_a_person or columns.count(Label.HALF_NAME) > 1 or _is_named_after_an_id(text[start:end])
     strays = 0
-    while columns and strays <= _MOST_STRAY_LINES and text.startswith((b"\n", b"\r\n"), position):
+    while strays <= _MOST_STRAY_LINES and text.startswith((b"\n", b"\r\n"), position):
         position = text.index(b"\n", position) + 1
         if is_numbered and (number := _LINE_NUMBER.match(text, position)):
             position = number.end()
@@ -117,8 +119,7 @@ def _read_table(text: bytes, start: int, end: int) -> Iterator[Candidate]:
                 column, text[first:last], of_a_person=of_a_person, follows_a_space=text[first - 1] == ord(" ")
             ):
                 yield first, last, kind
-    if columns:
-        yield position, position, ""
+    yield position, position, ""
 
 
 def read_tables(text: bytes, start: int, stop: int) -> Iterator[Candidate]:
