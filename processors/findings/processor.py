@@ -11,6 +11,7 @@ from opentelemetry.proto.resource.v1 import resource_pb2
 from ...collector.agents import names
 from ...collector.agents.facts import Decision, Kind, Run
 from ...collector.agents.findings import SCOPE, Approval, Finding, FindingKind
+from ...collector.agents.hashing import Key
 from ...collector.model.attributes import stringify
 from ...collector.model.batch import Batch, Observation
 from ...collector.model.records import EventRecord, Record, Resource, Scope, SpanOrEvent, SpanRecord
@@ -36,6 +37,18 @@ class Seen(msgspec.Struct):
     found: RunFindings
 
 
+class Activity(msgspec.Struct, omit_defaults=True, gc=False):
+    """For a run's partition: the run's share of a batch. It holds values, so that the records need not follow."""
+
+    run: Run
+    sightings: list[Sighting] = []
+    answers: list[tuple[Key, ...]] = []
+    denials: list[tuple[str, str, tuple[Key, ...]]] = []
+    """The tool, the id and the keys of each denied call that has no notes."""
+    who: dict[str, str] | None = None
+    resource: bytes = b""
+
+
 class Renamed(msgspec.Struct):
     """For the partition of a run's former name. New sightings go that way too, to come after the earlier ones."""
 
@@ -53,7 +66,7 @@ class Findings(Processor[FindingsConfig]):
     inspects = True
     remembers = True
     uses_clock = True
-    messages = (Seen, Renamed)
+    messages = (Seen, Activity, Renamed)
     safe_to_repeat = True  # Notes leave their records last of all.
 
     def __init__(self, config: FindingsConfig, context: Context) -> None:
@@ -73,9 +86,8 @@ class Findings(Processor[FindingsConfig]):
                 found[record].append(Note(FindingKind.ACTION, BYPASSED, BYPASSED))
         return {record: notes.written(each[: MOST_FINDINGS + 1]) for record, each in found.items()}
 
-    def key_of(self, item: Record | Observation) -> str | None:
-        """The same as that of `health`, so that an observation changes partitions once for both."""
-        return item.run.key if isinstance(item, Observation) else None
+    def key_of(self, item: Record | Observation) -> None:
+        """Records stay where they are, and what concerns a run is sent there."""
 
     def process(self, batch: Batch, step: Step) -> None:
         by_run = defaultdict[str, list[Observation]](list)
@@ -84,25 +96,35 @@ class Findings(Processor[FindingsConfig]):
         noted = [record for record in (*batch.spans, *batch.events) if names.NOTES in record.attributes]
         observed = {each.record: each for each in batch.observations} if noted else {}
         sightings = defaultdict[str, list[Sighting]](list)
+        afterwards: list[tuple[str, Seen | Renamed]] = []
         for record in noted:
             if observation := observed.get(record):
                 sightings[observation.run.key] += self._sightings(record, _is_provisional(observation))
             else:
                 run = _own_run(record)
-                step.send(run.key, Seen(RunFindings(run, waiting=self._sightings(record, lacks_who=False))))
+                afterwards.append((run.key, Seen(RunFindings(run, waiting=self._sightings(record, lacks_who=False)))))
         for each in batch.observations:
-            if each.replaces:
-                step.send(
-                    each.replaces.key, Renamed(each.replaces, each.run, each.record, sightings.pop(each.run.key, []))
-                )
-        events = [event for key, each in by_run.items() for event in self._follow(each, sightings[key], step)]
+            if former := each.replaces:
+                afterwards.append((former.key, Renamed(former, each.run, each.record, sightings.pop(each.run.key, []))))
+        events: list[EventRecord] = []
+        for key, each in by_run.items():
+            if not step.owns(key):
+                step.send(key, _activity(each, sightings[key]))
+            elif sightings[key] or any(map(_is_answer, each)) or _has_waiting(key, step):
+                events += self._follow(_activity(each, sightings[key]), step)
+        # These follow each run's activity, whether that was taken here or is on its way.
+        for key, message in afterwards:
+            step.send(key, message)
         for record in noted:
             record.attributes.remove((names.NOTES,))
         batch.events += events
 
-    def receive(self, messages: list[Seen | Renamed], batch: Batch, step: Step) -> None:
+    def receive(self, messages: list[Seen | Activity | Renamed], batch: Batch, step: Step) -> None:
         for message in messages:
-            if isinstance(message, Seen):
+            if isinstance(message, Activity):
+                if message.sightings or message.answers or _has_waiting(message.run.key, step):
+                    batch.events += self._follow(message, step)
+            elif isinstance(message, Seen):
                 run = message.found.run
                 kept = step.state.get(_RUNS + run.key, RunFindings) or RunFindings(run)
                 kept.merge(message.found, step.clock)
@@ -155,29 +177,20 @@ class Findings(Processor[FindingsConfig]):
             sightings.append(Sighting(finding, note.subject, *where, keys, lacks_who))
         return sightings
 
-    def _follow(self, observations: list[Observation], sightings: list[Sighting], step: Step) -> list[EventRecord]:
-        """Take one run's share of a batch. Most runs have nothing to find, and are never stored."""
-        run = observations[-1].run
-        kept = step.state.get(_RUNS + run.key, RunFindings)
-        answers = [each for each in observations if _is_answer(each)]
-        if not (sightings or answers or (kept and kept.waiting)):
-            return []
-        kept = kept or RunFindings(run)
-        kept.run = run
-        for each in answers:
-            parent = (each.record.message.parent_span_id,) if isinstance(each.record, SpanRecord) else ()
-            kept.note_answer(tuple(filter(None, (*each.fact.keys, *parent))))
-        if not all(kept.add(each, step.clock) for each in sorted(sightings, key=lambda each: each.time)):
+    def _follow(self, activity: Activity, step: Step) -> list[EventRecord]:
+        """Most runs have nothing to find. They do not come here, and are never stored."""
+        kept = step.state.get(_RUNS + activity.run.key, RunFindings) or RunFindings(activity.run)
+        kept.run = activity.run
+        for keys in activity.answers:
+            kept.note_answer(keys)
+        if not all(kept.add(each, step.clock) for each in sorted(activity.sightings, key=lambda each: each.time)):
             self.context.stats.problem(
                 self.context.id, f"a run has over {MOST_FINDINGS} findings; the rest are left out"
             )
-        for each in observations:
-            if each.fact.kind is Kind.TOOL and each.fact.decision is Decision.DENIED:
-                text = each.record.attributes.text
-                if names.NOTES not in each.record.attributes:
-                    kept.note_denial(text(names.TOOL_NAME), text(names.TOOL_CALL_ID), each.fact.keys, step.clock)
-        if record := next((each.record for each in observations if _knows_who(each)), None):
-            kept.note_who(_who(record), _resource(record))
+        for tool, call, keys in activity.denials:
+            kept.note_denial(tool, call, keys, step.clock)
+        if activity.who is not None:
+            kept.note_who(activity.who, activity.resource)
         kept.touch(step.clock)
         return self._release(kept, step)
 
@@ -204,6 +217,28 @@ class Findings(Processor[FindingsConfig]):
         event = EventRecord(log, Resource(resource_pb2.Resource.FromString(sighting.resource)), Scope.named(SCOPE))
         event.attributes.update(finding.attributes())
         return event
+
+
+def _has_waiting(run_key: str, step: Step) -> bool:
+    kept = step.state.get(_RUNS + run_key, RunFindings)
+    return bool(kept and kept.waiting)
+
+
+def _activity(observations: list[Observation], sightings: list[Sighting]) -> Activity:
+    activity = Activity(observations[-1].run, sightings)
+    for each in observations:
+        fact, record = each.fact, each.record
+        if fact.decision is None:
+            continue
+        if _is_answer(each):
+            parent = (record.message.parent_span_id,) if isinstance(record, SpanRecord) else ()
+            activity.answers.append(tuple(filter(None, (*fact.keys, *parent))))
+        elif fact.kind is Kind.TOOL and fact.decision is Decision.DENIED and names.NOTES not in record.attributes:
+            text = record.attributes.text
+            activity.denials.append((text(names.TOOL_NAME), text(names.TOOL_CALL_ID), fact.keys))
+    if record := next((each.record for each in observations if _knows_who(each)), None):
+        activity.who, activity.resource = _who(record), _resource(record)
+    return activity
 
 
 def _own_run(record: SpanOrEvent) -> Run:

@@ -17,6 +17,7 @@ from .config import Contracts, HealthConfig
 from .judge import CLOCK_LAG, INBOXES, Judge, RunMessage
 from .probes import OutcomeJob, ProgressJob, Scheduler
 from .runs import RUNS, Runs
+from .sorting import Unsorted
 from .steering import Steerer
 
 _KEYS_AT_ONCE = 200
@@ -32,7 +33,7 @@ class Health(Processor[HealthConfig]):
     reads_observations = True
     safe_to_repeat = True
     uses_clock = True
-    messages = (*get_args(RunMessage), *get_args(AgentMessage))
+    messages = (Unsorted, *get_args(RunMessage), *get_args(AgentMessage))
     state_version = 2
 
     def __init__(self, config: HealthConfig, context: Context) -> None:
@@ -45,8 +46,8 @@ class Health(Processor[HealthConfig]):
     def placed_after(self, earlier: Sequence[Processor[Any]]) -> None:
         self._probes.redactors = [each.redact_text for each in earlier if each.redacts]
 
-    def key_of(self, item: Record | Observation) -> str | None:
-        return inputs.bounded(item.run).key if isinstance(item, Observation) else None
+    def key_of(self, item: Record | Observation) -> None:
+        """Records stay where they are, and their updates are sent to the runs."""
 
     def configured_keys(self) -> list[str]:
         return [key for contract in self.config.contracts for key in contract.match]
@@ -56,8 +57,8 @@ class Health(Processor[HealthConfig]):
             return
         judge = self._judge(batch, step)
         updates = inputs.read_updates(batch.observations, self._contracts)
-        if step.partition.of > 1 and not step.closing:
-            sorting.hold(updates, step)
+        if step.partition.of > 1:
+            sorting.send(updates, step)
         else:
             for update in updates:
                 judge.receive(update)
@@ -70,16 +71,17 @@ class Health(Processor[HealthConfig]):
                         judge.send(reading.run.agent, UnnamedReading(reading))
         self._finish(judge)
 
-    def receive(self, messages: list[RunMessage | AgentMessage], batch: Batch, step: Step) -> None:
+    def receive(self, messages: list[Unsorted | RunMessage | AgentMessage], batch: Batch, step: Step) -> None:
         judge = self._judge(batch, step)
+        sorting.hold([update for each in messages if isinstance(each, Unsorted) for update in each.updates], step)
         # A run that is asked for must first have had the updates that came before its successor's.
-        for message in (*sorting.release(step), *messages):
+        for message in (*sorting.release(step), *(each for each in messages if not isinstance(each, Unsorted))):
             judge.receive(message)
         self._finish(judge)
 
     def tick(self, batch: Batch, step: Step) -> None:
         judge = self._judge(batch, step)
-        for update in sorting.release(step):
+        for update in sorting.release(step, everything=step.closing):
             judge.receive(update)
         for key in step.state.due(step.clock, limit=_KEYS_AT_ONCE):
             if key == GAUGE:
