@@ -17,9 +17,14 @@ import pytest
 from agentcol.collector.agents import names
 from agentcol.collector.agents.findings import findings_in
 from agentcol.collector.agents.health.record import HealthRecord
+from agentcol.collector.cluster.changelog import Changelog
+from agentcol.collector.cluster.messages import Output, read_part
+from agentcol.collector.model import parcel
+from agentcol.collector.model.otlp.protobuf import decode
 from agentcol.collector.model.times import DAY, MINUTE, SECOND
 from agentcol.collector.plugins.components import StartError
 from agentcol.collector.plugins.state import State
+from agentcol.collector.plugins.stats import Stats
 from agentcol.exporters.dashboard.store.forgetting import Marks
 from agentcol.processors.health.runs import RECORDS
 from support.agent_spans import NOW, request, span
@@ -28,8 +33,10 @@ from support.dashboard import Visitor
 from support.history import tool
 from support.loopback import Hook
 from support.metrics import DELTA, counter
+from support.partitions import default_processors
 from support.replay import RECORDINGS, replay
-from support.sampling import FORWARDED, SETTINGS, TRANSCRIPT
+from support.sampling import FORWARDED, SETTINGS, TOPICS, TRANSCRIPT
+from support.spans import numbers
 from support.stored import (
     FOLLOWED,
     add_row,
@@ -44,6 +51,7 @@ from support.stored import (
 )
 
 SAMPLES = sorted((Path(__file__).parent / "stored").iterdir())
+CURRENT = Path(__file__).parent / "stored" / version("agentcol")
 RETIRED_FIELDS = {"process", "down"}
 """Of stored structs. Name one here when it is dropped on purpose; a renamed one needs a migration."""
 
@@ -179,8 +187,46 @@ def test_forwarded_observations_are_judged(folder):
     assert "repeating" in [record["agent.health.reason"] for record in output.health]
 
 
+def topic(folder, name):
+    lines = (line.split(",") for line in (folder / TOPICS).read_text().split())
+    return [(bytes.fromhex(key), bytes.fromhex(value)) for each, key, value in lines if each == name]
+
+
+def parcels(folder):
+    types = {processor.context.id: processor.messages for processor in default_processors(Stats())}
+    stored = [read_part(value).data for _, value in topic(folder, "input")]
+    return {data: parcel.decode(data, lambda _, processor: types.get(processor, ())) for data in stored}
+
+
+@since_0_2
+def test_a_clusters_topics_are_read_and_lose_no_field(folder):
+    for stored, read in parcels(folder).items():
+        lost = fields(msgspec.msgpack.decode(stored)) - fields(msgspec.msgpack.decode(parcel.encode(read)))
+        assert [path for path in lost if RETIRED_FIELDS.isdisjoint(path.split("."))] == []
+
+    changelog = Changelog()
+    for key, value in topic(folder, "state"):
+        changelog.restore(key, value)
+    changelog.start()
+    state = State(changelog.connection, "own agents")
+    assert (state.get("key", dict), state.due_of("key")) == ({"field": 1}, NOW)
+
+    [(_, value)] = topic(folder, "output")
+    output = msgspec.msgpack.decode(read_part(value).data, type=Output)
+    assert (output.pipeline, output.items, numbers(decode(output.signal, output.request).spans)) == (
+        "agents",
+        2,
+        [1, 2],
+    )
+
+
+def test_the_sample_of_this_release_has_every_type_of_message():
+    sent = {type(message) for each in parcels(CURRENT / "beside").values() for message in each.messages}
+    assert {each for processor in default_processors(Stats()) for each in processor.messages} - sent == set()
+
+
 def test_the_sample_of_this_release_has_every_file_format_and_table(tmp_path, backend, hook):
-    restore(Path(__file__).parent / "stored" / version("agentcol"), tmp_path / "sample")
+    restore(CURRENT, tmp_path / "sample")
     with collector_in(tmp_path, backend, hook):
         pass
     for path in (*tmp_path.glob("data/*.json"), *tmp_path.glob("data/*.db")):

@@ -11,14 +11,28 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from unittest import mock
 
+import msgspec
+
 from agentcol.collector.agents import names
-from agentcol.collector.plugins.stats import Stat
+from agentcol.collector.cluster.changelog import Changelog
+from agentcol.collector.cluster.messages import Output, cut
+from agentcol.collector.model import parcel
+from agentcol.collector.model.records import Signal
+from agentcol.collector.plugins.state import State
+from agentcol.collector.plugins.stats import Stat, Stats
+from agentcol.processors.health import sorting
+from agentcol.processors.health.config import ContractConfig, Counter, HealthConfig
+from agentcol.processors.health.processor import Health
+from support import golden
 from support.agent_spans import NOW, request, span
 from support.backend import Backend, Reply, eventually
 from support.loopback import Hook
 from support.metrics import DELTA, counter
+from support.otlp_values import pairs
+from support.partitions import Partitions, default_processors, prepared
 from support.replay import replay
 from support.shipped import ROOT
+from support.spans import numbered
 from support.stored import (
     BESIDE,
     FOLDER,
@@ -42,9 +56,12 @@ SETTINGS = {
 }
 """Each client's file, as its user had it before `setup --install`."""
 FORWARDED = "forwarded.jsonl"
+TOPICS = "topics.csv"
 TRANSCRIPT = "transcript.jsonl"
 _TRANSCRIPT = next(ROOT.glob("tests/transcripts/codex/sessions/**/rollout-*T02-26-04-*.jsonl"))
 _FORCE_PUSH = {"command": "git push --force origin main"}
+# With `_counted_pages`, they make the processors send each type of message to another partition.
+_WITH_MESSAGES = ("cloudflare-agents/think-submit.otlp", "ai-sdk/v7-approval", "claude-code/waiting-killed+hooks")
 _WITHOUT_HEALTH = "processors: {normalize: , identity: , redact: , assemble: , truncate: }"
 
 
@@ -107,6 +124,70 @@ def _write_what_is_sent(folder):
     (folder / FORWARDED).write_text(replay(loop, config=_WITHOUT_HEALTH).text)
 
 
+class _Eavesdropped(Partitions):
+    """It keeps the smallest parcel that carries each kind of thing to each processor."""
+
+    def __init__(self, smallest, now):
+        processors = default_processors(Stats())
+        contract = ContractConfig("pages", match={names.AGENT_NAME: "pager"}, progress=Counter(metric="pages"))
+        with_contract = HealthConfig(contracts=(contract,))
+        super().__init__([Health(with_contract, p.context) if isinstance(p, Health) else p for p in processors], 3, now)
+        self._smallest = smallest
+
+    def _post(self, parcels):
+        for _, data in parcels:
+            sent = parcel.decode(data, lambda _, processor: self.pipelines[0].message_types(processor))
+            for kind in {type(each) for each in (*sent.messages, *sent.batch.observations, *sent.batch.records())}:
+                key = sent.processor, kind.__name__
+                self._smallest[key] = min(self._smallest.get(key, data), data, key=len)
+        super()._post(parcels)
+
+
+def _counted_pages():
+    """Runs whose progress is a metric. Some of its points name their run, and some only the agent."""
+    for run in "abcdef":
+        yield {"agent": "pager", "run": run, "type": "heartbeat", "time": NOW / 1e9}
+        for attributes in ({}, {names.RUN_ID: run}):
+            point = {"asInt": "4", "timeUnixNano": str(NOW), "attributes": pairs(attributes)}
+            metrics = [{"metrics": [{"name": "pages", "gauge": {"dataPoints": [point]}}]}]
+            resource = {"attributes": pairs({names.SERVICE_NAME: "pager"})}
+            yield {"resourceMetrics": [{"resource": resource, "scopeMetrics": metrics}]}
+
+
+def _parcels(folder):
+    (pages := folder / "pages").write_text("".join(json.dumps(each) + "\n" for each in _counted_pages()))
+    smallest = {}
+    with mock.patch.object(sorting, "hold", wraps=sorting.hold) as hold:
+        for paths in ([pages], *map(golden.inputs_of, _WITH_MESSAGES)):
+            arrivals = prepared(paths)
+            partitions = _Eavesdropped(smallest, next(time for time, _ in arrivals if time))
+            for time, data in arrivals:
+                partitions.wait_until(time)
+                partitions.send(parcel.decode(data, lambda *_: ()).batch)
+            partitions.close()
+    pages.unlink()
+    # These wait in a partition's state, in the form that they have as messages.
+    updates = {type(update.event): update for call in hold.call_args_list for update in call.args[0]}
+    waiting = parcel.encode(parcel.Parcel("agents", "health", messages=list(updates.values())))
+    return [*dict.fromkeys(smallest[key] for key in sorted(smallest)), waiting]
+
+
+def _write_a_clusters_topics(folder):
+    """A line is a message: its topic, key and value."""
+    changelog = Changelog()
+    changelog.start()
+    state = State(changelog.connection, "own agents")
+    state.put("key", {"field": 1}, due=NOW)
+    state.save()
+    output = msgspec.msgpack.encode(Output("agents", Signal.TRACES, (), 2, numbered([1, 2])))
+    messages = [
+        *(("input", b"", part) for data in _parcels(folder) for part in cut(data)),
+        *(("state", key, value) for key, value in changelog.take_changes()),
+        *(("output", b"", part) for part in cut(output)),
+    ]
+    (folder / TOPICS).write_text("".join(f"{topic},{key.hex()},{value.hex()}\n" for topic, key, value in messages))
+
+
 def _dump(path):
     """Unlike `iterdump`, it leaves a full-text index to its triggers, and reads the same in every Python."""
     with closing(sqlite3.connect(path)) as database:
@@ -150,6 +231,7 @@ def make(sample):
         _run_a_collector(folder)
         _run_the_commands(folder)
         _write_what_is_sent(folder)
+        _write_a_clusters_topics(folder)
         shutil.rmtree(sample, ignore_errors=True)
         _save(folder, sample)
 
