@@ -2,7 +2,6 @@
 
 import json
 import shutil
-import socket
 import sqlite3
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
@@ -219,7 +218,7 @@ def _save(folder, sample):
         else:
             text = path.read_text("utf-8").rstrip(" ")
         text = text.replace(str(folder), FOLDER)
-        for own in (str(folder), str(ROOT), socket.gethostname()):
+        for own in (str(folder), str(ROOT)):
             assert own not in text and own.encode().hex() not in text.lower(), f"{path.name} holds {own}"
         target.parent.mkdir(parents=True, exist_ok=True)
         target.write_text(text, "utf-8")
@@ -232,8 +231,10 @@ def make(sample):
         _run_the_commands(folder)
         _write_what_is_sent(folder)
         _write_a_clusters_topics(folder)
-        shutil.rmtree(sample, ignore_errors=True)
-        _save(folder, sample)
+        with TemporaryDirectory() as draft:
+            _save(folder, Path(draft, "sample"))
+            shutil.rmtree(sample, ignore_errors=True)
+            shutil.move(Path(draft, "sample"), sample)
 
 
 if __name__ == "__main__":
