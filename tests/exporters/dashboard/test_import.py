@@ -85,6 +85,11 @@ def test_import_then_report_gives_the_truth_and_keeps_no_content(data):
     assert json.loads(agentcol(data, "status", "--json").stdout) == []
 
 
+def test_a_turn_with_a_subagent_keeps_its_findings_under_the_main_agent(data):
+    imports(data)
+    assert [each["agent"] for each in answer(data, "findings", "--agent", "claude-code")] == ["claude-code"] * 3
+
+
 def test_content_is_redacted_and_can_be_added_later(data):
     imports(data)
     assert imports(data, "--content").startswith("Added 0 calls")
