@@ -33,6 +33,7 @@ _HEADINGS = ("AGENT", "RUN", "STATE", "CONTACT", "PROGRESS", "COST", "WHY")
 _COLOURS = {HealthState.WAITING: "yellow", HealthState.WORKING: "green", HealthState.COMPLETED: "green"}
 _ORDER = list(HealthState)
 _NARROWEST_WHY = 24
+_RUNS_NAMED = 3
 _SHORTEST_ID = 6
 
 
@@ -169,16 +170,27 @@ def _page(snapshot: _Snapshot, path: Path, rows: int | None = None) -> list[str]
     lines = _table(records)
     if hidden := len(snapshot.records) - len(records):
         lines.append(f"and {plural(hidden, 'more run')}")
-    needy = [record for record in records if record.alert]
-    advice = [EXPLANATIONS[record.reason] for record in needy if record.state in _ORDER[:3]]
-    advice += filter(None, map(overspending, needy))
-    notes = [f"{each.label}: {each.advice}" for each in dict.fromkeys(advice)]
+    notes = _advice([record for record in records if record.alert])
     if any(record.has_open_incident for record in records):
         notes.insert(0, "To close an incident that needs no more attention: agentcol dismiss ID")
     if notes:
         lines += ["", *notes]
     if not snapshot.is_live:
         lines += ["", "The collector is not running, so these are the states that it last knew."]
+    return lines
+
+
+def _advice(needy: list[HealthRecord]) -> list[str]:
+    """Each piece of advice once, after the runs that it is for."""
+    runs: dict[tuple[str, str], list[str]] = {}
+    for record in needy:
+        alert = EXPLANATIONS[record.reason] if record.state in _ORDER[:3] else None
+        for each in filter(None, (alert, overspending(record))):
+            runs.setdefault((each.label, each.advice), []).append(" ".join(_cells(record)[:2]))
+    lines: list[str] = []
+    for (label, advice), names in runs.items():
+        more = f" and {len(names) - _RUNS_NAMED} more" if len(names) > _RUNS_NAMED else ""
+        lines.append(f"{', '.join(names[:_RUNS_NAMED])}{more} ({label}): {advice}")
     return lines
 
 

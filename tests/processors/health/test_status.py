@@ -1,4 +1,5 @@
 import json
+import re
 import signal
 import subprocess
 
@@ -35,6 +36,16 @@ def test_status_lists_first_the_runs_that_need_attention(collect, ask):
     records = json.loads(ask("--json").output)
     assert [record["agent.health.state"] for record in records] == ["unreachable", "working"]
     assert records[1]["agent.health.cost.calls"] == 2
+
+
+def test_advice_names_the_runs_that_it_is_for(collect, ask):
+    collector = collect({"processors": chain(), "exporters": {"file": None}})
+    events = [{"run": f"r{number}", "type": "exit", "code": 1} for number in range(5)]
+    events += [{"run": "wrong", "type": "done"}, {"run": "wrong", "type": "outcome", "passed": False}]
+    collector.post("/v1/events", json.dumps([{"agent": "bot", **event} for event in events]))
+    *_, failed, crashed = ask().output.splitlines()
+    assert failed.startswith("bot wrong (ended, check failed): Reopen the task")
+    assert re.match(r"bot r\d, bot r\d, bot r\d and 2 more \(crashed\): Read ", crashed)
 
 
 def test_status_names_no_incident_that_has_closed(collect, ask):
