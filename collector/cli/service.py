@@ -51,7 +51,8 @@ def install(config_path: Path | None, to: str | None, no_start: bool) -> None:
     try:
         # A configuration's relative paths mean what they mean to `agentcol run` here.
         system.write(Program(command, Path.cwd() if config_path else Path.home(), variables))
-        click.echo(f"Wrote {system.path}, and saved {', '.join(variables) or 'no variables'}.")
+        click.echo(f"Wrote {system.path}.")
+        click.echo(f"Saved {', '.join(variables) or 'no variables'} in {system.variables_path}.")
         if not no_start:
             system.start()
             click.echo(

@@ -53,6 +53,7 @@ class Manager(ABC):
     """Its methods raise `LaunchError`."""
 
     path: Path
+    variables_path: Path
     log: str
     """Where to find the collector's log."""
 
@@ -73,13 +74,13 @@ class Systemd(Manager):
     def __init__(self) -> None:
         folder = Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config")
         self.path = folder / "systemd/user/agentcol.service"
-        self._variables = folder / "agentcol/service.env"
+        self.variables_path = folder / "agentcol/service.env"
 
     def write(self, program: Program) -> None:
         if not all(word.isprintable() for word in (*program.command, str(program.folder))):
             raise LaunchError("a path or an argument of the service has a line break or a control character")
         lines = (f"{name}={_quoted(value, '`$')}\n" for name, value in program.variables.items())
-        write_file(self._variables, os.fsencode("".join(lines)), PRIVATE)
+        write_file(self.variables_path, os.fsencode("".join(lines)), PRIVATE)
         program_path, *arguments = program.command
         words = [program_path, *(each.replace("$", "$$") for each in arguments)]
         command = " ".join(word if re.fullmatch(r"[\w/.:-]+", word) else _quoted(word) for word in words)
@@ -95,13 +96,13 @@ class Systemd(Manager):
             _run("systemctl", "--user", "disable", "--now", "agentcol")
         finally:
             self.path.unlink()
-            self._variables.unlink(missing_ok=True)
+            self.variables_path.unlink(missing_ok=True)
         _run("systemctl", "--user", "daemon-reload")
 
 
 class Launchd(Manager):
     def __init__(self) -> None:
-        self.path = Path.home() / "Library/LaunchAgents/agentcol.plist"
+        self.path = self.variables_path = Path.home() / "Library/LaunchAgents/agentcol.plist"
         self.log = str(Path.home() / "Library/Logs/agentcol.log")
         self._domain = f"gui/{os.getuid()}"
 

@@ -49,6 +49,12 @@ def test_systemd(home, calls):
     assert "There is no" in agentcol("service", "uninstall").stdout
 
 
+def test_no_start_says_where_the_variables_are_saved(home, calls):
+    result = agentcol("service", "install", "--no-start", "--config", home / "my $1%.yaml")
+    assert result.stdout.splitlines()[-1] == f"Saved BACKEND_KEY, PATH in {home}/.config/agentcol/service.env."
+    assert not (home / "calls").exists()
+
+
 def test_launchd(home, calls, monkeypatch):
     monkeypatch.setattr(service, "manager", Launchd)
     agentcol("service", "install", "--config", home / "my $1%.yaml", "--to", "http://127.0.0.1:9")
