@@ -18,6 +18,10 @@ from .wiring import Wiring, signals_of
 __all__ = ["ConfigError", "load", "loads"]
 
 _SECTIONS = [*BASES, "service"]
+_NO_SERVICE = (
+    "service: `pipelines` must be set. A file replaces the whole default configuration,"
+    " so put these settings in a copy of config/default.yaml"
+)
 
 
 def load(
@@ -53,7 +57,11 @@ def loads(
         raise ConfigError([f"{name}:{error.line}: {error}"]) from None
     sections = {group: Section(group, nodes.get(group), problems) for group in BASES}
     service_node = nodes.get("service", Node("", 1))
-    service = Converter(problems).struct(service_node, ServiceConfig, "service")
+    if "service" in nodes:
+        service = Converter(problems).struct(service_node, ServiceConfig, "service")
+    else:
+        service = None
+        problems.error(1, _NO_SERVICE)
     if service:
         Wiring(service_node, sections, problems).check(service, needs)
         for section in sections.values():

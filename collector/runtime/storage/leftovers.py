@@ -67,7 +67,7 @@ def review_state(connection: sqlite3.Connection, known: Collection[str], stats: 
         processor, _, pipeline = str(owner).partition(" ")
         what = f"{entries} entries of the processor `{processor}` in the pipeline `{pipeline}`, which is gone"
         if entries and (last_due is None or last_due > now - _KEPT):
-            stats.problem("storage", f"the state holds {what}; under the old names, its runs and held spans go on")
+            stats.problem("storage", f"the state holds {what}; configure it again to resume its runs and held spans")
             continue
         connection.execute("DELETE FROM state WHERE owner = ?", (owner,))
         if entries:

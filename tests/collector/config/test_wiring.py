@@ -70,7 +70,8 @@ def test_a_plain_collector_file_is_taken_unchanged():
             "service: {pipelines: {a: {receivers: otlp}}}",
             "c.yaml:5: the authenticator `bearertokenauth` is not in `service.extensions`",
         ),
-        ("processors:", "c.yaml:1: service: `pipelines` must be set"),
+        ("service:", "c.yaml:1: service: `pipelines` must be set"),
+        ("processors:", "c.yaml:1: service: `pipelines` must be set. A file replaces the whole default"),
     ],
 )
 def test_one_slip_is_one_error(text, expected):
