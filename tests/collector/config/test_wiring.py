@@ -118,7 +118,7 @@ def test_what_is_allowed_but_unwise_is_warned_of(text, expected):
     assert warning.startswith(expected)
 
 
-def test_another_packages_components_are_found_like_our_own(tmp_path, monkeypatch):
+def test_another_packages_components_are_found_like_our_own(tmp_path, monkeypatch, request):
     (tmp_path / "their_plugin.py").write_text(
         "from agentcol.collector.components import Processor\nclass Mine(Processor): ...\nclass Plain: ..."
     )
@@ -128,6 +128,8 @@ def test_another_packages_components_are_found_like_our_own(tmp_path, monkeypatc
     monkeypatch.setattr(
         registry, "_installed", lambda: EntryPoints([*entry_points(group="agentcol.processors"), *theirs])
     )
+    registry.available.cache_clear()
+    request.addfinalizer(registry.available.cache_clear)
     assert loads(chain("mine/a")).processors["mine/a"].factory.__name__ == "Mine"
     assert "`their_plugin:Plain` is not a subclass of `Processor`" in errors(chain("plain"))[0]
     assert "the processor `broken` cannot be loaded: ModuleNotFoundError" in errors(chain("broken"))[0]
