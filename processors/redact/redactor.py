@@ -214,7 +214,8 @@ def _recognizer(ner: Ner) -> Recognizer:
     try:
         from .ner.model import load
     except ImportError as error:
-        raise StartError(f"`redact.ner` needs an extra ({error}): pip install 'agentcol[ner]'") from None
+        advice = "in agentcol's clone, run `pipx install --force '.[ner]'`, or the same with pip"
+        raise StartError(f"`redact.ner` needs the extra `agentcol[ner]` ({error}): {advice}") from None
     return Recognizer(load(ner.chosen_model))
 
 

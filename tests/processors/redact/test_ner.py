@@ -80,7 +80,7 @@ def test_text_on_which_the_model_fails_is_withheld_and_no_other(model):
 def test_without_the_extra_it_says_what_to_install(monkeypatch):
     monkeypatch.setitem(sys.modules, "ctranslate2", None)
 
-    with pytest.raises(StartError, match=r"pip install 'agentcol\[ner\]'"):
+    with pytest.raises(StartError, match=r"pipx install --force '\.\[ner\]'"):
         build("redact", "{ner: true}")
 
 
