@@ -18,6 +18,7 @@ _PLACES = {
     names.TOOL_RESULT: Place.TOOL,
     names.OUTPUT_MESSAGES: Place.REPLY,
 }
+_CONTENT_KEYS = (*_PLACES, names.ERROR_MESSAGE)
 _PAYLOADS = {Payload.MESSAGES: Place.PROMPT, Payload.TOOLS: Place.TOOL, Payload.REASONING: Place.REPLY}
 _FILE_TOOL = re.compile(r"^(?:read|write|edit|view|grep|apply_patch)$|(?<!pro)file", re.IGNORECASE)
 _MOST_PLACED = 32
@@ -25,7 +26,7 @@ _MOST_PLACED = 32
 
 
 def secrets_in(records: Sequence[Record], find: FindCredentials) -> Iterator[tuple[Record, Note]]:
-    texts = [(record, *each) for record in records for each in _content(record)]
+    texts = [(record, *each) for record in filter(_may_have_content, records) for each in _content(record)]
     found = find({text for *_, text in texts}) if texts else {}
     for record, key, place, text in texts if found else ():
         if not (credentials := found.get(text)):
@@ -43,6 +44,10 @@ def call_of(record: Record) -> Call:
     arguments = unstored.get(names.TOOL_ARGUMENTS) or record.attributes.get(names.TOOL_ARGUMENTS)
     folders = (stringify(unstored.get(key)) for key in (names.WORKING_DIRECTORY, names.PROJECT_DIRECTORY))
     return Call(text(names.TOOL_NAME), arguments, *folders)
+
+
+def _may_have_content(record: Record) -> bool:
+    return bool(record.unstored or record.payloads) or not record.attributes.keys().isdisjoint(_CONTENT_KEYS)
 
 
 def _content(record: Record) -> Iterator[tuple[str, Place, bytes]]:

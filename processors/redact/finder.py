@@ -26,6 +26,7 @@ _MOST_SHRINKAGE = 96
 """Where undoing the escapes moves the hits further, it is quicker to scan again."""
 _MEMO_BYTES = 2**20
 _LONGEST_REMEMBERED = 2048
+_LONG_TEXT = 8192
 _FINDING_BYTES = 200
 _LABEL = itemgetter(1)
 _PLAIN_QUOTES = bytes.maketrans(QUOTES, b'"' * len(QUOTES))
@@ -46,15 +47,6 @@ class Reading(NamedTuple):
     """They may overlap."""
     regions: list[Span]
     """All of the text that the rules saw."""
-
-
-class _Setting(NamedTuple):
-    """What a region's findings depend on, beside its bytes."""
-
-    is_first: bool
-    is_last: bool
-    hits: "tuple[Hit, ...] | None"
-    """None if they are to be looked for in its views."""
 
 
 class Finder:
@@ -125,30 +117,29 @@ class Finder:
             if end <= covered:
                 continue
             is_plain = self._disguise not in map(_LABEL, its_hits)
-            found = self._in_region(text, start, end, its_hits if is_plain else None)
+            found = self._in_region(text, start, end, its_hits if is_plain else ())
             while found is None:
                 end = min(end + 2 * (end - start), len(text))
-                found = self._in_region(text, start, end, None)
+                found = self._in_region(text, start, end, ())
                 covered = end
             reading.findings.extend(found)
             reading.regions.append((start, end))
         return reading
 
-    def _in_region(self, whole: bytes, begin: int, end: int, hits: "list[Hit] | None") -> list[Finding] | None:
-        """A tool's result comes again inside other JSON, where most of its regions are the same."""
+    def _in_region(self, whole: bytes, begin: int, end: int, hits: "Sequence[Hit]") -> list[Finding] | None:
+        """A tool's long result comes again inside other JSON, where most of its regions are the same."""
         region = whole[begin:end]
-        setting = _Setting(
-            begin == 0, end == len(whole), tuple((at - begin, label) for at, label in hits) if hits else None
-        )
-        if not len(region) <= _LONGEST_REMEMBERED < len(whole):
-            found = self._read(region, setting)
+        setting = begin == 0, end == len(whole), tuple([(at - begin, label) for at, label in hits])
+        if len(region) <= _LONGEST_REMEMBERED and len(whole) > _LONG_TEXT:
+            found = self._memo.results({region}, lambda _: {region: self._read(region, *setting)}, setting)[region]
         else:
-            found = self._memo.results({region}, lambda _: {region: self._read(region, setting)}, setting)[region]
-        return found and [Finding(begin + first, begin + last, *rest) for first, last, *rest in found]
+            found = self._read(region, *setting)
+        if not (found and begin):
+            return found
+        return [Finding(begin + first, begin + last, rank, kind, value) for first, last, rank, kind, value in found]
 
-    def _read(self, region: bytes, setting: _Setting) -> list[Finding] | None:
-        """None if a match comes so near the region's end that it may go on."""
-        is_first, is_last, hits = setting
+    def _read(self, region: bytes, is_first: bool, is_last: bool, hits: "Sequence[Hit]") -> list[Finding] | None:
+        """None if a match comes so near the region's end that it may go on. Without `hits`, it scans the views."""
         usual = View(region)
         findings: list[Finding] = []
         for view in (usual, *other_views(region, usual)):
@@ -157,7 +148,7 @@ class Finder:
             shrinkage = len(region) - len(text)
             if view.joined:
                 ranges = self._ranges(self._hits_near(view.joints(), text), 1, 0)
-            elif hits is None or shrinkage > _MOST_SHRINKAGE:
+            elif not hits or shrinkage > _MOST_SHRINKAGE:
                 ranges = self._ranges(self._scanner.scan(b"\0%b\0" % text), 1, 0)
             else:
                 ranges = self._ranges(hits, 0, shrinkage)

@@ -3,18 +3,7 @@
 import re
 
 from ..rule import AT_CUT, CUT_MARK, QUOTE, Match, Rule, after, before, in_any_spelling, utf8
-from .digits import (
-    CUT_TRIGGER,
-    DASH,
-    END,
-    FIRST_DIGIT,
-    LABEL_GAP,
-    NOT_IN_A_UUID,
-    START,
-    digits_of,
-    stands_alone,
-    with_each,
-)
+from .digits import CUT_TRIGGER, DASH, END, LABEL_GAP, START, digits_of, stands_alone, with_each
 
 _ISSUER = r"(?=4|5[0-8]|2[2-7]|3[04-9]|6[0-5])"
 _ISSUED = re.compile(
@@ -125,7 +114,7 @@ RULES = (
     Rule(
         "card",
         (
-            FIRST_DIGIT + r"[2-6][0-9]{12}",
+            "[^0-9][2-6][0-9]{12}",
             *with_each(_CARD_SEPARATORS, "[2-6][0-9]{3}_[0-9]{4}(?:_[0-9]{4}|[0-9]{2})_[0-9]"),
         ),
         rf"{START}{_ISSUER}(?:\d{{13,19}}{END}|\d{{4}}({'|'.join(map(re.escape, _CARD_SEPARATORS))})"
@@ -144,7 +133,7 @@ RULES = (
     ),
     Rule(
         "card",
-        (*with_each(" -", NOT_IN_A_UUID + "[2-6][0-9]{3}_[0-9]{4}_[0-9]"), CUT_TRIGGER),
+        (*with_each(" -", "[2-6][0-9]{3}_[0-9]{4}_[0-9]"), CUT_TRIGGER),
         rf"{START}(?=4|5[1-5]|3[457]|6[025]|2[2-7])"
         rf"(?:\d{{4}}([ -])\d{{4}}\1(?:\d{{4}}\1\d{{0,3}}|\d{{1,4}}){AT_CUT}"
         rf"|\d{{4}}[ -]?(?:\d{{6}}[ -]\d{{1,4}}|\d{{3,11}})(?= ?{CUT_MARK}))",

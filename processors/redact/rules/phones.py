@@ -4,17 +4,7 @@ import re
 from contextlib import suppress
 
 from ..rule import AT_CUT, CUT_MARK, Match, Rule, before, in_any_spelling, utf8
-from .digits import (
-    CUT_TRIGGER,
-    DASH,
-    END,
-    FIRST_DIGIT,
-    LABEL_GAP,
-    START,
-    digits_of,
-    stands_alone,
-    with_each,
-)
+from .digits import CUT_TRIGGER, DASH, END, LABEL_GAP, START, digits_of, stands_alone, with_each
 
 _PHONE_WORDS = ("電話", "携帯", "連絡先")
 _PHONE_LABELS = "tel|telefono?|mobile|fax|whatsapp|(?:call|text|reach) (?:me|us|him|her|them) (?:at|on)"
@@ -123,7 +113,8 @@ RULES = (
             r"[0-9]\([0-9]{1,4}\)[0-9]{4}",
             r"\(0[1-9][0-9]{0,3}\) ?[0-9]",
             rf"[0-9]{utf8('ー')}[0-9]",
-            FIRST_DIGIT + r"0(?:[789]0[ .]?[0-9]{4}[ .]?|[36] [0-9]{4} )[0-9]{4}",
+            *with_each(("070", "080", "090"), "_[ .]?[0-9]{4}[ .]?[0-9]{4}"),
+            *with_each(("03", "06"), "_ [0-9]{4} [0-9]{4}"),
         ),
         rf"{START}(?:(?:0[1-9]\d{{0,3}}(?:{DASH}\d{{1,4}}{DASH}|\(\d{{1,4}}\))"
         rf"|\(0[1-9]\d{{0,3}}\) ?\d{{1,4}}{DASH})\d{{4}}"
@@ -134,7 +125,7 @@ RULES = (
     ),
     Rule(
         "phone",
-        ("0(?:20 [0-9]{4} |7[0-9]{3} [0-9]{2})[0-9]{4}",),  # British.
+        ("020 [0-9]{4} [0-9]{4}", "07[0-9]{3} [0-9]{6}"),  # British.
         rf"{START}(?<!\d )0(?:20 [378]\d{{3}} |7[1-9]\d\d \d\d)\d{{4}}{END}(?! \d)",
         reach=16,
     ),
