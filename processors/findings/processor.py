@@ -21,7 +21,7 @@ from . import notes
 from .actions import BYPASSED, rules_of
 from .config import FindingsConfig
 from .notes import Note
-from .runs import MOST_FINDINGS, RunFindings, Sighting
+from .runs import LONGEST_WAIT, MOST_FINDINGS, RunFindings, Sighting
 from .secrets import call_of, secrets_in
 from .shell import TooLargeError
 
@@ -90,12 +90,12 @@ class Findings(Processor[FindingsConfig]):
         """Records stay where they are, and what concerns a run is sent there."""
 
     def process(self, batch: Batch, step: Step) -> None:
-        by_run = defaultdict[str, list[Observation]](list)
+        by_run: defaultdict[str, list[Observation]] = defaultdict(list)
         for each in batch.observations:
             by_run[each.run.key].append(each)
         noted = [record for record in (*batch.spans, *batch.events) if names.NOTES in record.attributes]
         observed = {each.record: each for each in batch.observations} if noted else {}
-        sightings = defaultdict[str, list[Sighting]](list)
+        sightings: defaultdict[str, list[Sighting]] = defaultdict(list)
         afterwards: list[tuple[str, Seen | Renamed]] = []
         for record in noted:
             if observation := observed.get(record):
@@ -220,7 +220,9 @@ class Findings(Processor[FindingsConfig]):
 
 
 def _has_waiting(run_key: str, step: Step) -> bool:
-    kept = step.state.get(_RUNS + run_key, RunFindings)
+    """A run with nothing waiting is due only when it expires, so mostly no run need be read."""
+    due = step.state.earliest_due()
+    kept = due is not None and due <= step.clock + LONGEST_WAIT and step.state.get(_RUNS + run_key, RunFindings)
     return bool(kept and kept.waiting)
 
 

@@ -14,6 +14,7 @@ _MEMORY = 7 * DAY
 # Claude Code's hooks say nothing of the user or the team. Its telemetry does, and leaves every five seconds.
 _WAIT_FOR_WHO = 10 * SECOND
 _WAIT_FOR_ANSWER = HOUR
+LONGEST_WAIT = max(_WAIT_FOR_WHO, _WAIT_FOR_ANSWER)
 _BY_THE_USER = "user"
 
 
