@@ -23,6 +23,7 @@ class Credentials:
 
     def __init__(self, config: RedactConfig, hasher: Hasher) -> None:
         self._redactor = Redactor(RedactConfig(allow=config.allow), hasher, rules=SECRETS)
+        self.forget = self._redactor.forget
 
     def find(self, texts: set[bytes]) -> dict[bytes, list[Credential]]:
         return {

@@ -24,7 +24,7 @@ _PAST_A_HIT = 64 + EDGE
 """How far past its trigger a match is first followed. One that goes further widens its region."""
 _MOST_SHRINKAGE = 96
 """Where undoing the escapes moves the hits further, it is quicker to scan again."""
-_MEMO_BYTES = 2**20
+_MEMO_BYTES = 2 * 2**20
 _LONGEST_REMEMBERED = 2048
 _LONG_TEXT = 8192
 _FINDING_BYTES = 200
@@ -62,7 +62,7 @@ class Finder:
         self._triggers += [(each, self._disguise) for each in (*DISGUISES, *disguises)]
         self._reaches = [*(rule.reach + rule.context + _LOOK_BEHIND for rule in rules), _DISGUISE_REACH]
         self._aheads = [*(rule.ahead for rule in rules), 0]
-        self._memo = Memo[bytes, list[Finding] | None](_MEMO_BYTES, lambda found: _FINDING_BYTES * len(found or ()))
+        self.memo = Memo[bytes, list[Finding] | None](_MEMO_BYTES, lambda found: _FINDING_BYTES * len(found or ()))
 
     @cached_property
     def _scanner(self) -> "Scanner":
@@ -131,7 +131,7 @@ class Finder:
         region = whole[begin:end]
         setting = begin == 0, end == len(whole), tuple([(at - begin, label) for at, label in hits])
         if len(region) <= _LONGEST_REMEMBERED and len(whole) > _LONG_TEXT:
-            found = self._memo.results({region}, lambda _: {region: self._read(region, *setting)}, setting)[region]
+            found = self.memo.results({region}, lambda _: {region: self._read(region, *setting)}, setting)[region]
         else:
             found = self._read(region, *setting)
         if not (found and begin):

@@ -6,25 +6,29 @@ from typing import Generic, TypeVar
 T = TypeVar("T", str, bytes)
 V = TypeVar("V")
 
-_MOST_USES = 2000
-"""Ids that never come again would else fill it for hours, and memory would creep."""
 _ENTRY_BYTES = 100
+_SCOPE_BYTES = 1000
 
 
 class Memo(Generic[T, V]):
     """It begins again when it is full. Threads may share it: at worst, two of them work out the same result."""
 
-    def __init__(self, most_bytes: int, size: Callable[[V], int] = lambda _: 0, most_uses: int = _MOST_USES) -> None:
-        self._most_bytes, self._most_uses, self._size = most_bytes, most_uses, size
+    def __init__(self, most_bytes: int, size: Callable[[V], int] = lambda _: 0) -> None:
+        self._most_bytes, self._size = most_bytes, size
+        self.clear()
+
+    def clear(self) -> None:
         self._by_scope: dict[Hashable, tuple[set[T], dict[T, V]]] = {}
-        self._bytes = self._uses = 0
+        self._bytes = 0
 
     def results(self, texts: set[T], work_out: Callable[[set[T]], Mapping[T, V]], scope: Hashable = None) -> dict[T, V]:
         """Of the texts that have a result, which most do not. `scope` is what else a result depends on."""
-        self._uses += 1
-        if self._bytes > self._most_bytes or self._uses > self._most_uses:
-            self._by_scope, self._bytes, self._uses = {}, 0, 0
-        seen, results = self._by_scope.get(scope) or self._by_scope.setdefault(scope, (set(), {}))
+        if self._bytes > self._most_bytes:
+            self.clear()
+        if (entry := self._by_scope.get(scope)) is None:
+            entry = self._by_scope[scope] = set(), {}
+            self._bytes += _SCOPE_BYTES
+        seen, results = entry
         if new := texts - seen:
             results.update(new_results := work_out(new))
             seen.update(new)

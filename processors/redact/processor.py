@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
-from itertools import takewhile
+from itertools import count, takewhile
 from typing import Any
 
 from msgspec.structs import replace
@@ -31,6 +31,8 @@ from .sweep import CutEarly, Sweep
 WITHHELD = "withheld"
 
 _MOST_TO_LEARN_FROM = 256 * 1024
+_BATCHES_REMEMBERED = 2000
+"""Raw texts and ids that never come again would else be kept for hours, and memory would creep."""
 
 
 class Redact(Processor[RedactConfig]):
@@ -49,6 +51,7 @@ class Redact(Processor[RedactConfig]):
         self._redactor = Redactor(config, context.hasher)
         self._screen = Screen(self._redactor, self._keys)
         self._memory = Memory()
+        self._batches = count(1)
         self._cut_early: CutEarly | None = None
         self._credentials = Credentials(config, context.hasher)
         self._inspectors: list[Processor[Any]] = []
@@ -85,6 +88,8 @@ class Redact(Processor[RedactConfig]):
         for raw in batch.raw:
             batch.reject(raw, "this is not OTLP, and no `normalize` processor before `redact` has read it")
         batch.raw.clear()
+        if next(self._batches) % _BATCHES_REMEMBERED == 0:
+            self._forget_texts()
         records = list(batch.records())
         self._content.unknown.note_agents(records)
         owners = [*records, *{shared for record in records for shared in (record.resource, record.scope)}]
@@ -100,8 +105,13 @@ class Redact(Processor[RedactConfig]):
             record.attributes[names.NOTES] = record.attributes.text(names.NOTES) + lines
         for record in records:
             record.unstored = None
-        for kind, count in Counter(kinds).items() if kinds else ():
-            self.context.stats.count(Stat.REDACTIONS, count, kind=kind)
+        for kind, total in Counter(kinds).items() if kinds else ():
+            self.context.stats.count(Stat.REDACTIONS, total, kind=kind)
+
+    def _forget_texts(self) -> None:
+        self._screen = Screen(self._redactor, self._keys)
+        self._redactor.forget()
+        self._credentials.forget()
 
     def _inspect(self, records: Sequence[Record]) -> list[tuple[Record, str]]:
         """Another agentcol has seen what it forwards, and saw it raw. A failure costs one record's notes."""

@@ -93,6 +93,11 @@ class Redactor:
         self.finder.find([])
         _messages(b"")
 
+    def forget(self) -> None:
+        """The raw texts that it has seen. The model's results stay, since each took long to get."""
+        for memo in (self._memo, self._memo_of_mentions, self.finder.memo):
+            memo.clear()
+
     def redact_all(self, texts: set[bytes]) -> dict[bytes, Redacted]:
         """What becomes of each text that the rules change."""
         return _by_message(texts, lambda pieces: self._memo.results(pieces, self._redacted))

@@ -63,8 +63,7 @@ class Recognizer:
 
     def __init__(self, model: "Model") -> None:
         self._model = model
-        # It is kept for as long as it has room, since each result took long to get.
-        self._memo = Memo[str, list[Entity]](_MEMO_BYTES, lambda found: 100 * len(found), 10**9)
+        self._memo = Memo[str, list[Entity]](_MEMO_BYTES, lambda found: 100 * len(found))
 
     def find(self, texts: Iterable[str]) -> dict[str, list[Entity]]:
         return self._memo.results(set(texts), self._find_new)

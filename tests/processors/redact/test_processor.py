@@ -11,6 +11,7 @@ from agentcol.collector.model.attributes import Attributes, read_value
 from agentcol.collector.model.otlp import protobuf
 from agentcol.collector.model.records import MetricRecord, Payload, Resource, Scope, Signal
 from agentcol.collector.plugins.stats import Stat
+from agentcol.processors.redact.finder import Finder
 from agentcol.processors.redact.redactor import Redactor
 from support.redacting import HASHER, build, event, fill, run, span, untagged
 
@@ -72,12 +73,12 @@ def test_every_string_of_the_schema_is_redacted(signal, data):
     "key",
     ["password", "http.request.header.x-api-key", "db.Password", "clientSecret", "AWS_SESSION_TOKEN", "api_key_prod"],
 )
-def test_a_key_that_names_a_secret_condemns_any_value(key, value):
+def test_a_key_that_names_a_secret_masks_any_value(key, value):
     assert untagged(redacted({key: value})[key]) in ("[password]", "[secret]")
     assert untagged(redacted({"request": {key: [value]}})["request"][key][0]) in ("[password]", "[secret]")
 
 
-def test_a_name_beside_a_value_condemns_it_too():
+def test_a_name_beside_a_value_masks_it_too():
     record = span(
         {
             "process.command_args": ["psql", "--password", "swordfish", "--no-password", "shop", "--token", "--quiet"],
@@ -241,6 +242,17 @@ def test_store_removes_every_copy(store, kept, encode):
 @pytest.mark.parametrize("encode", [json.dumps, list])
 def test_reasoning_goes_from_a_record_with_nothing_else_to_find(encode):
     assert "THOUGHT" not in str(redacted({names.OUTPUT_MESSAGES: encode(CONVERSATION)}))
+
+
+def test_raw_texts_are_remembered_for_only_so_many_batches(monkeypatch):
+    monkeypatch.setattr("agentcol.processors.redact.processor._BATCHES_REMEMBERED", 3)
+    scanned, find = [], Finder.find
+    monkeypatch.setattr(Finder, "find", lambda self, texts, *more: scanned.extend(texts) or find(self, texts, *more))
+    processor = build("redact")
+    for _ in range(4):
+        run(processor, span({"a": EMAIL}))
+
+    assert scanned.count(EMAIL.encode()) == 2
 
 
 def test_it_says_which_content_it_withholds():
