@@ -83,7 +83,7 @@ class Sweep:
                 if change := changes.get(field.text):
                     fields[place] = field._replace(text=change.text)
                     self._write(owner, field.holder, field.name, change)
-        for owner, lists in self._lists.items():
+        for owner, lists in list(self._lists.items()):
             # Inner lists first: indexing a list that repeats a key copies it.
             for listed in reversed(lists):
                 self._write_list(owner, listed, changes)
@@ -91,6 +91,9 @@ class Sweep:
                     attributes = owner.attributes if listed.is_own else Attributes(listed.pairs)
                     attributes.rename({key: renamed[key].text.decode() for key in keys})
                     self.found[owner] += [found for key in keys for found in renamed[key].found]
+                    # Its pairs may have moved, so it is gathered anew for mentions.
+                    self._lists.pop(owner, None)
+                    self._fields.pop(owner, None)
 
     def remove_mentions(self, owner: Owner, known: Sequence[Known]) -> None:
         """After `finish`. Names and ids stay as they are, or a run would change its name half way."""

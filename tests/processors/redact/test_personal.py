@@ -126,6 +126,16 @@ def test_a_mention_goes_in_any_spelling_wherever_it_lies_in_a_long_text(name):
         )
 
 
+def test_a_mention_goes_from_a_record_that_loses_a_key_to_redaction():
+    processor = build("redact")
+    record = span({"a@acme.io": "x", HASHER.pseudonym("email", "a@acme.io"): "y", "b": "Hi, Mia", "c": RECORD})
+    run(processor, record)
+
+    assert record.attributes.get("b") == f"Hi, {MIA}"
+    assert json.loads(record.attributes.get("c"))["first_name"] == MIA
+    assert not processor.context.stats.problems()
+
+
 def test_mentions_go_also_when_many_values_are_known():
     processor = build("redact")
     said(processor, RECORD + "".join(f" +1-415-555-{1000 + number}" for number in range(40)), "c1")
