@@ -8,6 +8,7 @@ from .config import RedactConfig
 from .redactor import Redactor
 from .rule import Found
 from .rules import SECRETS
+from .rules.tokens import PASSWORD_HASH
 from .rules.values import looks_random
 
 _SURE_KINDS = ("private_key", "jwt")
@@ -37,6 +38,6 @@ def _is_real(found: Found) -> bool:
     """Redaction takes whatever might be a secret. A report needs a known format, or a value that looks random."""
     if found.vendor or found.kind in _SURE_KINDS:
         return True
-    if found.kind not in _SHORTEST or found.rule == "password_hash":
+    if found.kind not in _SHORTEST or re.match(PASSWORD_HASH, found.value):
         return False
     return looks_random(found.value.encode(), _SHORTEST[found.kind]) and not _MADE_UP.search(found.value)

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from .memo import Memo
 from .rule import EDGE, Rule
-from .view import DISGUISES, HIDDEN, QUOTES, Span, View, other_views
+from .view import DISGUISES, HIDDEN, PLAIN_QUOTES, Span, View, other_views
 
 if TYPE_CHECKING:
     from .scanner import Hit, Scanner
@@ -29,7 +29,6 @@ _LONGEST_REMEMBERED = 2048
 _LONG_TEXT = 8192
 _FINDING_BYTES = 200
 _LABEL = itemgetter(1)
-_PLAIN_QUOTES = bytes.maketrans(QUOTES, b'"' * len(QUOTES))
 
 
 class Finding(NamedTuple):
@@ -163,7 +162,7 @@ class Finder:
                     if kind and (value := text[first:last]).strip(HIDDEN):
                         first, last = view.raw_span(first, last)
                         value = region[first:last] if HIDDEN in value else value
-                        value = value.translate(_PLAIN_QUOTES)
+                        value = value.translate(PLAIN_QUOTES)
                         findings.append(Finding(first, last, rank, kind, value))
         return findings
 

@@ -63,7 +63,7 @@ class Known:
         self.add(values)
 
     def add(self, values: Iterable[Found]) -> None:
-        if new := {each.value: each._replace(rule="mention") for each in values if each.value not in self.values}:
+        if new := {each.value: each for each in values if each.value not in self.values}:
             self.values.update(new)
             self._index(new.values())
 

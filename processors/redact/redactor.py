@@ -112,11 +112,7 @@ class Redactor:
         entities = self._recognizer.find(text for group in texts for text in group) if self._recognizer else {}
         of_groups = (dict.fromkeys(each for text in group for each in entities.get(text, ())) for group in texts)
         return [
-            [
-                self.found(kind, value, "ner")
-                for kind, value in group
-                if kind not in self._unwanted and not self.allows(value)
-            ]
+            [self.found(kind, value) for kind, value in group if kind not in self._unwanted and not self.allows(value)]
             for group in of_groups
         ]
 
@@ -131,12 +127,12 @@ class Redactor:
     def redact(self, text: str) -> str:
         return self.redact_alone(text.encode()).text.decode()
 
-    def found(self, kind: str, value: str, rule: str, vendor: str = "") -> Found:
+    def found(self, kind: str, value: str, vendor: str = "") -> Found:
         """An address has one tag with or without its town, and a date in any spelling that is not ambiguous."""
         tagged = street_of(value) if kind == "address" else value
         if kind == "birth_date" and len(days := readings(value)) == 1:
             tagged = "{}-{:02}-{:02}".format(*days[0])
-        return Found(kind, rule, vendor, self._hasher.pseudonym(kind, tagged), value)
+        return Found(kind, vendor, self._hasher.pseudonym(kind, tagged), value)
 
     def excerpt(self, text: str, start: int, end: int) -> Redacted:
         """`text[start:end]`, without the values that lie in it or across either end."""
@@ -211,8 +207,8 @@ class Redactor:
         return [(start, end, found(rank, kind, value or text[start:end])) for start, end, rank, kind, value in merged]
 
     def _found(self, rank: int, kind: str, value: bytes) -> Found:
-        rule, text = self.finder.rules[rank], value.decode(errors="replace")
-        return self.found(kind, text, rule.name or kind, rule.vendor(text))
+        text = value.decode(errors="replace")
+        return self.found(kind, text, self.finder.rules[rank].vendor(text))
 
 
 def _recognizer(ner: Ner) -> Recognizer:

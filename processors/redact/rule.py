@@ -33,7 +33,6 @@ class Found(NamedTuple):
     """A value that was replaced."""
 
     kind: str
-    rule: str
     vendor: str
     """Whose format a credential has, if anyone's."""
     pseudonym: str
@@ -48,7 +47,7 @@ class Rule:
     triggers: Sequence[str]
     """Hyperscan expressions over bytes, in any letter case. One must match in or right after every finding.
 
-    They also run over serialized records and escaped text, so they assume nothing about what lies round the value.
+    They also run over escaped text, so they assume nothing about what lies round the value.
     """
     pattern: str = ""
     """Matches on a view. The finding is the last group whose name begins with `value`, or else the whole match."""
@@ -63,8 +62,6 @@ class Rule:
     """How many more raw bytes than `EDGE` it may want to see after its trigger."""
     verbatim: bool = False
     """Its value runs up to a delimiter, so a percent-encoded delimiter may be a part of it."""
-    name: str = ""
-    """Where the kind alone does not tell how the value was known."""
     vendor: Callable[[str], str] = lambda _value: ""
 
     @cached_property

@@ -28,7 +28,7 @@ def _end_of(literal: bytes) -> bytes:
     return bytes.fromhex(literal.replace(b"\\x", b"").decode())[-_LONGEST_LITERAL:]
 
 
-@lru_cache(maxsize=8)
+@lru_cache(maxsize=16)
 def _database(triggers: tuple[tuple[bytes, int], ...], flags: int, *, literal: bool, keep: bool) -> hyperscan.Database:
     """Compiling takes half of a start. With `keep` the result is kept beside Python's bytecode, where it may be."""
     path = _KEPT / f"triggers.{blake2b(repr((triggers, flags, literal)).encode(), digest_size=16).hexdigest()}.hs"
@@ -76,7 +76,7 @@ def refusal(trigger: bytes) -> str:
 
 
 _compiling = threading.Lock()
-_cached = lru_cache(maxsize=8)(Scanner)
+_cached = lru_cache(maxsize=16)(Scanner)
 
 
 def compiled(triggers: tuple[tuple[bytes, int], ...], *, keep: bool = False) -> Scanner:

@@ -227,7 +227,7 @@ class Sweep:
             return True
         if not verdict.holds(text):
             return False
-        found = self._redactor.found(verdict.kind, text, "key")
+        found = self._redactor.found(verdict.kind, text)
         value.string_value = found.pseudonym
         self.found[owner].append(found)
         return True

@@ -16,6 +16,7 @@ Span: TypeAlias = tuple[int, int]
 
 QUOTES = b'"\x01\x02\x03'
 """A view's double quote at each depth of escaping, so that a rule can tell which one ends its string."""
+PLAIN_QUOTES = bytes.maketrans(QUOTES, b'"' * len(QUOTES))
 HIDDEN = b"\x1a"
 """Stands for a pseudonym, in which no rule can then find anything."""
 PSEUDONYM = r"\[[a-z][a-z0-9_]{0,31}:[0-9a-f]{8}\]"

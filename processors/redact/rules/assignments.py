@@ -132,11 +132,11 @@ def _is_assignment(match: Match, lead: bytes, name: bytes, sign: bytes) -> bool:
         return not is_path and not re.search(rb"\? .?\Z", lead)
     if name.startswith((b"--", b"-storepass", b"-keypass", b"requirepass")) and not sign.strip():
         return not value.startswith(b"-") and not (value.isalpha() and (value.isupper() or len(value) < 8))
-    return bool(_DEFINITION.search(lead) and name.isupper()) or _is_told(match, lead, name, sign)
+    return bool(_DEFINITION.search(lead) and name.isupper()) or _is_given_in_prose(match, lead, name, sign)
 
 
-def _is_told(match: Match, lead: bytes, name: bytes, sign: bytes) -> bool:
-    """Prose, where the next word is mostly just that."""
+def _is_given_in_prose(match: Match, lead: bytes, name: bytes, sign: bytes) -> bool:
+    """In a sentence, the word after the name is mostly just a word."""
     value = match[match.lastgroup or 0]
     if re.match(rb"-|[a-z_.-]+=[^=]", value):
         return False
@@ -255,7 +255,6 @@ RULES = (
         reach=72,
         context=32,
         verbatim=True,
-        name="assignment",
     ),
     Rule(
         "secret",
@@ -265,6 +264,5 @@ RULES = (
         reach=72,
         context=32,
         verbatim=True,
-        name="assignment",
     ),
 )

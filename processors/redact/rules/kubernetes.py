@@ -54,7 +54,6 @@ RULES = (
         read=_read,
         reach=_LONGEST_DATA,
         ahead=2048,
-        name="kubernetes_secret",
         vendor=lambda _: "Kubernetes",
     ),
 )

@@ -1,7 +1,6 @@
 """Credentials that are known by their place: in a URL, a form, a connection string or a command's arguments."""
 
 import re
-from dataclasses import replace
 from functools import partial
 
 from ..rule import OPENS, QUOTE, Match, Rule, before
@@ -33,7 +32,7 @@ def _is_secret_field(kind: str, match: Match) -> bool:
     return certainty >= Certainty.LIKELY and (named == "password") == (kind == "password") and _is_given(match)
 
 
-_RULES = (
+RULES = (
     *(
         Rule(
             kind,
@@ -143,4 +142,3 @@ _RULES = (
         reach=32,
     ),
 )
-RULES = tuple(replace(rule, name="login") for rule in _RULES)

@@ -47,7 +47,6 @@ RULES = tuple(
         partial(_is_valid, module),
         reach=24,
         context=32,
-        name=module.replace("_", ""),
     )
     for module, pattern in _FORMATS
 )

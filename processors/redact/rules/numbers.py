@@ -146,7 +146,6 @@ RULES = (
         rf"(?<![A-Za-z])(?i:{_CARD_WORDS})(?![a-z])(?![^0-9]{{0,16}}(?i:id\b|order|time|ref))[^0-9\n]{{1,24}}+"
         rf"(?<![A-Za-z_])(?P<value>\d(?:[ -]?\d){{11,18}}){END}",
         lambda match: _passes_luhn(digits_of(match["value"])),
-        name="cue",
     ),
     Rule(
         "card",

@@ -28,7 +28,7 @@ def _is_after_a_foreign_word(match: Match) -> bool:
     return not is_placeholder(value) and not (value.isdigit() and match[0].startswith("トークン".encode()))
 
 
-def _is_given_abroad(match: Match) -> bool:
+def _is_given_in_another_language(match: Match) -> bool:
     """A plain word after the label is as likely the start of a sentence, or a translation."""
     value = match["value"]
     if value.isdigit() and _COUNTED.match(match[0].decode(errors="replace")):
@@ -54,7 +54,6 @@ RULES = (
         _is_after_a_foreign_word,
         reach=24,
         context=40,
-        name="assignment",
     ),
     Rule(
         "password",
@@ -64,7 +63,6 @@ RULES = (
         lambda match: not is_placeholder(match["value"]),
         reach=32,
         context=40,
-        name="assignment",
     ),
     Rule(
         "password",
@@ -78,9 +76,8 @@ RULES = (
         rf"(?:{utf8('是', 'は')})?(?=[ :={QUOTE}]{{1,6}}[\xc3-\xed]))[{QUOTE}]?"
         rf"(?: ?[:=]| (?:es|est|ist|lautet|is|to|{utf8('é', 'è', '—')}|-):? | ) {{0,4}}[{QUOTE}]?"
         rf"(?P<value>(?:[!#-&(-+\--:=?-_a-~]|{_OTHER_LETTER}|{_JAPANESE}){{5,}}+)",
-        _is_given_abroad,
+        _is_given_in_another_language,
         reach=48,
         context=64,
-        name="assignment",
     ),
 )

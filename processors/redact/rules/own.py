@@ -6,13 +6,12 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from ..rule import EDGE, Candidate, Rule
-from ..view import QUOTES
+from ..view import PLAIN_QUOTES
 from .syntax import LONGEST, outline
 
 ANY_ESCAPE = rb"\\u[0-9a-f]{4}|%[89a-f][0-9a-f]|\\x[89a-f][0-9a-f]|\\/"
 """Unlike the built-in rules, a user's may be about letters of any script."""
 
-_PLAIN_QUOTES = bytes.maketrans(QUOTES, b'"' * len(QUOTES))
 _IN_A_WORD = "[0-9A-Za-z\u00c0-\u024f\u0370-\u052f]"
 
 
@@ -32,7 +31,7 @@ class _OwnRule(Rule):
 
     def candidates(self, text: bytes, start: int, stop: int) -> Iterator[Candidate]:
         offset = max(0, start - EDGE)
-        piece = text[offset : stop + 2 * EDGE].translate(_PLAIN_QUOTES).decode(errors="surrogateescape")
+        piece = text[offset : stop + 2 * EDGE].translate(PLAIN_QUOTES).decode(errors="surrogateescape")
         group = "value" if "value" in self._expression.groupindex else 0
         seen = 0
         for match in self._matches(piece, len(text[offset:start].decode(errors="surrogateescape"))):

@@ -113,6 +113,5 @@ RULES = (
         read=in_characters(_read_announced, behind=4, ahead=128),
         reach=32,
         context=24,
-        name="announced",
     ),
 )

@@ -153,7 +153,6 @@ RULES = (
         rf"(?![0-9A-WYZa-wyz%]|[-.:,/][0-9]| (?:[kmgn]?[bs]|bytes|times|tokens|rows)\b)",
         _is_cued_phone,
         reach=80,
-        name="cue",
     ),
     Rule(
         "phone",
@@ -162,6 +161,5 @@ RULES = (
         rf"(?=(?i: \((?:{_PLACES}|mobile|cell|fax)\)|[ -](?:office|mobile|cell|fax)\b(?! ?\w)))",
         _is_labelled_phone,
         reach=40,
-        name="cue",
     ),
 )

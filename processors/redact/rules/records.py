@@ -40,6 +40,5 @@ RULES = (
         reach=64,
         context=NEIGHBOURHOOD,
         ahead=NEIGHBOURHOOD,
-        name="label",
     ),
 )

@@ -231,7 +231,6 @@ RULES = (
         reach=96,
         context=64,
         ahead=128,
-        name="street",
     ),
     Rule(
         "address",
@@ -244,6 +243,5 @@ RULES = (
         read=in_characters(_read_east_asian, behind=0, ahead=128),
         reach=128,
         context=128,
-        name="street",
     ),
 )

@@ -119,6 +119,7 @@ def _is_cookie(match: Match) -> bool:
 
 _COOKIE_PAIR = rf"[\w.%$-]{{1,64}}+=(?:[{QUOTE}][\w%.+/=|-]++[{QUOTE}]|[^\s;,\\{QUOTE}]*+)"
 _COOKIE_ATTRIBUTE = r"(?i:path|domain|expires|max-age|samesite|priority)="
+PASSWORD_HASH = r"\$(?:2[abxy]|[156y]|apr1|argon2i?d?)(?:\$[\w./=,+]{1,40}+){1,3}?\$[\w./+]{22,}+"
 
 RULES = (
     Rule(
@@ -167,9 +168,8 @@ RULES = (
     Rule(
         "password",
         (r"\$(?:2[abxy]|[156y]|apr1|argon2i?d?)\$[\w./=]{2}",),  # Its hash, from which it can be guessed.
-        r"\$(?:2[abxy]|[156y]|apr1|argon2i?d?)(?:\$[\w./=,+]{1,40}+){1,3}?\$[\w./+]{22,}+",
+        PASSWORD_HASH,
         reach=16,
-        name="password_hash",
     ),
     Rule(
         "api_key",
@@ -187,7 +187,6 @@ RULES = (
             rf"{host}/{path}/(?P<value>[\w/-]{{16,}}+)",
             lambda match: b"XXXXXXXX" not in match[0],
             reach=20,
-            name="webhook",
             vendor=lambda _, vendor=vendor: vendor,
         )
         for vendor, host, path in (
