@@ -27,8 +27,9 @@ _MOST_PLACED = 32
 
 def secrets_in(records: Sequence[Record], find: FindCredentials) -> Iterator[tuple[Record, Note]]:
     texts = [(record, *each) for record in filter(_may_have_content, records) for each in _content(record)]
-    found = find({text for *_, text in texts}) if texts else {}
-    for record, key, place, text in texts if found else ():
+    if not (texts and (found := find({text for *_, text in texts}))):
+        return
+    for record, key, place, text in texts:
         if not (credentials := found.get(text)):
             continue
         parts = list(_parts(text.decode())) if key in (names.INPUT_MESSAGES, names.OUTPUT_MESSAGES) else []
