@@ -12,8 +12,9 @@ import re
 import sys
 import time
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
-from itertools import cycle
+from itertools import cycle, islice
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, NamedTuple
@@ -31,14 +32,14 @@ from .chain.contenders import Job
 from .chain.loads import LOADS, Traffic, traffic
 from .chain.sessions import Author
 
-MEMBERS, PARTITIONS, RUNS = 4, 24, 10_000
+MEMBERS, SENDERS, PARTITIONS, RUNS = 4, 4, 24, 10_000
 MOST_CPU, MOST_SKEW = 1.6, 0.2
 WANTED_RATE, BUSY_SHARE = 100_000, 0.7
 CHAIN = ("normalize", "identity", "redact", "assemble", "findings", "truncate", "health", "metrics")
 TITLES = {"events": "Claude Code events", "payloads": "3 KB spans"}
 WARM_UP_SESSIONS = 100
 PATIENCE = 600
-LAST_ROUNDS_SECONDS = 1.5
+LAST_ROUNDS_SECONDS = 2
 
 
 class Cost(NamedTuple):
@@ -102,8 +103,8 @@ def cpu_seconds(pid: int) -> float:
     return (int(user) + int(system)) / os.sysconf("SC_CLK_TCK")
 
 
-def measure(broker: Broker, folder: Path, warm_up: Traffic, load: Traffic, *, is_cluster: bool) -> Cost:
-    """From the load's first request until the backend has it all. The requests go to the collectors in turn."""
+def measure(broker: Broker, folder: Path, warm_up: Traffic, load: list[Traffic], *, is_cluster: bool) -> Cost:
+    """From the load's first request until the backend has it all. Each sender posts to the collectors in turn."""
     cluster = {"brokers": [broker.address], "name": folder.name, "partitions": PARTITIONS} if is_cluster else None
     with Backend() as backend, ExitStack() as stack:
         config, arrivals, sent = configured(backend, cluster), Arrivals(backend), list[Traffic]()
@@ -112,10 +113,14 @@ def measure(broker: Broker, folder: Path, warm_up: Traffic, load: Traffic, *, is
         ]
         pids = [each.process.pid for each in (*collectors, broker)]
 
-        def deliver(more: Traffic) -> list[float]:
-            sent.append(more)
-            for request, collector in zip(more.requests, cycle(collectors)):
+        def send(first: int, own: Traffic) -> None:
+            for request, collector in zip(own.requests, islice(cycle(collectors), first, None), strict=False):
                 assert collector.post(request.path, request.bodies["protobuf"]).status == 200, collector.log
+
+        def deliver(by_sender: list[Traffic]) -> list[float]:
+            sent.extend(by_sender)
+            with ThreadPoolExecutor(SENDERS) as senders:
+                list(senders.map(send, range(SENDERS), by_sender))
             eventually(lambda: arrivals.has_all_of(sent), PATIENCE)
             time.sleep(LAST_ROUNDS_SECONDS)
             return list(map(cpu_seconds, pids))
@@ -123,20 +128,22 @@ def measure(broker: Broker, folder: Path, warm_up: Traffic, load: Traffic, *, is
         if cluster:
             share = PARTITIONS // MEMBERS
             eventually(lambda: all(c.metric("agentcol_cluster_partitions") == share for c in collectors), PATIENCE)
-        before, after = deliver(warm_up), deliver(load)
+        before, after = deliver([warm_up]), deliver(load)
         arrivals.has_all_of(sent)
     if faults := check(Job.WHOLE_CHAIN, sent, arrivals.requests):
         sys.exit(f"The output of `{folder.name}` is wrong: {'; '.join(faults)}.")
-    *used, of_broker = ((end - start) / load.records * 1e6 for start, end in zip(before, after, strict=True))
+    records = sum(each.records for each in load)
+    *used, of_broker = ((end - start) / records * 1e6 for start, end in zip(before, after, strict=True))
     return Cost(used, of_broker)
 
 
 def compare(broker: Broker, folder: Path, name: str, scale: int) -> Comparison:
-    author, counts = Author(1), (WARM_UP_SESSIONS, scale * LOADS[name].sessions)
+    author, counts = Author(1), (WARM_UP_SESSIONS, *[scale * LOADS[name].sessions // SENDERS] * SENDERS)
     print(f"Writing and sending the load `{name}`...", file=sys.stderr)
-    warm_up, load = (traffic(LOADS[name].write(author, count), "batched") for count in counts)
+    warm_up, *load = (traffic(LOADS[name].write(author, count), "batched") for count in counts)
     [alone], _ = measure(broker, folder / f"{name}-alone", warm_up, load, is_cluster=False)
-    return Comparison(load.records, alone, *measure(broker, folder / name, warm_up, load, is_cluster=True))
+    records = sum(each.records for each in load)
+    return Comparison(records, alone, *measure(broker, folder / name, warm_up, load, is_cluster=True))
 
 
 def restore(broker: Broker, folder: Path) -> float:

@@ -29,7 +29,7 @@ from .topics import FAILURES, FETCH_WAIT_MS, TIMEOUT, Topics, place_of, reason_o
 log = logging.getLogger("agentcol")
 
 # A round costs much the same for one record as for thousands, so input is left to gather.
-_ROUND_SECONDS = 0.5
+_ROUND_SECONDS = 1
 _ROUND_BYTES = 8 * 2**20
 _FETCH_TIME = 2 * FETCH_WAIT_MS * MILLISECOND
 _GROUP_IS_CHANGING = (KafkaError.ILLEGAL_GENERATION, KafkaError.REBALANCE_IN_PROGRESS)
