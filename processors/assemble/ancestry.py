@@ -4,6 +4,8 @@ A child ends before its parent, and so is exported first. A span that does not k
 for up to `hold`.
 """
 
+from functools import cached_property
+
 from msgspec.structs import replace
 
 from ...collector.agents import names
@@ -26,6 +28,8 @@ class Node(Frozen, frozen=True):
     tool: bool = False
     model: bool = False
     expects_duplicate: bool = False
+    fallback_name: str = ""
+    """Of a turn that does not name its agent: the name that the `identity` processor gave it."""
 
 
 class Orphan(Frozen, frozen=True):
@@ -78,6 +82,8 @@ class Tree:
             if is_trace:
                 identity = self._identities[span] = own_identity(span)
             node = Node(message.parent_span_id, is_turn, identity, is_tool, is_model, _expects_duplicate(meaning))
+            if is_trace and is_turn and not identity.name:
+                node = replace(node, fallback_name=span.attributes.text(names.AGENT_NAME))
             remember(state.nodes, message.span_id, node)
             if identity.conversation and not 0 < state.first_start <= message.start_time_unix_nano:
                 state.first, state.first_start = identity, message.start_time_unix_nano
@@ -228,6 +234,9 @@ class Tree:
         left_its_turn = finished.meaning.kind is Kind.TURN
         nearest = _inherit(own, line, is_turn=left_its_turn)
         outermost, nested, conversation = own, False, ""
+        if left_its_turn and not nearest.name and finished.span.message.span_id in self._unnamed_callers:
+            outermost = replace(own, name=finished.span.attributes.text(names.AGENT_NAME))
+        span_id = finished.span.message.parent_span_id
         caller: Node | None = None
         for node in line:
             if (node.turn and left_its_turn) or node.tool:
@@ -237,8 +246,11 @@ class Tree:
                 nested, caller = True, None
                 if node.identity.name:
                     outermost = _as_outer(node.identity, outermost.conversation)
+                elif span_id in self._unnamed_callers:
+                    outermost = _as_outer(replace(node.identity, name=node.fallback_name), outermost.conversation)
             elif node.tool:
                 caller = node
+            span_id = node.parent
         nameless_caller = False
         if missing and caller is not None:
             # The topmost tool call has no turn above it yet, so the turn that made it is still under way.
@@ -247,6 +259,17 @@ class Tree:
                 outermost = _as_outer(caller.identity, nearest.conversation)
         awaits_outer_span = _expects_duplicate(finished.meaning) and all(node.expects_duplicate for node in line)
         return Ancestry(nearest, outermost, nested, missing, nameless_caller, awaits_outer_span, conversation)
+
+    @cached_property
+    def _unnamed_callers(self) -> set[bytes]:
+        """The turns that have a named agent below them, and calls of their own.
+
+        Such a turn is an agent even without a name. One that makes no call only wraps the agent, whose run it is.
+        It is read only in `release`, when all of a request's spans have been added.
+        """
+        nodes = self._state.nodes.values()
+        callers = {self.turn_above(node.parent) for node in nodes if node.turn and node.identity.name}
+        return callers and callers & {self.turn_above(node.parent) for node in nodes if node.model or node.tool}
 
     def _ancestors(self, parent: bytes) -> tuple[list[Node], bytes]:
         """From a parent upward, and the id of the first that has not arrived."""

@@ -246,7 +246,10 @@ def _is_subagent(span: Finished) -> bool:
 
 
 def _lacks_agent(report: Report) -> bool:
-    return names.AGENT_NAME in report.record.fallbacks or bool(report.span and report.span.ancestry.nameless_caller)
+    ancestry = _ancestry(report)
+    if ancestry is not None and ancestry.nameless_caller:
+        return True
+    return names.AGENT_NAME in report.record.fallbacks and not (ancestry and ancestry.outermost.name)
 
 
 def _caller_of(subagent: Run, record: Record) -> Run:

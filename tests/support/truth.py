@@ -49,9 +49,12 @@ def assert_private(output, truth):
 def final_records(output):
     """The last health record of each run, in the order in which they began."""
     last = {(record[names.AGENT_NAME], record[names.RUN_ID]): record for record in output.health}
+    replaced = set()
     for record in output.health:
-        last.pop((record.get("agent.health.replaces.agent"), record.get("agent.health.replaces.run")), None)
-    return list(last.values())
+        if "agent.health.replaces.run" in record:  # A run may get an earlier name back.
+            replaced.add((record.get("agent.health.replaces.agent"), record["agent.health.replaces.run"]))
+            replaced.discard((record[names.AGENT_NAME], record[names.RUN_ID]))
+    return [record for run, record in last.items() if run not in replaced]
 
 
 def final_states(output):

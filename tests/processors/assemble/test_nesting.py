@@ -6,6 +6,8 @@ from collections import Counter
 import pytest
 
 from agentcol.collector.agents import names
+from support import agent_spans
+from support.agent_spans import chat, request
 from support.replay import path_of, replay
 from support.truth import CALLS, final_records, turn_of
 from support.variations import one_record_each, rewritten, spans_in
@@ -96,3 +98,38 @@ def test_a_subagent_of_claude_code_s_subagent(arrange):
     assert totals == [("claude-code", whole + each), ("general-purpose", 2 * each), ("Explore", each)]
     assert all(call[names.AGENT_NAME] == turn_of(deep, call)[names.AGENT_NAME] for call in deep.of(*CALLS))
     assert [run[names.AGENT_NAME] for run in final_records(deep)] == ["claude-code"]
+
+
+def under_an_unnamed_turn(own_call, pace=1):
+    """In the order in which they end. `own_call` is the operation of the outer turn's call, if it makes one."""
+    turn, usage = {names.OPERATION: "invoke_agent"}, {names.INPUT_TOKENS: 1}
+    by_tool = own_call == "execute_tool"
+    spans = [
+        chat(4, usage, parent=3, start=3 * pace, end=4 * pace),
+        agent_spans.span(
+            3, turn | {names.AGENT_NAME: "helper"}, parent=2 if by_tool else 1, start=2 * pace, end=5 * pace
+        ),
+    ]
+    if by_tool:
+        spans.append(
+            agent_spans.span(2, {names.OPERATION: own_call, names.TOOL_NAME: "ask"}, parent=1, start=pace, end=6 * pace)
+        )
+    elif own_call:
+        spans.insert(0, chat(2, usage, parent=1, end=pace))
+    return [*spans, agent_spans.span(1, turn, end=7 * pace)]
+
+
+@pytest.mark.parametrize("pace", [1, 40], ids=["short", "longer than the hold"])
+@pytest.mark.parametrize("at_once", [True, False])
+@pytest.mark.parametrize(("own_call", "agent"), [("execute_tool", "shop"), ("chat", "shop"), ("", "helper")])
+def test_an_unnamed_turn_keeps_its_run_unless_it_only_wraps_an_agent(own_call, agent, at_once, pace):
+    spans = under_an_unnamed_turn(own_call, pace)
+    output = replay([request(*spans)] if at_once else [request(each) for each in spans], config=CHAIN)
+    assert [run[names.AGENT_NAME] for run in final_records(output)] == [agent]
+    assert output.of("invoke_agent")[1][names.AGENT_NAME] == "helper"
+
+
+def test_the_default_name_is_that_of_an_unnamed_caller():
+    config = CHAIN.replace("identity: ", "identity: {name: {default: desk}}")
+    output = replay([request(*under_an_unnamed_turn("execute_tool"))], config=config)
+    assert {run[names.AGENT_NAME] for run in output.health} == {"desk"}

@@ -141,9 +141,7 @@ class _Conversation:
             names.REPOSITORY: branch and PureWindowsPath(as_text(line.get("cwd"))).name,
             names.BRANCH: branch,
         }
-        # A run takes the outermost name in its trace. Without this one, that would be a subagent's.
         root = Node(Operation.INVOKE_AGENT, as_text(line.get("uuid")) or str(time), time, time)
-        root.attributes[names.AGENT_NAME] = _NAME
         if line.get("permissionMode") == BYPASS_MODE:
             root.attributes[names.PERMISSIONS_BYPASSED] = True
         self.turn = Turn(as_text(line.get("sessionId")), root, resource)
