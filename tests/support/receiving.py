@@ -109,10 +109,13 @@ def serving(http=None, grpc=None, extensions=None, **settings):
         yield Served(receiver, loop)
     finally:
         receiver.intake.open.set()
-        asyncio.run_coroutine_threadsafe(receiver.stop(), loop).result()
+        for service in (receiver, *receiver.context.extensions.values()):
+            asyncio.run_coroutine_threadsafe(service.stop(), loop).result()
         loop.call_soon_threadsafe(loop.stop)
         thread.join()
+        left = asyncio.all_tasks(loop)
         loop.close()
+    assert not left, "tasks outlived the receiver and its extensions"
 
 
 def traces(*names, **fields):
