@@ -9,7 +9,7 @@ from typing import Annotated, Any, Literal, TypeAlias
 from ..config.types import Duration, Secret, Settings, doc, ignored
 from ..model.records import Signal
 from ..model.times import MILLISECOND, SECOND
-from ..plugins.components import StartError
+from ..plugins.components import StartError, how_to_install
 from .tls import ClientTls
 
 Encoding: TypeAlias = Annotated[Literal["otlp_proto", "otlp_json"], doc("The form of a message.")]
@@ -102,7 +102,7 @@ def needing_the_extra() -> Generator[None]:
     except ModuleNotFoundError as error:
         if error.name != "confluent_kafka":
             raise
-        raise StartError("Kafka needs the extra `kafka`: install `agentcol[kafka]`") from None
+        raise StartError(f"Kafka needs the extra `kafka`: {how_to_install('kafka')}") from None
 
 
 @contextmanager

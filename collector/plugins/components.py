@@ -83,6 +83,11 @@ class StartError(Exception):
     """A component cannot start, for a reason that the user can mend: a port in use, a missing file."""
 
 
+def how_to_install(extra: str) -> str:
+    """For a `StartError`. The package is not on PyPI, and plain pip does not reach a pipx environment."""
+    return f"in agentcol's clone, run `pipx install --force '.[{extra}]'`, or the same with pip"
+
+
 class Service(Component[C]):
     """A component that does I/O, on the event loop."""
 

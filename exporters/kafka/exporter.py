@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
 
 class KafkaExporter(Exporter[KafkaExporterConfig]):
-    """Writes OTLP to Kafka topics. It needs the extra `agentcol[kafka]`."""
+    """Writes OTLP to Kafka topics. It needs the extra `kafka`."""
 
     Config = KafkaExporterConfig
     _writer: "Writer | None" = None

@@ -129,9 +129,7 @@ class RedactConfig(Settings, frozen=True, kw_only=True):
     allow: Annotated[tuple[str, ...], doc("Values that are never redacted. `*` stands for any text.")] = ()
     keys: Annotated[Keys, doc("What to do with attributes, by their keys.")] = Keys()
     store: Annotated[Store, doc("The classes of content to keep.")] = Store()
-    ner: Annotated[
-        bool | Ner, doc("Find names and addresses in prose with a model. It needs the extra `agentcol[ner]`.")
-    ] = False
+    ner: Annotated[bool | Ner, doc("Find names and addresses in prose with a model. It needs the extra `ner`.")] = False
 
     def __post_init__(self) -> None:
         from .rules.own import check_pattern

@@ -7,7 +7,7 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from ...collector.agents.hashing import Hasher
-from ...collector.plugins.components import StartError
+from ...collector.plugins.components import StartError, how_to_install
 from .config import Ner, RedactConfig, wildcards
 from .finder import Finder, Finding
 from .memo import Memo
@@ -215,8 +215,7 @@ def _recognizer(ner: Ner) -> Recognizer:
     try:
         from .ner.model import load
     except ImportError as error:
-        advice = "in agentcol's clone, run `pipx install --force '.[ner]'`, or the same with pip"
-        raise StartError(f"`redact.ner` needs the extra `agentcol[ner]` ({error}): {advice}") from None
+        raise StartError(f"`redact.ner` needs the extra `ner` ({error}): {how_to_install('ner')}") from None
     return Recognizer(load(ner.chosen_model))
 
 

@@ -104,4 +104,5 @@ def test_without_the_extra_only_starting_fails_and_says_what_to_install(group, t
     command = [sys.executable, "-c", program, "run", "--config", tmp_path / "config.yaml"]
     done = subprocess.run(command, env={"AGENTCOL_DATA_DIR": tmp_path}, capture_output=True, text=True, timeout=120)
     assert done.returncode and "kafka: Kafka needs the extra `kafka`" in done.stderr, done.stderr
+    assert "pipx install --force '.[kafka]'" in done.stderr
     assert "Traceback" not in done.stderr

@@ -27,7 +27,7 @@ _GRACE_SECONDS = 5
 
 
 class KafkaReceiver(Receiver[KafkaReceiverConfig]):
-    """Reads OTLP from Kafka topics. It needs the extra `agentcol[kafka]`."""
+    """Reads OTLP from Kafka topics. It needs the extra `kafka`."""
 
     Config = KafkaReceiverConfig
 

@@ -1,1 +1,1 @@
-"""Names and addresses in free prose, found by a model. Only `model.py` needs the extra `agentcol[ner]`."""
+"""Names and addresses in free prose, found by a model. Only `model.py` needs the extra `ner`."""
