@@ -165,6 +165,10 @@ def described_keys(schema):
         yield from described_keys(child)
 
 
+def test_the_reference_is_what_make_docs_writes():
+    assert (ROOT / "docs/configuration-reference.md").read_text("utf-8") == reference(), "run `make docs`"
+
+
 def test_the_reference_has_every_key_of_the_schema(tmp_path):
     text = reference()
     entries = re.findall(r"^ *- `(\w+)[:`](.*)", text, re.MULTILINE)
