@@ -213,9 +213,9 @@ class Attributes:
             self._pairs.extend(map(other._pairs.__getitem__, wanted.values()))
             mine.update(zip(wanted, count(len(mine))))
 
-    def note_added(self, keys: Iterable[str]) -> None:
-        """Index the pairs that were parsed onto the end of the list. Their keys must be new, and in that order."""
-        self._index.update(zip(keys, count(len(self._index))))
+    def note_added(self, positions: Mapping[str, int]) -> None:
+        """Index the pairs that are parsed straight onto the end of the list. Their keys must be new, and in order."""
+        self._index.update(positions)
 
     def pop(self, key: str) -> Value:
         if key not in self._index:

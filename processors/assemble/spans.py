@@ -1,8 +1,8 @@
 """Writing spans: making one from events, and filling one in from other records."""
 
 from collections.abc import Collection, Iterable, Sequence
-from functools import cache
-from itertools import filterfalse
+from functools import cache, lru_cache
+from itertools import compress, count, filterfalse
 from typing import Any
 
 from google.protobuf.descriptor_pb2 import FieldDescriptorProto
@@ -30,6 +30,8 @@ _IDENTITY = frozenset(
     (names.AGENT_NAME, names.AGENT_ID, names.CONVERSATION_ID, names.RUN_ID, names.SESSION_ID, names.SOURCE, *names.WHO)
 )
 _ENDING = frozenset((names.OUTPUT_MESSAGES, names.ERROR_TYPE, names.ERROR_MESSAGE))
+# Events come with few different lists of keys. A large event's list is not remembered, as it could be large too.
+_LARGEST_CACHED = 8 * 1024
 _OPERATIONS = {
     Kind.MODEL: Operation.CHAT.value,
     Kind.TOOL: Operation.EXECUTE_TOOL.value,
@@ -40,16 +42,15 @@ _OPERATIONS = {
 
 def from_event(event: Record) -> SpanRecord:
     """A span with an event's small attributes. Content follows by `fill`."""
-    # Protobuf would serialize and parse each pair on its own, which takes more than twice as long.
     message: Message = event.message
-    source = _with_serialized_pairs(type(message)).FromString(message.SerializeToString())
-    pairs: dict[str, bytes] = dict(zip(event.attributes, source.attributes[:], strict=True))
-    for key in pairs.keys() & _NOT_COPIED.union(event.payloads or ()):
-        del pairs[key]
+    data = message.SerializeToString()
+    select = _select_small if len(data) > _LARGEST_CACHED else _select_small_cached
+    wanted, positions = select(tuple(event.attributes), tuple(event.payloads or ()))
+    # Protobuf would serialize and parse each pair on its own, which takes more than twice as long.
+    pairs = compress(_with_serialized_pairs(type(message)).FromString(data).attributes[:], wanted)
     span = _blank(event)
-    attributes = span.attributes
-    span.message.MergeFromString(_with_serialized_pairs(Span)(attributes=pairs.values()).SerializeToString())
-    attributes.note_added(pairs)
+    span.attributes.note_added(positions)
+    span.message.MergeFromString(_with_serialized_pairs(Span)(attributes=pairs).SerializeToString())
     return span
 
 
@@ -188,6 +189,16 @@ def _with_only(source: Record, keys: Collection[str]) -> SpanRecord:
     span = _blank(source)
     span.attributes.copy_from(source.attributes, filter(keys.__contains__, source.attributes))
     return span
+
+
+def _select_small(keys: tuple[str, ...], payloads: tuple[str, ...]) -> tuple[list[bool], dict[str, int]]:
+    """Which of an event's attributes its span gets, and their positions there."""
+    left_out = _NOT_COPIED.union(payloads)
+    wanted = [key not in left_out for key in keys]
+    return wanted, dict(zip(compress(keys, wanted), count()))
+
+
+_select_small_cached = lru_cache(maxsize=128)(_select_small)
 
 
 @cache
