@@ -120,6 +120,14 @@ class Runs:
                 contact = Fact(Kind.CONTACT, record.time, subagent=owner.subagent)
                 self.observe(Report([contact], record, owner, is_waiting=record.message.span_id in waiting))
 
+    def observe_notes(self, report: Report) -> None:
+        """A record with no news for `health` may have notes, and `findings` learns their run from an observation."""
+        record, owner = report.record, report.owner
+        if names.NOTES in record.attributes and not (owner.instance or self._state.instance):
+            run = self._in_trace(report) if self._group.is_trace else self._in_session(record, owner)
+            observations = instances.observations_of(report.facts, _as_launched(run, record), record, None, held=True)
+            self._observed += [(record, each) for each in observations]
+
     def name_outer_spans(self, released: list[Finished]) -> None:
         """A workflow above an agent is no agent, but its fallback name would pass for one. It takes its run's."""
         if self._group.is_trace and (run := self._state.run) is not None:

@@ -242,6 +242,7 @@ class Steps:
         turn = self._totals.close_turn(span, turn, is_subagent=is_subagent)
         spans.finish(span, turn)
         if turn.end_reported:
+            self._runs.observe_notes(Report([Fact(Kind.CONTACT, turn.end)], span, turn.owner, each))
             return
         facts = [Fact(Kind.TURN_START, turn.began, aside=turn.aside)] if turn.role is not Role.BUILDS else []
         if has_own_usage:  # `health` takes the cost of a call that is aside, and does not count it as work.

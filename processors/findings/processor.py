@@ -247,8 +247,9 @@ def _own_run(record: SpanOrEvent) -> Run:
     """For a record that `assemble` has not observed."""
     text = record.attributes.text
     agent, conversation = text(names.AGENT_NAME), text(names.CONVERSATION_ID)
-    run = text(names.RUN_ID) or conversation or record.message.trace_id.hex() or agent
-    return Run(agent, run, text(names.AGENT_ID), conversation)
+    agent_id, trace = text(names.AGENT_ID), record.message.trace_id.hex()
+    run = text(names.RUN_ID) or conversation or trace or (f"{agent}/{agent_id}" if agent_id else agent)
+    return Run(agent, run, agent_id, conversation)
 
 
 def _who(record: Record) -> dict[str, str]:

@@ -165,3 +165,20 @@ def test_a_command_that_is_too_long_is_said_and_its_secrets_are_still_found():
     output = replay([ran(f"git push -f {AWS_KEY} " + "x " * 40_000)])
     assert fields(output, "rule") == [("AWS",)]
     assert "too long" in output.stats.problems()[0].message
+
+
+@pytest.mark.parametrize(("identity", "run"), [({}, "bot"), ({"agent_id": "a"}, "bot/a"), ({"run": "r"}, "r")])
+@pytest.mark.parametrize(
+    "events",
+    [
+        [{"type": "turn.start", "input": AWS_KEY}, {"type": "turn.end"}],
+        [{"type": "turn.start"}, {"type": "turn.end", "output": AWS_KEY}],
+        [{"type": "tool", "tool": "sh", "result": AWS_KEY}, {"type": "turn.end", "output": AWS_KEY}],
+        [{"type": "tool", "tool": "sh", "result": AWS_KEY}, {"type": "note", "input": AWS_KEY}],
+    ],
+    ids=["prompt", "reply", "result and reply", "result and own event"],
+)
+def test_a_key_in_plain_events_is_found_once_in_the_run_that_health_knows(events, identity, run):
+    output = replay([{"agent": "bot", "time": START, **identity, **each} for each in events])
+    assert fields(output, names.RUN_ID) == [(run,)]
+    assert {record[names.RUN_ID] for record in output.health} == {run}
