@@ -95,6 +95,10 @@ class Adapter:
         """Whether an OTLP record is this runtime's, judged by the record alone."""
         return False
 
+    def is_plumbing(self, record: Record) -> bool:
+        """Whether a record that no adapter recognized is the platform's own, and so not worth a user's mapping."""
+        return False
+
     def normalize(self, record: Record, arrival: Arrival) -> None:
         """Rewrite a record in place and attach its facts. One left without facts counts as contact.
 

@@ -37,6 +37,7 @@ class Normalize(Processor[NormalizeConfig]):
         self._labels = {adapter.name for adapter in adapters}
         self._dispatch = Dispatch(self._adapters)
         self._readers = [adapter for adapter in self._adapters if adapter.reads_lines and _can_read(adapter)]
+        self._with_plumbing = [each for each in adapters if type(each).is_plumbing is not Adapter.is_plumbing]
         self._not_understood = NotUnderstood(context.id, context.stats)
         self._pricing = Pricing(config.prices)
 
@@ -66,7 +67,7 @@ class Normalize(Processor[NormalizeConfig]):
                     if wait:
                         record.facts.append(wait)
                     return
-            if may_be_an_agents(record):
+            if may_be_an_agents(record) and not any(each.is_plumbing(record) for each in self._with_plumbing):
                 arrival.not_understood.append(record)
         except BadRecordError as error:
             arrival.batch.reject(record, str(error))

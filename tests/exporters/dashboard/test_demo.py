@@ -9,6 +9,7 @@ from urllib.request import ProxyHandler, build_opener
 from agentcol.collector.agents import names
 from agentcol.collector.agents.health.record import HealthState
 from agentcol.collector.model.times import MINUTE, format_time
+from agentcol.collector.plugins.stats import Stat
 from agentcol.exporters.dashboard.demo.script import script
 from support.backend import eventually
 from support.collector import AGENTCOL
@@ -21,7 +22,7 @@ def test_within_a_minute_it_shows_several_runtimes_and_every_state():
     assert cues[-1].time < start + MINUTE
     config = files("agentcol.exporters.dashboard.demo").joinpath("config.yaml").read_text("utf-8")
     output = replay("\n".join(cue.body for cue in cues).encode(), config=config, until=format_time(start + MINUTE))
-    assert output.rejections == []
+    assert (output.rejections, output.stats.total(Stat.NOT_UNDERSTOOD)) == ([], 0)
     assert all(start <= span.start <= span.end < start + MINUTE for span in output.spans)
     last = {record[names.RUN_ID]: record for record in output.health}.values()
     assert {record["agent.health.state"] for record in last} == set(HealthState)

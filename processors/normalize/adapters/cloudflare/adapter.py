@@ -16,6 +16,9 @@ class Cloudflare(Adapter):
             or (self.config.cloudflare.drop_internal_spans and spans.is_storage(record))
         )
 
+    def is_plumbing(self, record: Record) -> bool:
+        return isinstance(record, SpanRecord) and spans.is_of_the_platform(record)
+
     def normalize(self, record: Record, arrival: Arrival) -> None:
         if isinstance(record, SpanRecord):
             spans.normalize(record, self.key)

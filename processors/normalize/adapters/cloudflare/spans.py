@@ -20,6 +20,7 @@ OWN_KEYS = (_OPERATION, _INTEGRATION, _APPROVAL, _INSTANCE)
 
 _DECISIONS = {"requested": Decision.PENDING, "approved": Decision.APPROVED, "denied": Decision.DENIED}
 _SUBAGENT = "agent-tool:"
+_INVOCATIONS = frozenset(("fetch", "alarm", "hibernatableWebSocket", "jsrpc", "jsRpcCall", "jsRpcSession"))
 
 
 def instance_key(key: Callable[..., Key], agent_class: str, name: str) -> Key:
@@ -28,6 +29,11 @@ def instance_key(key: Callable[..., Key], agent_class: str, name: str) -> Key:
 
 def is_storage(span: SpanRecord) -> bool:
     return span.message.name.startswith("durable_object_storage_")
+
+
+def is_of_the_platform(span: SpanRecord) -> bool:
+    """The Workers runtime makes these around any code, an agent's or not (`cloudflare-agents/*`)."""
+    return span.message.name in _INVOCATIONS or span.message.name.startswith("durable_object_")
 
 
 def is_internal(span: SpanRecord) -> bool:

@@ -29,6 +29,10 @@ class Codex(Adapter):
             return is_internal or record.message.name == _TURN_SPAN or "codex.usage.total_tokens" in attributes
         return record.message.name.startswith("codex.")
 
+    def is_plumbing(self, record: Record) -> bool:
+        """Codex's exporter logs about itself."""
+        return record.scope.name.startswith("codex_otel::")
+
     def normalize(self, record: Record, arrival: Arrival) -> None:
         if isinstance(record, EventRecord):
             Event(record, self).normalize()
