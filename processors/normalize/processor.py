@@ -10,6 +10,7 @@ from ...collector.plugins.registry import Group, available
 from ...collector.plugins.stats import Stat
 from .adapter import Adapter, Arrival, BadRecordError
 from .adapters.langchain import take_interrupt
+from .adapters.normalized import Normalized
 from .config import NormalizeConfig
 from .cost.pricing import Pricing
 from .dispatch import Dispatch
@@ -17,6 +18,7 @@ from .not_understood import OTHERS, NotUnderstood, may_be_an_agents
 
 # What another agentcol wrote stands under the runtime's resource, and is not the runtime's.
 _OWN_SCOPES = ("agentcol.findings", "agentcol.health", "agentcol.metrics")
+_FORWARDED = f"{Normalized.name}/{Normalized.version}"
 _MOST_LABELS = 100
 _LONGEST_LABEL = 64
 _UNKNOWN_FORMAT = "neither OTLP nor an event that agentcol knows; a plain event is an object with `type` and `agent`"
@@ -135,13 +137,16 @@ class Normalize(Processor[NormalizeConfig]):
     def _count(self, batch: Batch) -> None:
         counts: dict[str, int] = {}
         for record in batch.records():
-            counts[record.source] = counts.get(record.source, 0) + 1
+            source = record.source
+            if source == _FORWARDED:  # It counts for the runtime that first sent it, which is the name a user knows.
+                source = record.attributes.text(names.SOURCE) or source
+            counts[source] = counts.get(source, 0) + 1
         for source, count in counts.items():
             if source:
                 self.context.stats.count(Stat.RECOGNIZED, count, source=self._label(source.partition("/")[0]))
 
     def _label(self, runtime: str) -> str:
-        """An imported transcript's runtime is whatever its sender says, and each label is a counter that stays."""
+        """An imported or forwarded record's runtime is whatever its sender says, and each label's counter stays."""
         if runtime not in self._labels and len(self._labels) < _MOST_LABELS and len(runtime) <= _LONGEST_LABEL:
             self._labels.add(runtime)
         return runtime if runtime in self._labels else OTHERS

@@ -3,6 +3,7 @@ import socket
 import pytest
 
 from support.loopback import Hook
+from support.replay import replay
 from support.settings import agentcol, released_settings, write_json
 
 
@@ -40,6 +41,14 @@ def test_all_is_well_with_the_token_of_the_settings(collector):
     hook = '{"hook_event_name": "Stop", "session_id": "s"}'
     assert collector.post("/v1/events", hook, headers={"Authorization": "Bearer right"}).status == 200
     assert "set up to send to this collector; last sent " in agentcol("doctor").stdout
+
+
+def test_what_another_collector_passes_on_counts_for_its_runtime(collector):
+    passed_on = replay([{"hook_event_name": "Stop", "session_id": "s"}]).text
+    assert collector.post("/v1/events", passed_on, headers={"Authorization": "Bearer right"}).status == 200
+    said = agentcol("doctor").stdout
+    assert "set up to send to this collector; last sent " in said
+    assert "normalized" not in said
 
 
 def test_a_collector_that_is_down_or_is_something_else(home):
