@@ -4,6 +4,7 @@ import asyncio
 import math
 import os
 import secrets
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path, PurePath
 
@@ -139,8 +140,10 @@ def exec_(
     connection = Connection(endpoint, agent, run, "" if config_path else given_token(), resource)
     signals = Signals()
 
-    async def start(connection: Connection, must_end: asyncio.Event) -> int:
-        return await supervise(list(command), client, connection, heartbeat.seconds, say, signals, must_end)
+    async def start(connection: Connection, must_end: asyncio.Event, warn_of_silence: Callable[[str], None]) -> int:
+        return await supervise(
+            list(command), client, connection, heartbeat.seconds, say, signals, must_end, warn_of_silence
+        )
 
     try:
         terms = Terms(checks, check_timeout, Protection(protected).changes if protected else None, attempts, max_cost)
@@ -152,7 +155,7 @@ def exec_(
         elif require:
             raise LaunchError("--require needs --config or --check: a collector of the command's own judges the run")
         else:
-            work = start(connection, asyncio.Event())
+            work = start(connection, asyncio.Event(), say)
         code = asyncio.run(signals.guard(work))
     except LaunchError as error:
         raise click.UsageError(str(error)) from None

@@ -22,6 +22,7 @@ from .terminal import say
 _FELL_SHORT = 3
 _EXPORT_DELAY_MS = 500
 """Under a budget. All that is spent while telemetry waits to be sent is spent past it."""
+_Start = Callable[[Connection, asyncio.Event, Callable[[str], None]], Awaitable[int]]
 
 
 @dataclass(frozen=True, slots=True)
@@ -33,20 +34,22 @@ class Job:
     config_path: Path | None
     require: str | None
 
-    async def run(self, start: Callable[[Connection, asyncio.Event], Awaitable[int]], signals: Signals) -> int:
+    async def run(self, start: _Start, signals: Signals) -> int:
         """Raises `LaunchError` or `StartError`."""
         configuration = await self._configuration()
         if self.terms.attempts and not (self.client and self.client.can_be_sent_back):
             say("only Claude Code can be sent back, and the command is not `claude`; --attempts may do nothing")
 
+        silence: list[str] = []
+
         def command(endpoint: str, over_budget: asyncio.Event) -> Awaitable[int]:
             private = replace(self.connection, endpoint=endpoint, token="")
             if self.terms.max_cost is None:
-                return start(private, asyncio.Event())
-            return start(replace(private, export_delay_ms=_EXPORT_DELAY_MS), over_budget)
+                return start(private, asyncio.Event(), silence.append)
+            return start(replace(private, export_delay_ms=_EXPORT_DELAY_MS), over_budget, silence.append)
 
         managed = self.client.managed_endpoint() if self.client else ""
-        return self._conclude(await with_private_collector(configuration, command, signals, managed))
+        return self._conclude(await with_private_collector(configuration, command, signals, managed), silence)
 
     async def _configuration(self) -> Configuration:
         if self.config_path:
@@ -62,9 +65,11 @@ class Job:
             raise LaunchError(f"{option} needs the `health` processor in a pipeline of the configuration")
         return with_terms(configuration, self.terms) if self.terms else configuration
 
-    def _conclude(self, ending: Ending) -> int:
+    def _conclude(self, ending: Ending, silence: list[str]) -> int:
         agent, run = self.connection.agent, self.connection.run
         health = ending.observer.health_of(agent, run)
+        if silence and not ending.observer.runs_besides(health):  # Else it did send, under other names.
+            say(silence[0])
         changes = self.terms.changed_files() if self.terms.changed_files else ()
         has_budget = self.terms.max_cost is not None
         faults = {

@@ -9,7 +9,7 @@ from ..cli.terminal import dollars, plural, printable
 from .observer import Observer
 
 GITHUB_VARIABLE = "GITHUB_STEP_SUMMARY"
-_CHANGES_NAMED = 5
+_MOST_NAMED = 5
 
 
 @dataclass(frozen=True, slots=True)
@@ -33,12 +33,13 @@ def figures(health: HealthRecord | None, observer: Observer, changes: Sequence[s
     """`changes` are those to protected files."""
     if health is None:
         return {}
-    calls = observer.calls
+    calls, others = observer.calls, [f"{each.agent} {each.run}" for each in observer.runs_besides(health)]
     return {
         "checks": _checks(health, changes),
         "loops": str(observer.loops or "none"),
         "calls": f"{plural(calls['model'], 'model call')}, {plural(calls['tool'], 'tool call')}",
-        "cost": _cost(health),
+        "cost": _cost(observer.cost, health.cost_budget),
+        **({"other runs": f"{_some_of(others)} (counted above, but not in the state)"} if others else {}),
     }
 
 
@@ -46,8 +47,7 @@ def _checks(health: HealthRecord, changes: Sequence[str]) -> str:
     unknown = "none" if health.version_outcome == "reported" else "no result"
     text = unknown if health.outcome is Outcome.UNKNOWN else str(health.outcome)
     if changes:
-        more = f" and {len(changes) - _CHANGES_NAMED} more" if len(changes) > _CHANGES_NAMED else ""
-        text = f"failed: {', '.join(changes[:_CHANGES_NAMED])}{more}"
+        text = f"failed: {_some_of(changes)}"
     if health.steer_attempts:
         text += (
             f"; the agent was sent back {'once' if health.steer_attempts == 1 else f'{health.steer_attempts} times'}"
@@ -55,10 +55,15 @@ def _checks(health: HealthRecord, changes: Sequence[str]) -> str:
     return text
 
 
-def _cost(health: HealthRecord) -> str:
-    if health.run_cost is None:
-        return "unknown" + (", so the budget could not be applied" if health.cost_budget else "")
-    return dollars(health.run_cost) + (f" of {dollars(health.cost_budget)}" if health.cost_budget else "")
+def _some_of(items: Sequence[str]) -> str:
+    more = f" and {len(items) - _MOST_NAMED} more" if len(items) > _MOST_NAMED else ""
+    return ", ".join(items[:_MOST_NAMED]) + more
+
+
+def _cost(cost: float | None, budget: float | None) -> str:
+    if cost is None:
+        return "unknown" + (", so the budget could not be applied" if budget else "")
+    return dollars(cost) + (f" of {dollars(budget)}" if budget else "")
 
 
 def _code(text: str) -> str:

@@ -27,8 +27,9 @@ class Observer(Exporter[ExporterConfig]):
         for _, record in health_records(batch):
             earlier = self._latest.get((record.agent, record.run))
             self.loops += record.reason is Reason.REPEATING and not (earlier and earlier.reason is Reason.REPEATING)
+            self._latest.pop((record.replaces_agent, record.replaces_run), None)
             self._latest[record.agent, record.run] = record
-            if record.cost_over_budget:
+            if record.cost_over_budget or (record.cost_budget and (self.cost or 0) >= record.cost_budget):
                 self.over_budget.set()
         for span in batch.spans:
             kind = _KINDS.get(span.attributes.text(names.OPERATION))
@@ -40,6 +41,15 @@ class Observer(Exporter[ExporterConfig]):
     def calls(self) -> Counter[str]:
         """Of the kinds `model` and `tool`."""
         return Counter(self._calls.values())
+
+    @property
+    def cost(self) -> float | None:
+        """Of all runs, since the command has spent it whatever names it gave. None if no call had a price."""
+        costs = [record.run_cost for record in self._latest.values() if record.run_cost is not None]
+        return round(sum(costs), 9) if costs else None
+
+    def runs_besides(self, health: HealthRecord | None) -> list[HealthRecord]:
+        return [record for record in self._latest.values() if record is not health]
 
     def health_of(self, agent: str, run: str) -> HealthRecord | None:
         """Should the configuration have renamed or redacted the run, that of the run that needs most attention."""

@@ -26,8 +26,12 @@ async def supervise(
     say: Callable[[str], None],
     signals: Signals,
     must_end: asyncio.Event,
+    warn_of_silence: Callable[[str], None],
 ) -> int:
-    """Run the command and return its exit status. Raises `LaunchError`."""
+    """Run the command and return its exit status. Raises `LaunchError`.
+
+    `warn_of_silence` is called if no request named the command's run.
+    """
     with tempfile.TemporaryDirectory(prefix="agentcol-") as scratch:
         launch = Launch(command, run_variables(connection, os.environ))
         if client is not None:
@@ -54,7 +58,7 @@ async def supervise(
             if problem := await reporter.exit(code):
                 say(f"the exit code was not reported: {problem}")
             elif has_run and reporter.has_sent is False:
-                say(f"{Path(command[0]).name} sent no telemetry; {_advice(client)}")
+                warn_of_silence(f"{Path(command[0]).name} sent no telemetry; {_advice(client)}")
     return code
 
 

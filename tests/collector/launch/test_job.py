@@ -103,6 +103,28 @@ time.sleep(120)
     )
 
 
+@pytest.mark.parametrize(
+    ("agent", "others"),
+    [
+        ("spend('x', 3); time.sleep(120)", "x x"),
+        ("spend('x', 1.5); spend('y', 1.5)", "x x, y y"),
+        ("spend('x', 1); spend('x', 0.5); post(type='model', model='m', cost_usd=1.5)", "x x"),
+    ],
+)
+def test_the_budget_covers_what_the_command_spends_under_other_names(job, agent, others):
+    spend = """
+def spend(agent, usd):
+    event = dict(agent=agent, type="model", model="m", cost_usd=usd)
+    urllib.request.urlopen(os.environ["AGENTCOL_EVENTS_URL"].partition("?")[0], json.dumps(event).encode())
+"""
+    done = job("--max-cost", "2", agent=spend + agent)
+    *_, cost, runs, state = done.stderr.splitlines()
+    assert cost == "agentcol: cost: $3.0000 of $2.0000"
+    assert runs == f"agentcol: other runs: {others} (counted above, but not in the state)"
+    assert (done.returncode, state.endswith("; --max-cost was reached")) == (3, True)
+    assert "no telemetry" not in done.stderr
+
+
 def test_protection_sees_each_kind_of_change_and_no_cache(home):
     project = home.with_name("project")
     for name in ("tests/a.py", "tests/b.py", "tests/same.py", "tests/.deep/c.py", "[id].js", "free.py"):
