@@ -113,9 +113,15 @@ def serving(http=None, grpc=None, extensions=None, **settings):
             asyncio.run_coroutine_threadsafe(service.stop(), loop).result()
         loop.call_soon_threadsafe(loop.stop)
         thread.join()
+        # aiohttp may still be reading the rest of a refused body. In a collector, `asyncio.run` cancels that.
         left = asyncio.all_tasks(loop)
+        others = [task for task in left if task.get_coro().__qualname__ != "RequestHandler.start"]
+        for task in left:
+            task.cancel()
+        if left:
+            loop.run_until_complete(asyncio.wait(left))
         loop.close()
-    assert not left, "tasks outlived the receiver and its extensions"
+    assert not others, "tasks outlived the receiver and its extensions"
 
 
 def traces(*names, **fields):
