@@ -47,13 +47,20 @@ class Call:
         self.fields: Mapping[str, Value] = parsed if isinstance(parsed, dict) else {}
         if not self.fields and SHELL_TOOL.search(tool):
             self.fields = {"command": parsed if isinstance(parsed, str | list) else arguments}
-        self.project = project and paths.resolved(project)
-        folder, given = folder and paths.resolved(folder), self._texts(_FOLDER_KEYS)
-        self._folder = paths.resolved(given[0], folder) if given else folder
+        self._given_folder, self._given_project = folder, project
+
+    @cached_property
+    def project(self) -> str:
+        return self._given_project and paths.resolved(self._given_project)
+
+    @cached_property
+    def _folder(self) -> str:
+        folder, named = self._given_folder and paths.resolved(self._given_folder), self._texts(_FOLDER_KEYS)
+        return paths.resolved(named[0], folder) if named else folder
 
     @cached_property
     def script(self) -> str:
-        key = next((key for key in _COMMAND_KEYS if key in self.fields), "")
+        key = next(filter(self.fields.__contains__, _COMMAND_KEYS), "")
         words = self._texts((key,))
         is_argv = key != "commands" and len(words) > 1
         script = shlex.join(words) if is_argv else "\n".join(words)
@@ -79,8 +86,8 @@ class Call:
         return self.commands if _WORTH_PARSING.search(self.script[: shell.LONGEST].translate(_QUOTING)) else []
 
     def _texts(self, keys: Sequence[str]) -> list[str]:
-        values = (self.fields[key] for key in keys if key in self.fields)
-        items = (item for value in values for item in (value if isinstance(value, list) else (value,)))
+        values = [self.fields[key] for key in keys if key in self.fields]
+        items = [item for value in values for item in (value if isinstance(value, list) else (value,))]
         return [item for item in items if isinstance(item, str) and item]
 
 

@@ -3,10 +3,14 @@
 from collections.abc import Iterator
 from typing import Any, TypeAlias
 
+from ...collector.agents import names
 from ...collector.model.attributes import Pairs
 from ...collector.model.records import EventRecord, MetricRecord, Record, Resource, Scope, SpanRecord
 
 Owner: TypeAlias = Record | Resource | Scope
+
+CONTENT_KEYS = frozenset((names.INPUT_MESSAGES, names.OUTPUT_MESSAGES, names.TOOL_ARGUMENTS, names.TOOL_RESULT))
+"""The attributes that are often long."""
 
 
 def text_fields(owner: Owner) -> Iterator[tuple[Any, str]]:

@@ -89,7 +89,8 @@ class Redact(Processor[RedactConfig]):
             batch.reject(raw, "this is not OTLP, and no `normalize` processor before `redact` has read it")
         batch.raw.clear()
         if next(self._batches) % _BATCHES_REMEMBERED == 0:
-            self._forget_texts()
+            for each in (self._screen, self._redactor, self._credentials):
+                each.forget()
         records = list(batch.records())
         self._content.unknown.note_agents(records)
         owners = [*records, *{shared for record in records for shared in (record.resource, record.scope)}]
@@ -107,11 +108,6 @@ class Redact(Processor[RedactConfig]):
             record.unstored = None
         for kind, total in Counter(kinds).items() if kinds else ():
             self.context.stats.count(Stat.REDACTIONS, total, kind=kind)
-
-    def _forget_texts(self) -> None:
-        self._screen = Screen(self._redactor, self._keys)
-        self._redactor.forget()
-        self._credentials.forget()
 
     def _inspect(self, records: Sequence[Record]) -> list[tuple[Record, str]]:
         """Another agentcol has seen what it forwards, and saw it raw. A failure costs one record's notes."""

@@ -7,25 +7,25 @@ same attributes come again and again, so little is left to read.
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable
 from functools import cache, partial
-from itertools import chain
 from typing import Any, TypeAlias
 
 from google.protobuf import descriptor_pb2, descriptor_pool, message_factory
 from opentelemetry.proto.common.v1.common_pb2 import KeyValue
 
-from ...collector.model.records import Record
+from ...collector.model.records import MetricRecord, Record, SpanRecord
 from . import reasoning
 from .keys import Action, KeyPolicy
 from .memo import Memo
-from .places import Owner
+from .places import CONTENT_KEYS, Owner
 from .redactor import Redactor
 
 _Judge: TypeAlias = Callable[[set[bytes]], Collection[bytes]]
 """Gives those of the texts or serialized messages that are suspect."""
 
 _ALWAYS_OPENED_BYTES = 1536
-"""A larger record has content, which is rarely seen twice, and costs less to open than to take apart."""
+"""Content is rarely seen twice, so a span that has any, or a larger event, costs less to open than to take apart."""
 _REPEATED_TYPES = ("AnyValue", "Resource", "InstrumentationScope")
+_HIDE_NOTHING = (Action.SCAN, Action.IGNORE)
 _MEMO_BYTES = 2**20
 _FIELD_NUMBERS = range(1, 64)
 
@@ -49,17 +49,28 @@ class Screen:
     def __init__(self, redactor: Redactor, keys: KeyPolicy) -> None:
         self._redactor = redactor
         self._keys = keys
-        self._judge_texts = _remembering(self._suspect_texts)
+        self._memos: list[Memo[bytes, None]] = []
+        self._judge_texts = self._remembering(self._suspect_texts)
         self._judge_of = cache(self._new_judge)
+
+    def forget(self) -> None:
+        for memo in self._memos:
+            memo.clear()
 
     def suspects(self, owners: Iterable[Owner]) -> set[Owner]:
         """Those in which a rule, a key's name or hidden reasoning may change something."""
         suspects: set[Owner] = set()
         by_type: defaultdict[Any, dict[Owner, bytes]] = defaultdict(dict)
         for owner in owners:
+            if isinstance(owner, SpanRecord) and not owner.attributes.keys().isdisjoint(CONTENT_KEYS):
+                suspects.add(owner)
+                continue
             serialized = owner.message.SerializeToString()
-            schema_url = "" if isinstance(owner, Record) else owner.schema_url
-            if len(serialized) > _ALWAYS_OPENED_BYTES or (schema_url and self._judge_texts({schema_url.encode()})):
+            if isinstance(owner, Record):
+                is_suspect = len(serialized) > _ALWAYS_OPENED_BYTES and not isinstance(owner, MetricRecord)
+            else:
+                is_suspect = owner.schema_url and self._judge_texts({owner.schema_url.encode()})
+            if is_suspect:
                 suspects.add(owner)
             else:
                 by_type[type(owner.message)][owner] = serialized
@@ -70,7 +81,7 @@ class Screen:
 
     def _new_judge(self, message_type: Any) -> _Judge:
         if message_type.name == "KeyValue":
-            return _remembering(self._suspect_attributes)
+            return self._remembering(self._suspect_attributes)
         if message_type.name == "KeyValueList":  # What a map's keys say depends on its path.
             return set
         judges = {field.number: judge for field in message_type.fields if (judge := self._judge_of_field(field))}
@@ -82,10 +93,10 @@ class Screen:
                 if judge := judges.get(field.number):
                     suspect.update(judge(set(parts[:])))
             if not suspect or len(messages) == 1:
-                return suspect and messages
+                return messages if suspect else suspect
             return {message for message in messages if _has_any(message, suspect)}
 
-        return _remembering(suspect_messages) if message_type.name in _REPEATED_TYPES else suspect_messages
+        return self._remembering(suspect_messages) if message_type.name in _REPEATED_TYPES else suspect_messages
 
     def _judge_of_field(self, field: Any) -> _Judge | None:
         """Ids and numbers have none."""
@@ -95,25 +106,27 @@ class Screen:
             return self._judge_of(field.message_type)
         return self._judge_texts if field.type == field.TYPE_STRING or field.name == "bytes_value" else None
 
+    def _remembering(self, judge: _Judge) -> _Judge:
+        self._memos.append(memo := Memo[bytes, None](_MEMO_BYTES))
+        return partial(memo.results, work_out=lambda new: dict.fromkeys(judge(new)))
+
     def _suspect_attributes(self, attributes: set[bytes]) -> set[bytes]:
-        suspect: set[bytes] = set()
-        texts: dict[bytes, tuple[bytes, bytes]] = {}
-        for attribute in attributes:
-            pair = KeyValue.FromString(attribute)
-            key, value = pair.key, pair.value
-            verdict, text = self._keys.verdict(key), value.string_value
-            texts[attribute] = key.encode(), (encoded := verdict.label + text.encode())
-            if verdict.action not in (Action.SCAN, Action.IGNORE):
-                is_suspect = not text or verdict._replace(of_a_person=True).holds(text)
-            else:
-                is_suspect = not (text or value.int_value) and self._judge_of(value.DESCRIPTOR)(
-                    {value.SerializeToString()}
-                )
-            if is_suspect or (text and reasoning.is_spoken_of(encoded)):
-                suspect.add(attribute)
-        if changed := self._redactor.redact_all(set(chain.from_iterable(texts.values()))).keys():
-            suspect.update(attribute for attribute, its_texts in texts.items() if not changed.isdisjoint(its_texts))
-        return suspect
+        texts = {attribute: self._texts_of(KeyValue.FromString(attribute)) for attribute in attributes}
+        changed = self._redactor.redact_all({text for each in texts.values() for text in each or ()}).keys()
+        return {attribute for attribute, each in texts.items() if each is None or not changed.isdisjoint(each)}
+
+    def _texts_of(self, pair: KeyValue) -> tuple[bytes, ...] | None:
+        """What the rules must read of an attribute. None if it is suspect whatever they find."""
+        key, value = pair.key, pair.value
+        verdict, text = self._keys.verdict(key), value.string_value
+        if verdict.action not in _HIDE_NOTHING and (not text or verdict._replace(of_a_person=True).holds(text)):
+            return None
+        if not text:
+            is_suspect = not value.int_value and self._judge_of(value.DESCRIPTOR)({value.SerializeToString()})
+            return None if is_suspect else (key.encode(),)
+        if reasoning.is_spoken_of(encoded := text.encode()):
+            return None
+        return (key.encode(),) if verdict.action is Action.IGNORE else (key.encode(), verdict.label + encoded)
 
     def _suspect_texts(self, texts: set[bytes]) -> set[bytes]:
         """A command's option may say that the next text of its list is a secret."""
@@ -126,7 +139,3 @@ def _has_any(message: bytes, parts: set[bytes]) -> bool:
         if not parts.isdisjoint(its_parts[:]):
             return True
     return False
-
-
-def _remembering(judge: _Judge) -> _Judge:
-    return partial(Memo[bytes, None](_MEMO_BYTES).results, work_out=lambda new: dict.fromkeys(judge(new)))

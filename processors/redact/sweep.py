@@ -16,14 +16,13 @@ from ...collector.plugins.components import Excerpt
 from .config import IDENTIFIERS, is_essential
 from .keys import SCAN, Action, KeyPolicy, Verdict
 from .mentions import Known
-from .places import Owner, inner_attributes, own_attributes, text_fields
+from .places import CONTENT_KEYS, Owner, inner_attributes, own_attributes, text_fields
 from .redactor import Redacted, Redactor
 from .rule import Found
 from .view import PSEUDONYM
 
 _PSEUDONYM = re.compile(PSEUDONYM)
 _OPTION = re.compile(r"--[\w.-]+")
-_OFTEN_LONG = frozenset((names.INPUT_MESSAGES, names.OUTPUT_MESSAGES, names.TOOL_ARGUMENTS, names.TOOL_RESULT))
 _LONG_TEXT = 32 * 1024
 
 CutEarly: TypeAlias = Callable[[str, Excerpt], str]
@@ -167,7 +166,7 @@ class Sweep:
             return
         values = [pair.value for pair in pairs[:]]
         texts = [
-            read_utf8(value) if key in _OFTEN_LONG else value.string_value.encode()
+            read_utf8(value) if key in CONTENT_KEYS else value.string_value.encode()
             for key, value in zip(keys, values, strict=True)
         ]
         others = {position: values[position] for position, text in enumerate(texts) if not text}
