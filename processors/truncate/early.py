@@ -6,15 +6,15 @@ each cut to do so, so that no secret is cut in half and missed.
 """
 
 from collections.abc import Iterable, Sequence
+from functools import partial
 from typing import Any
 
 import msgspec
 from msgspec import Raw
 
-from ...collector.model.framing.json_text import mend_surrogates
 from ...collector.plugins.components import Excerpt
 from .text import byte_length, note, without_blobs
-from .tree import ITEMS_THAT_SHARE, encode, like_its_neighbours
+from .tree import ITEMS_THAT_SHARE, decoded, encode, like_its_neighbours
 
 _LEAST_BUDGET = 4096
 _WORTH_CUTTING = 8
@@ -22,7 +22,7 @@ _WORTH_CUTTING = 8
 _COST_OF_A_MEMBER = 32
 _MOST_DEPTH = 24
 
-_decode = msgspec.json.Decoder(list[Raw] | dict[str, Raw] | str).decode
+_decode = partial(decoded, msgspec.json.Decoder(list[Raw] | dict[str, Raw] | str))
 
 
 def cut_early(text: str, limit: int, excerpt: Excerpt) -> str:
@@ -34,7 +34,7 @@ def _cut_text(text: str, budget: int, excerpt: Excerpt, depth: int) -> str:
     if len(text) <= _WORTH_CUTTING * budget:
         return text
     try:
-        value = _decode(mend_surrogates(text) if "\\ud" in text or "\\uD" in text else text)
+        value = _decode(text)
     except (msgspec.DecodeError, RecursionError):
         return _keep_ends(text, budget, excerpt)
     cut = _cut_value(value, budget, excerpt, depth)

@@ -7,13 +7,14 @@ those. A function here returns None for a value that cannot be made to fit, and 
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cache
-from typing import Any, NamedTuple, TypeAlias, cast
+from typing import Any, NamedTuple, TypeAlias, TypeVar, cast
 
 import msgspec
 
 from ...collector.model.framing.json_text import mend_surrogates
 from .text import NOTE, byte_length, cut_text, may_hold_blob, note, noted_bytes, without_blobs
 
+T = TypeVar("T")
 Note: TypeAlias = Callable[[str, Any], Any]
 """Makes the item that stands for those left out of a list, from its text and the first of them."""
 
@@ -34,7 +35,7 @@ _REQUIRED = frozenset(
 
 encode = msgspec.json.Encoder().encode
 # A fraction stays as it was written.
-_decode = msgspec.json.Decoder(float_hook=lambda text: msgspec.Raw(text.encode())).decode
+_decoder: msgspec.json.Decoder[Any] = msgspec.json.Decoder(float_hook=lambda text: msgspec.Raw(text.encode()))
 
 
 class Fitted(NamedTuple):
@@ -47,16 +48,20 @@ def is_label(key: str, size: int) -> bool:
     return size <= _LONGEST_LABEL and len(key) <= _LONGEST_LABEL and bool(_LABEL.fullmatch(key))
 
 
+def decoded(decoder: msgspec.json.Decoder[T], text: str | bytes | msgspec.Raw) -> T:
+    try:
+        return decoder.decode(text)
+    except msgspec.DecodeError:
+        # JavaScript writes half a character where it has cut a string.
+        return decoder.decode(mend_surrogates(text if isinstance(text, str) else bytes(text).decode()))
+
+
 def parse(text: bytes) -> Any:
     """The object, list or string that a text holds, or None."""
     if not text[:64].lstrip().startswith((b"{", b"[", b'"')):
         return None
     try:
-        try:
-            return _decode(text)
-        except msgspec.DecodeError:
-            # JavaScript writes half a character where it has cut a string.
-            return _decode(mend_surrogates(text.decode()))
+        return decoded(_decoder, text)
     except msgspec.DecodeError:
         return None
     except RecursionError:

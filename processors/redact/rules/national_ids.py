@@ -22,8 +22,12 @@ _FORMATS = (
     ("se.personnummer", r"(?:19|20)?\d\d[01]\d[0-3]\d-\d{4}"),
     ("ch.ssn", r"756\.\d{4}\.\d{4}\.\d\d"),
 )
-_TRIGGERS = {"cn.ric": r"\d(?:19|20)\d{9}[\dXx]"}
-"""Where the pattern itself is slow to compile."""
+_TRIGGERS = {
+    "cn.ric": r"\d(?:19|20)\d{9}[\dXx]",
+    "it.codicefiscale": r"\d\d[A-EHLMPRST]\d\d[A-Z]\d{3}[A-Z]",
+    "mx.curp": r"\d{6}[HM][A-Z]{5}[A-Z\d]\d",
+}
+"""Where the pattern is slow to compile, or begins with letters and so keeps the scan from skipping to a digit."""
 _IN_A_RUN = re.compile(rb"\b[0-9A-F]*\d[0-9A-F]*\s\Z")
 _ANOTHER_NUMBER = re.compile(
     rb"(?i:order|tracking|invoice|ticket|booking|build|ref\w*|sku|serial|_id)\W{0,4}(?:\w+\W{1,4})?\Z"

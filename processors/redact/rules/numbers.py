@@ -157,8 +157,9 @@ RULES = (
         "iban",
         (
             *with_each(" +-", "[a-z]{2}[0-9]{2}_(?-i:[A-Z0-9]{4})_[0-9]{3}"),
+            r"(?-i:[A-Z]{2}[0-9]{2}[A-Z0-9]{4}[0-9]{3})",
             # Of those in small letters, most. A trigger for all would slow the scan by a third.
-            r"(?-i:[A-Z]{2}[0-9]{2}[A-Z0-9]{4}[0-9]{3})|[a-z][0-9]{13}",
+            r"[a-z][0-9]{13}",
             r"iban[^0-9]{1,16}[0-9]",
         ),
         rf"(?=[A-Za-z]{{2}}\d\d)(?:(?<![0-9A-Za-z])|(?<=IBAN))(?i:{_IBAN})(?![0-9A-Za-z])",

@@ -29,8 +29,14 @@ def through(value, later=("truncate",)):
 
 @pytest.mark.parametrize(
     "value",
-    [LOG, json.dumps(ROWS), json.dumps({"rows": ROWS, "log": LOG}), json.dumps([{"role": "tool", "content": LOG}])],
-    ids=["text", "list", "object", "messages"],
+    [
+        LOG,
+        json.dumps(ROWS),
+        json.dumps({"rows": ROWS, "log": LOG}),
+        json.dumps([{"role": "tool", "content": LOG}]),
+        json.dumps([{"log": f"\ud83d {LOG}"}]),
+    ],
+    ids=["text", "list", "object", "messages", "half a character"],
 )
 def test_most_of_a_long_value_is_never_scanned(value, monkeypatch):
     scanned, find = [], Finder.find
