@@ -38,7 +38,7 @@ def _cut_text(text: str, budget: int, excerpt: Excerpt, depth: int) -> str:
     except (msgspec.DecodeError, RecursionError):
         return _keep_ends(text, budget, excerpt)
     cut = _cut_value(value, budget, excerpt, depth)
-    return text if depth == 0 and cut == value else encode(cut).decode()
+    return text if depth == 0 and isinstance(value, list) and cut == value else encode(cut).decode()
 
 
 def _keep_ends(text: str, budget: int, excerpt: Excerpt) -> str:
