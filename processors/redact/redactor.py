@@ -31,6 +31,7 @@ _MOST_PASSES = 8
 _MARGIN = 8192
 """How far past each end of an excerpt it reads. The longest values, private keys, are known by less."""
 _LONGEST_TRIGGER = 256
+"""How far past a changed region the second reading looks, for a trigger that lies across its end."""
 
 
 class Redacted(NamedTuple):
