@@ -122,7 +122,8 @@ class Screen:
         if verdict.action not in _HIDE_NOTHING and (not text or verdict._replace(of_a_person=True).holds(text)):
             return None
         if not text:
-            is_suspect = not value.int_value and self._judge_of(value.DESCRIPTOR)({value.SerializeToString()})
+            is_number = value.int_value or value.double_value
+            is_suspect = not is_number and self._judge_of(value.DESCRIPTOR)({value.SerializeToString()})
             return None if is_suspect else (key.encode(),)
         if reasoning.is_spoken_of(encoded := text.encode()):
             return None
