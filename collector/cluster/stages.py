@@ -6,7 +6,6 @@ that it has in memory, joins the group again, and restores from the state topic.
 """
 
 import logging
-import secrets
 import threading
 import time
 from collections.abc import Callable, Sequence
@@ -14,7 +13,7 @@ from contextlib import suppress
 from queue import SimpleQueue
 
 import msgspec
-from confluent_kafka import Consumer, KafkaError, KafkaException, Producer, TopicPartition
+from confluent_kafka import Consumer, KafkaError, KafkaException, TopicPartition
 
 from ..model.times import MILLISECOND
 from ..plugins.components import Partition, StartError
@@ -25,6 +24,7 @@ from .messages import ClusterError, Outgoing
 from .partition import OwnedPartition
 from .progress import ClusterTime
 from .topics import FAILURES, FETCH_WAIT_MS, TIMEOUT, Topics, place_of, reason_of, without_errors
+from .transactions import Transactions
 
 log = logging.getLogger("agentcol")
 
@@ -32,7 +32,6 @@ log = logging.getLogger("agentcol")
 _ROUND_SECONDS = 1
 _ROUND_BYTES = 8 * 2**20
 _FETCH_TIME = 2 * FETCH_WAIT_MS * MILLISECOND
-_GROUP_IS_CHANGING = (KafkaError.ILLEGAL_GENERATION, KafkaError.REBALANCE_IN_PROGRESS)
 
 
 class Stages:
@@ -71,10 +70,7 @@ class Stages:
             self._stopping.wait(1)
 
     def _work_as_member(self) -> None:
-        # Kafka fences a former owner by its place in the consumer group, so the id need not be the same as before.
-        settings = {"transactional.id": f"{self._topics.stages_group}-{secrets.token_hex(8)}"}
-        self._producer = Producer(self._topics.producer_settings() | settings | {"transaction.timeout.ms": 10_000})
-        self._producer.init_transactions(TIMEOUT)
+        self._transactions = Transactions(self._topics)
         self._consumer = self._topics.consumer(self._topics.stages_group, enable_partition_eof=True)
         self._is_leaving = False
         try:
@@ -86,8 +82,7 @@ class Stages:
         finally:
             self._is_leaving = True
             self._drop(list(self._owned))
-            with suppress(*FAILURES):
-                self._producer.abort_transaction(1)
+            self._transactions.close()
             self._consumer.close()
 
     def _run_round(self) -> None:
@@ -132,40 +127,20 @@ class Stages:
     def _work_and_commit(self, fetched_until: int) -> None:
         if not self._owned:
             return
-        topics, producer, messages = self._topics, self._producer, list[Outgoing]()
+        messages: list[Outgoing] = []
         for partition in self._owned.values():
             partition.work(fetched_until)
             messages += partition.uncommitted()
         offsets = [
-            TopicPartition(topics.input, number, each.position, str(each.progress.time))
+            TopicPartition(self._topics.input, number, each.position, str(each.progress.time))
             for number, each in self._owned.items()
         ]
-        producer.begin_transaction()
-        # Offsets let Kafka refuse a former owner, so they are sent even if they have not moved. They go first, since
-        # an open transaction hides what others write after it. If this member dies, the next owner then has to wait
-        # for its end, and the cluster's time stands still for as long.
-        try:
-            producer.send_offsets_to_transaction(offsets, self._consumer.consumer_group_metadata(), TIMEOUT)
-        except KafkaException as error:
-            if error.args[0].code() not in _GROUP_IS_CHANGING:
-                raise
+        if not self._transactions.commit(messages, offsets, self._consumer.consumer_group_metadata()):
             # What stays this member's is committed next time. What does not is done again by its new owner.
-            producer.abort_transaction(TIMEOUT)
             return
-        for each in messages:
-            self._produce(each)
-        producer.commit_transaction(TIMEOUT)
         for partition in self._owned.values():
             if jobs := partition.mark_committed():
                 self._committed(partition, jobs)
-
-    def _produce(self, each: Outgoing) -> None:
-        topic = self._topics.names[each.topic]
-        try:
-            self._producer.produce(topic, each.value, each.key, each.partition)
-        except BufferError:
-            self._producer.flush(TIMEOUT)
-            self._producer.produce(topic, each.value, each.key, each.partition)
 
     def _assigned(self, consumer: Consumer, places: list[TopicPartition]) -> None:
         if not places or self._is_leaving:
