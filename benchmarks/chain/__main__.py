@@ -18,7 +18,8 @@ from .sessions import Author
 
 _REST, _SCALING = "rest", "scaling"
 _SEED = 1
-_WARM_UP_SESSIONS = 6
+_WARM_UP_ROUNDS = 4
+_WARM_UP_SESSIONS = 24
 _RESULTS = re.compile(r"(?<=<!-- results -->\n).*(?=<!-- /results -->)", re.DOTALL)
 
 
@@ -121,8 +122,8 @@ def _grow(name: str, repeats: int) -> tuple[Result, Result]:
 
 
 def _warm_up(load: str, author: Author) -> Traffic:
-    """Each recording once, so that whatever is loaded on first use has been."""
-    return traffic(LOADS[load].write(author, len(LOADS[load].recordings)), "recorded")
+    """Each recording a few times, so that whatever is loaded or compiled on first use has been."""
+    return traffic(LOADS[load].write(author, _WARM_UP_ROUNDS * len(LOADS[load].recordings)), "recorded")
 
 
 def _best(title: str, runs: Iterable[Result]) -> Result:

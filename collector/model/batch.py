@@ -9,6 +9,8 @@ import msgspec
 from ..agents.facts import Fact, Run
 from .records import EventRecord, MetricRecord, RawRecord, Record, Signal, SpanOrEvent, SpanRecord
 
+_LISTS = {Signal.TRACES: "spans", Signal.LOGS: "events", Signal.METRICS: "metrics"}
+
 
 @dataclass(slots=True, frozen=True)
 class Rejection:
@@ -62,7 +64,7 @@ class Batch(msgspec.Struct):
         return chain(self.spans, self.events, self.metrics)
 
     def of_signal(self, signal: Signal) -> Sequence[Record]:
-        return self.spans if signal == Signal.TRACES else self.events if signal == Signal.LOGS else self.metrics
+        return getattr(self, _LISTS[signal])
 
     def add(self, record: Record) -> None:
         if isinstance(record, SpanRecord):

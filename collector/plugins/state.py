@@ -7,7 +7,7 @@ any other change needs a migration: see `Processor.migrate`.
 import sqlite3
 from collections.abc import Iterator
 from contextlib import AbstractContextManager
-from typing import Any, TypeVar
+from typing import Any, TypeAlias, TypeVar
 
 import msgspec
 from isal.isal_zlib import crc32  # pyright: ignore[reportUnknownVariableType]
@@ -27,9 +27,18 @@ _MIGRATIONS = (
     # The table is the same, but the first release would misread headers and migrated values, and must refuse them.
     "SELECT 1",
 )
+# Without `OR FAIL`, which an upsert cannot have, SQLite copies each page to undo that one statement.
+_UPDATE_ALL = "UPDATE OR FAIL state SET due = ?3, value = ?4, checksum = ?5 WHERE owner = ?1 AND key = ?2"
+# Setting `due` rewrites its index, even with the same time.
+_UPDATE_VALUE = "UPDATE OR FAIL state SET value = ?4, checksum = ?5 WHERE owner = ?1 AND key = ?2"
 _LAST_CHARACTER = "\U0010ffff"
 _LATEST = 2**63 - 1
+_MOST_ROW_BYTES = 8 * 2**20
+_ROW_OVERHEAD = 200
 _encode = msgspec.msgpack.Encoder().encode
+
+_Row: TypeAlias = tuple[bytes | None, int | None]
+"""A key's encoded value, if it has one, and its due time."""
 
 HEADER = _LAST_CHARACTER + "header"
 """The key of a processor's `Header`. It sorts after all that `State.keys` lists."""
@@ -47,14 +56,17 @@ class Header(msgspec.Struct, gc=False):
 class State:
     """One processor's keys. Within a step `get` returns the same object each time, and `put` is written once."""
 
-    def __init__(self, connection: sqlite3.Connection, owner: str) -> None:
+    def __init__(self, connection: sqlite3.Connection, owner: str, *, exclusive: bool = False) -> None:
+        """`exclusive` promises that nothing else writes this owner's rows, so they need not be read again."""
+        self._exclusive = exclusive
         self._connection = connection
         self._cursor = connection.cursor()
         self.owner = owner
         self._values: dict[str, Any] = {}
         self._changed: dict[str, int | None] = {}
-        self._rows: dict[str, list[tuple[bytes, int, int | None]]] = {}
-        """What this step has read and not yet written: no row, or one with its value, checksum and due time."""
+        self._rows: dict[str, _Row] = {}
+        """What the database is known to hold."""
+        self._row_bytes = 0
         self._failure: sqlite3.Error | None = None
         self._needs_guard = False
         """An attempt is under way, and has written nothing yet."""
@@ -65,12 +77,8 @@ class State:
     def get(self, key: str, type: type[T]) -> T | None:
         if key in self._values:
             return self._values[key]
-        query = "SELECT value, checksum, due FROM state WHERE owner = ? AND key = ?"
-        rows = self._rows[key] = self._run(query, (self.owner, key))
-        if rows and not is_intact(rows[0][0], rows[0][1]):
-            self._failure = DamagedError()
-            raise self._failure
-        value = self._values[key] = msgspec.msgpack.decode(rows[0][0], type=type) if rows else None
+        data, _ = self._rows.get(key) or self._read(key)
+        value = self._values[key] = None if data is None else msgspec.msgpack.decode(data, type=type)
         return value
 
     def put(self, key: str, value: object, due: int | None = None) -> None:
@@ -104,9 +112,9 @@ class State:
             self._earliest = _LATEST if due is None else due
         return None if self._earliest == _LATEST else self._earliest
 
-    def is_due(self, now: int, *, afresh: bool = True) -> bool:
-        """`afresh` always asks the database, which another process may have changed."""
-        if afresh or (self._earliest is not None and self._earliest <= now):
+    def is_due(self, now: int) -> bool:
+        # A command such as `agentcol dismiss` may have made a key due.
+        if not self._exclusive or (self._earliest is not None and self._earliest <= now):
             self._earliest = None
         due = self.earliest_due()
         if due is None or due > now:
@@ -163,18 +171,36 @@ class State:
 
     def save(self) -> None:
         """End the step: write its changes into the open transaction."""
-        if self._values or self._rows:
+        if self._values or self._row_bytes:
             self._write()
             self._values.clear()
-            self._rows.clear()
+            if not self._exclusive or self._row_bytes > _MOST_ROW_BYTES:
+                self._forget_rows()
 
     def discard(self) -> None:
         """End a step that failed. The caller rolls the transaction back."""
         self._changed.clear()
         self._values.clear()
-        self._rows.clear()
+        self._forget_rows()
         self._failure = self._earliest = None
         self._needs_guard = False
+
+    def _read(self, key: str) -> _Row:
+        rows = self._run("SELECT value, checksum, due FROM state WHERE owner = ? AND key = ?", (self.owner, key))
+        data, checksum, due = rows[0] if rows else (None, None, None)
+        if rows and not is_intact(data, checksum):
+            self._failure = DamagedError()
+            raise self._failure
+        return self._keep_row(key, data, due)
+
+    def _keep_row(self, key: str, data: bytes | None, due: int | None) -> _Row:
+        self._row_bytes += _ROW_OVERHEAD + len(data or b"")
+        row = self._rows[key] = data, due
+        return row
+
+    def _forget_rows(self) -> None:
+        self._rows.clear()
+        self._row_bytes = 0
 
     def _guard(self) -> None:
         """Most steps write only at their end, and need no savepoint."""
@@ -204,24 +230,20 @@ class State:
         self._changed.clear()
 
     def _store(self, key: str, due: int | None, data: bytes | None) -> None:
-        """Without `OR FAIL`, which an upsert cannot have, SQLite copies each page to undo that one statement."""
         before = self._rows.pop(key, None)
+        may_exist = before is None or before[0] is not None
         if data is None:
-            if before != []:
+            due = None
+            if may_exist:
                 self._run("DELETE FROM state WHERE owner = ? AND key = ?", (self.owner, key))
-            return
-        row = (self.owner, key, due, data, crc32(data))
-        if before and before[0][2] == due:
-            # Setting `due` rewrites its index, even with the same time.
-            if before[0][0] != data:
-                self._run("UPDATE OR FAIL state SET value = ?4, checksum = ?5 WHERE owner = ?1 AND key = ?2", row)
-        else:
-            if before != []:
-                self._run(
-                    "UPDATE OR FAIL state SET due = ?3, value = ?4, checksum = ?5 WHERE owner = ?1 AND key = ?2", row
-                )
-            if before == [] or not self._cursor.rowcount:
+        elif before != (data, due):
+            row = (self.owner, key, due, data, crc32(data))
+            if may_exist:
+                self._run(_UPDATE_VALUE if before and before[1] == due else _UPDATE_ALL, row)
+            if not (may_exist and self._cursor.rowcount):
                 self._run("INSERT OR FAIL INTO state VALUES (?, ?, ?, ?, ?)", row)
+        if self._exclusive:
+            self._keep_row(key, data, due)
         if due is not None and self._earliest is not None and due < self._earliest:
             self._earliest = due
 

@@ -48,7 +48,7 @@ class Pipeline:
         self.preparation = Preparation(processors, live=live)
         self._processors = processors
         self._first_keyed = len(self.preparation.processors)
-        stored = [State(connection, owner) for owner in self.owners[self._first_keyed :]]
+        stored = [State(connection, owner, exclusive=not live) for owner in self.owners[self._first_keyed :]]
         self._states = [*self.preparation.states, *stored]
         self._keyed = list(zip(processors[self._first_keyed :], stored, strict=True))
         self._remembering = [(processor, state) for processor, state in self._keyed if processor.remembers]
@@ -114,8 +114,7 @@ class Pipeline:
         batch, clock = Batch(), self.clock.read(now)
         for position, (processor, state) in enumerate(self._keyed, self._first_keyed):
             self._enter(position, batch, now)
-            # A command such as `agentcol dismiss` may have made a key due.
-            if processor.remembers and state.is_due(clock if processor.uses_clock else now, afresh=self._live):
+            if processor.remembers and state.is_due(clock if processor.uses_clock else now):
                 step = self._step(position, now)
                 isolation.tick(processor, batch, step)
                 self._end(position, batch, step)

@@ -80,6 +80,7 @@ class Replay:
         self._rejected = rejected
         self._connection = connect(None)
         create_state_table(self._connection)
+        self._connection.execute("BEGIN")  # It is never committed. Without it, each statement would be.
         self._pipelines: dict[Pipeline, set[Signal]] = {}
         self._scout = self._pipeline("scout", (), Stats())
         """Reads a copy of a raw record, only to learn its time."""

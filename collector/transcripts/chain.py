@@ -33,6 +33,7 @@ class Chain:
         """Each call starts with no state, and leaves nothing held."""
         with closing(connect(None)) as connection:
             create_state_table(connection)
+            connection.execute("BEGIN")  # As in a replay.
             pipeline = Pipeline("import", self._processors, connection, live=False)
             pipeline.start(now)
             for batch in batches:

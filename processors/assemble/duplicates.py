@@ -90,7 +90,9 @@ def mark_across_traces(records: list[SpanRecord], hasher: Hasher, state: State |
         by_resource.setdefault(span.resource, []).append(span)
     by_process: dict[str, list[SpanRecord]] = {}
     for resource, calls in by_resource.items():
-        by_process.setdefault(PROCESSES + hasher.digest(resource.message.SerializeToString()).hex(), []).extend(calls)
+        by_process.setdefault(PROCESSES + hasher.digest(resource.message.SerializePartialToString()).hex(), []).extend(
+            calls
+        )
     for key, calls in by_process.items():
         process = state.get(key, Process) if state else None
         if process is not None or not all(span.message.parent_span_id for span in calls):

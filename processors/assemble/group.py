@@ -115,9 +115,9 @@ class HeldRecords:
         for slot, record in self._new.items():
             held = _HeldRecord(
                 isinstance(record, SpanRecord),
-                record.message.SerializeToString(),
-                (record.resource.message.SerializeToString(), record.resource.schema_url),
-                (record.scope.message.SerializeToString(), record.scope.schema_url),
+                record.message.SerializePartialToString(),
+                (record.resource.message.SerializePartialToString(), record.resource.schema_url),
+                (record.scope.message.SerializePartialToString(), record.scope.schema_url),
                 record.source,
                 record.fallbacks,
                 record.payloads and {key: kind for key, kind in record.payloads.items() if key in record.attributes},

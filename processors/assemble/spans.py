@@ -43,14 +43,14 @@ _OPERATIONS = {
 def from_event(event: Record) -> SpanRecord:
     """A span with an event's small attributes. Content follows by `fill`."""
     message: Message = event.message
-    data = message.SerializeToString()
+    data = message.SerializePartialToString()
     select = _select_small if len(data) > _LARGEST_CACHED else _select_small_cached
     wanted, positions = select(tuple(event.attributes), tuple(event.payloads or ()))
     # Protobuf would serialize and parse each pair on its own, which takes more than twice as long.
     pairs = compress(_with_serialized_pairs(type(message)).FromString(data).attributes[:], wanted)
     span = _blank(event)
     span.attributes.note_added(positions)
-    span.message.MergeFromString(_with_serialized_pairs(Span)(attributes=pairs).SerializeToString())
+    span.message.MergeFromString(_with_serialized_pairs(Span)(attributes=pairs).SerializePartialToString())
     return span
 
 

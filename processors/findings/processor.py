@@ -257,7 +257,7 @@ def _who(record: Record) -> dict[str, str]:
 
 
 def _resource(record: Record) -> bytes:
-    return record.resource.message.SerializeToString()
+    return record.resource.message.SerializePartialToString()
 
 
 def _approval(record: Record) -> Approval:

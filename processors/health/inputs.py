@@ -290,11 +290,11 @@ def _amount(number: float | None) -> float:
 
 
 def _serialized(resource: Resource) -> bytes:
-    data = resource.message.SerializeToString()
+    data = resource.message.SerializePartialToString()
     if len(data) <= _MAX_RESOURCE_BYTES:
         return data
     service = resource.attributes.text(names.SERVICE_NAME)[:256]
-    return Resource.of({names.SERVICE_NAME: service}).message.SerializeToString()
+    return Resource.of({names.SERVICE_NAME: service}).message.SerializePartialToString()
 
 
 def _shortened(text: str) -> str:

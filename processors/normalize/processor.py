@@ -62,7 +62,7 @@ class Normalize(Processor[NormalizeConfig]):
         try:
             for adapter in self._dispatch.adapters_for(record, arrival):
                 if adapter.recognizes(record):
-                    arrival.original = record.message.SerializeToString()
+                    arrival.original = record.message.SerializePartialToString()
                     wait = take_interrupt(record) if isinstance(record, SpanRecord) else None
                     adapter.normalize(record, arrival)
                     self._finish(record, adapter)

@@ -65,7 +65,7 @@ class Screen:
             if isinstance(owner, SpanRecord) and not owner.attributes.keys().isdisjoint(CONTENT_KEYS):
                 suspects.add(owner)
                 continue
-            serialized = owner.message.SerializeToString()
+            serialized = owner.message.SerializePartialToString()
             if isinstance(owner, Record):
                 is_suspect = len(serialized) > _ALWAYS_OPENED_BYTES and not isinstance(owner, MetricRecord)
             else:
@@ -123,7 +123,7 @@ class Screen:
             return None
         if not text:
             is_number = value.int_value or value.double_value
-            is_suspect = not is_number and self._judge_of(value.DESCRIPTOR)({value.SerializeToString()})
+            is_suspect = not is_number and self._judge_of(value.DESCRIPTOR)({value.SerializePartialToString()})
             return None if is_suspect else (key.encode(),)
         if reasoning.is_spoken_of(encoded := text.encode()):
             return None

@@ -38,7 +38,9 @@ def parse_regular(message: type[Message], text: bytes) -> Message | None:
     """None unless the text is JSON that follows the specification throughout."""
     try:
         # No step is kept in a variable, so that each copy of a huge value is freed once the next is made.
-        return message.FromString(mirror(message, _use_json_name)(**_decoder(message).decode(text)).SerializeToString())
+        return message.FromString(
+            mirror(message, _use_json_name)(**_decoder(message).decode(text)).SerializePartialToString()
+        )
     except (msgspec.MsgspecError, ValueError, TypeError, OverflowError, RecursionError):
         return None
 

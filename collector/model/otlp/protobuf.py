@@ -71,14 +71,14 @@ def encode(signal: Signal, records: Iterable[Record]) -> bytes:
     request = mirror(layout.request, _leave_contents_serialized)()
     for resource, scopes in by_origin(records).items():
         by_resource = getattr(request, layout.resources).add(
-            resource=resource.message.SerializeToString(), schema_url=resource.schema_url
+            resource=resource.message.SerializePartialToString(), schema_url=resource.schema_url
         )
         for scope, items in scopes.items():
             by_scope = getattr(by_resource, layout.scopes).add(
-                scope=scope.message.SerializeToString(), schema_url=scope.schema_url
+                scope=scope.message.SerializePartialToString(), schema_url=scope.schema_url
             )
-            getattr(by_scope, layout.items).extend([item.SerializeToString() for item in items])
-    return request.SerializeToString()
+            getattr(by_scope, layout.items).extend([item.SerializePartialToString() for item in items])
+    return request.SerializePartialToString()
 
 
 def by_origin(records: Iterable[Record]) -> dict[Resource, dict[Scope, list[Message]]]:

@@ -32,11 +32,12 @@ def step(state, entries, chance):
                 assert state.reschedule(key, due) == entries[key][1]
                 entries[key] = entries[key][0], due
             case _:
-                assert state.is_due(1, afresh=False) == any(due == 1 for _, due in entries.values())
+                assert state.is_due(1) == any(due == 1 for _, due in entries.values())
 
 
-def test_any_steps_leave_what_a_dictionary_would_hold(connection):
-    state, entries, chance = State(connection, "owner"), {}, random.Random(1)
+@pytest.mark.parametrize("exclusive", [False, True])
+def test_any_steps_leave_what_a_dictionary_would_hold(connection, exclusive):
+    state, entries, chance = State(connection, "owner", exclusive=exclusive), {}, random.Random(1)
     for _ in range(2000):
         draft = dict(entries)
         with suppress(InterruptedError), state.attempt():
