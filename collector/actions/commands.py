@@ -4,11 +4,10 @@ import asyncio
 import os
 import signal
 from collections.abc import Generator, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, nullcontext, suppress
 from enum import Enum, auto
 from pathlib import Path
-from subprocess import DEVNULL, Popen
+from subprocess import DEVNULL
 from typing import NamedTuple
 
 from ..config.types import Duration
@@ -52,8 +51,8 @@ async def run_command(
     inherited = {name: os.environ[name] for name in _INHERITED if name in os.environ}
     with _tail() if capture is not Capture.NOTHING else nullcontext((DEVNULL, b"")) as (pipe, output):
         try:
-            process = Popen(
-                command,
+            process = await asyncio.create_subprocess_exec(
+                *command,
                 env={**inherited, **env},
                 cwd=cwd,
                 stdin=DEVNULL,
@@ -68,7 +67,7 @@ async def run_command(
             raise CommandError("an argument or a variable holds a null character") from None
         try:
             async with asyncio.timeout(timeout.seconds):
-                code = await _exit_code(process)
+                code = await process.wait()
         except TimeoutError:
             _kill_group(process)
             raise CommandError(f"timed out after {timeout}") from None
@@ -78,14 +77,6 @@ async def run_command(
     if code < 0:
         raise CommandError(f"was ended by signal {-code}")
     return Finished(code, bytes(output))
-
-
-async def _exit_code(process: Popen[bytes]) -> int:
-    """uvloop's own subprocesses would fork the whole collector, and not say whether `cwd` or the program is missing."""
-    waiter = ThreadPoolExecutor(1)
-    code = waiter.submit(process.wait)
-    waiter.shutdown(wait=False)
-    return await asyncio.shield(asyncio.wrap_future(code))
 
 
 @contextmanager
@@ -111,6 +102,6 @@ def _tail() -> Generator[tuple[int, bytearray]]:
         os.close(sink)
 
 
-def _kill_group(process: Popen[bytes]) -> None:
+def _kill_group(process: asyncio.subprocess.Process) -> None:
     with suppress(ProcessLookupError, PermissionError):
         os.killpg(process.pid, signal.SIGKILL)

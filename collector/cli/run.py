@@ -35,8 +35,6 @@ log = logging.getLogger("agentcol")
 )
 def run(config_path: Path | None, to: str | None, ephemeral: bool, drain_timeout: Duration | None) -> None:
     """Receive telemetry, process it and send it on."""
-    import uvloop
-
     from ..delivery.target import with_target
     from ..runtime.telemetry.logs import configure_logs
 
@@ -51,7 +49,7 @@ def run(config_path: Path | None, to: str | None, ephemeral: bool, drain_timeout
         except ValueError as error:
             raise click.BadParameter(str(error), param_hint="--to") from None
     try:
-        delivered = uvloop.run(_serve(configuration, ephemeral, drain_timeout))
+        delivered = asyncio.run(_serve(configuration, ephemeral, drain_timeout))
     except StartError as error:
         raise click.ClickException(str(error)) from None
     if ephemeral and not delivered:

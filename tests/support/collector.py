@@ -14,7 +14,6 @@ import threading
 from dataclasses import replace
 from pathlib import Path
 
-import uvloop
 import yaml
 from prometheus_client.parser import text_string_to_metric_families
 
@@ -79,7 +78,7 @@ class InProcess(_Client):
         self.undelivered = None
 
     def start(self):
-        self._loop = uvloop.new_event_loop()
+        self._loop = asyncio.new_event_loop()
         self._thread = threading.Thread(target=self._loop.run_forever, daemon=True)
         self._thread.start()
         try:

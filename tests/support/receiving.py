@@ -6,7 +6,6 @@ import threading
 from contextlib import contextmanager
 
 import grpc
-import uvloop
 import yaml
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2_grpc import TraceServiceStub
@@ -100,7 +99,7 @@ def serving(http=None, grpc=None, extensions=None, **settings):
     """`http` and `grpc` are each protocol's settings; `{}` turns it on."""
     protocols = {name: ANY_PORT | each for name, each in (("http", http), ("grpc", grpc)) if each is not None}
     receiver = build("otlp", {"protocols": protocols, **settings}, extensions=extensions)
-    loop = uvloop.new_event_loop()
+    loop = asyncio.new_event_loop()
     thread = threading.Thread(target=loop.run_forever)
     thread.start()
     try:
