@@ -103,8 +103,12 @@ class Attributes:
 
     __slots__ = ("_index", "_pairs")
 
-    def __init__(self, pairs: Pairs) -> None:
+    def __init__(self, pairs: Pairs, index: dict[str, int] | None = None) -> None:
+        """`index` has each key's position, if an earlier view of the same list knew them. It is taken over."""
         self._pairs = pairs
+        if index is not None and len(index) == len(pairs):
+            self._index = index
+            return
         self._index = {pair.key: position for position, pair in enumerate(pairs[:])}
         # A repeated key would hide its first value from every processor, `redact` among them.
         if len(self._index) != len(pairs):

@@ -57,6 +57,7 @@ class _Record(msgspec.Struct, array_like=True, gc=False):
     facts: list[Fact]
     fallbacks: tuple[str, ...]
     payloads: dict[str, Payload] | None
+    shape: int | None = None
 
 
 class _Versioned(msgspec.Struct):
@@ -75,6 +76,8 @@ class _Wire(_Versioned):
     messages: list[tuple[str, msgspec.Raw]]
     arrived: int = 0
     settled: int = 0
+    shapes: list[tuple[str, ...]] = []
+    """The records' lists of attribute keys. There are few, and indexing a record costs more than parsing it."""
 
 
 def encode(parcel: Parcel) -> bytes:
@@ -91,24 +94,25 @@ def encode(parcel: Parcel) -> bytes:
     messages = [(type(message).__name__, msgspec.Raw(encoder.encode(message))) for message in parcel.messages]
     resources: dict[Resource, int] = {}
     scopes: dict[Scope, int] = {}
+    shapes: dict[tuple[str, ...], int] = {}
     records = [
         _Record(
             record.signal,
-            record.message.SerializeToString(),
+            record.message.SerializePartialToString(),
             resources.setdefault(record.resource, len(resources)),
             scopes.setdefault(record.scope, len(scopes)),
             record.source,
             record.facts,
             record.fallbacks,
             record.payloads,
+            shapes.setdefault(keys, len(shapes)) if (keys := record.indexed_keys()) else None,
         )
         for record in positions
     ]
     origins = _serialized(resources), _serialized(scopes)
     contents = records, in_batch, observations, messages
-    return encoder.encode(
-        _Wire(VERSION, parcel.pipeline, parcel.processor, *origins, *contents, parcel.arrived, parcel.settled)
-    )
+    times = parcel.arrived, parcel.settled
+    return encoder.encode(_Wire(VERSION, parcel.pipeline, parcel.processor, *origins, *contents, *times, list(shapes)))
 
 
 def decode(data: bytes, message_types: Callable[[str, str], Iterable[type[msgspec.Struct]]]) -> Parcel:
@@ -125,18 +129,21 @@ def decode(data: bytes, message_types: Callable[[str, str], Iterable[type[msgspe
 
 
 def _serialized(origins: Iterable[Resource | Scope]) -> list[tuple[bytes, str]]:
-    return [(origin.message.SerializeToString(), origin.schema_url) for origin in origins]
+    return [(origin.message.SerializePartialToString(), origin.schema_url) for origin in origins]
 
 
 def _parcel(wire: _Wire, message_types: Callable[[str, str], Iterable[type[msgspec.Struct]]]) -> Parcel:
     resources = [Resource(resource_pb2.Resource.FromString(data), url) for data, url in wire.resources]
     scopes = [Scope(InstrumentationScope.FromString(data), url) for data, url in wire.scopes]
+    indexes = [dict(zip(keys, range(len(keys)), strict=True)) for keys in wire.shapes]
     records: list[Record] = []
     for each in wire.records:
         record_class, message_class = _CLASSES[each.signal]
         record = record_class(message_class.FromString(each.message), resources[each.resource], scopes[each.scope])
         record.source, record.facts = each.source, each.facts
         record.fallbacks, record.payloads = each.fallbacks, each.payloads
+        if each.shape is not None:
+            record.use_index(indexes[each.shape].copy())
         records.append(record)
 
     def record_at(_: type, position: int) -> Record:

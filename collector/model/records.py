@@ -128,6 +128,14 @@ class Record(_Attributed):
         value = self.attributes.get(key)
         return self.resource.attributes.get(key) if value is None else value
 
+    def indexed_keys(self) -> tuple[str, ...]:
+        """The keys of its attributes, or none if they have not been looked at."""
+        return () if self._attributes is None else tuple(self._attributes.keys())
+
+    def use_index(self, index: dict[str, int]) -> None:
+        """Of a copy of a record: the positions of the `indexed_keys`, which then need not be read again."""
+        self._attributes = Attributes(self._pairs(), index)
+
     def restore(self, serialized: bytes) -> None:
         """Go back to the message as it was, after a change that failed half way."""
         self.message = self.message.FromString(serialized)

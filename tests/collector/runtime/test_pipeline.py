@@ -76,6 +76,18 @@ def test_the_wire_form_keeps_all_that_a_record_carries():
     assert of_held.record is copy.messages[0].record and numbers([of_held.record]) == [3]
 
 
+def test_records_that_arrive_with_the_same_keys_do_not_share_their_index():
+    batch = spans(1, 2)
+    for record in batch.spans:
+        record.attributes.update({"first": "a", "second": "b"})
+    before = batch.spans[1].attributes.items()
+    one, two = parcel.decode(parcel.encode(Parcel("agents", "own", batch)), lambda *_: ()).batch.spans
+    one.attributes.remove(("first",))
+    one.attributes["third"] = "c"
+    assert (one.attributes.text("second"), one.attributes.text("third")) == ("b", "c")
+    assert two.attributes.items() == before
+
+
 @pytest.mark.parametrize(
     ("data", "why"), [(msgspec.msgpack.encode({"version": 99}), "version 99"), (b"\x81", "cannot be read")]
 )
