@@ -18,12 +18,15 @@ from agentcol.collector.cluster.messages import read_part
 from agentcol.collector.cluster.topics import Topics
 from agentcol.collector.model.framing.framer import otlp_signals
 from agentcol.collector.model.otlp import protobuf
+from agentcol.collector.model.records import Signal
+from agentcol.collector.plugins.components import Processor, StartError
 from support.backend import Backend, Reply, eventually
-from support.collector import Subprocess
+from support.collector import InProcess, Subprocess
 from support.kafka import PASSWORD
 from support.loopback import Hook, get
 from support.partitions import spans_of, totals_of
 from support.replay import KEY, RECORDINGS, Output
+from support.spans import numbered, numbers
 
 PATIENCE = 120
 PARTITIONS = 6
@@ -223,6 +226,35 @@ def test_a_member_s_death_is_not_its_agents_silence(cluster, start):
         beat_until(lambda: time.monotonic() > later)
         assert unreachable() == set()
         eventually(lambda: len(unreachable()) == 20, PATIENCE)
+
+
+def test_a_pipeline_that_would_put_raw_data_in_a_topic_does_not_start(cluster, tmp_path):
+    with Backend() as backend:
+        config = configured(backend, cluster) | {"processors": dict.fromkeys(("normalize", "assemble", "redact"))}
+        with pytest.raises(StartError, match="raw data would reach Kafka, as `assemble` comes before `redact`"):
+            InProcess(config, tmp_path).start()
+
+
+class Asks(Processor):
+    """It remembers nothing, so it runs where the request is taken."""
+
+    def process(self, batch, step):
+        async def job():
+            return numbered([2])
+
+        step.ask(job)
+
+    def finish(self, result, batch, step):
+        batch.extend(protobuf.decode(Signal.TRACES, result))
+
+
+def test_a_job_that_is_asked_for_while_a_request_is_prepared_runs(cluster, tmp_path):
+    with Backend() as backend:
+        config = configured(backend, cluster) | {"processors": {}}
+        with InProcess(config, tmp_path, processors={"asks": Asks}) as member:
+            send([member], "/v1/traces", numbered([1]))
+            eventually(lambda: len(backend.spans) == 2, PATIENCE)
+    assert sorted(numbers(backend.spans)) == [1, 2]
 
 
 def test_tls_and_a_password(broker, cluster, start, authority):
