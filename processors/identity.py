@@ -52,8 +52,7 @@ class Identity(RecordProcessor[IdentityConfig]):
             names.CONVERSATION_ID: config.conversation,
             names.RUN_ID: config.run,
         }
-        self._sources = [(key, rule.sources) for key, rule in rules.items() if rule.sources]
-        self._defaults = [(key, rule.default) for key, rule in rules.items()]
+        self._rules = [(key, rule.sources, rule.default) for key, rule in rules.items()]
         self._has_rules_for_who = bool(config.user.sources or config.team.sources or config.team.default)
 
     def placed_before(self, later: Sequence[Processor[Any]]) -> None:
@@ -70,11 +69,12 @@ class Identity(RecordProcessor[IdentityConfig]):
             for point in record.points if self._has_rules_for_who else ():
                 self._say_who(Attributes(point.attributes), record, is_point=True)
             return
-        for key, sources in self._sources:
-            attributes.update({key: _first_value(attributes, record.resource, sources)})
         resource = record.resource.attributes
-        for key, default in self._defaults:
-            if key not in keys and (value := resource.text(key) or default or _last_resort(resource, key)):
+        # One key at a time, since a rule's `from` may name an earlier key that has only its fallback.
+        for key, sources, default in self._rules:
+            if sources and (value := _first_value(attributes, record.resource, sources)):
+                attributes[key] = value
+            elif key not in keys and (value := resource.text(key) or default or _last_resort(resource, key)):
                 attributes[key] = value
                 record.fallbacks += (key,)
         if self._has_rules_for_who or names.STAMPED in resource:

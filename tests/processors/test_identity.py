@@ -37,6 +37,12 @@ def test_an_ancestor_s_identity_replaces_a_fallback():
     assert (chat[names.AGENT_NAME], chat[names.CONVERSATION_ID], chat[names.SESSION_ID]) == ("booking", "c-1", "c-1")
 
 
+def test_a_rule_can_read_the_fallback_of_an_earlier_one():
+    rules = "{id: {from: [gen_ai.agent.name]}, conversation: {default: nightly}, run: {from: [gen_ai.conversation.id]}}"
+    (found,) = identified(rules, turn())
+    assert (found[names.AGENT_ID], found[names.RUN_ID]) == ("shop", "nightly")
+
+
 def test_no_id_is_invented():
     (found,) = identified("{}", turn())
     assert {names.AGENT_ID, names.CONVERSATION_ID, names.SESSION_ID, names.RUN_ID}.isdisjoint(found.attributes)
