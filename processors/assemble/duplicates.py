@@ -22,6 +22,7 @@ from .messages import Call, Finished, Fragment, Frozen, read
 
 PROCESSES = "process/"
 _KEPT = 64
+_LONGEST_CACHED = 256
 _COMPARED = 1024
 # Two instrumentations read the clock at slightly different moments.
 _SLACK = 50 * MILLISECOND
@@ -90,9 +91,8 @@ def mark_across_traces(records: list[SpanRecord], hasher: Hasher, state: State |
         by_resource.setdefault(span.resource, []).append(span)
     by_process: dict[str, list[SpanRecord]] = {}
     for resource, calls in by_resource.items():
-        by_process.setdefault(PROCESSES + hasher.digest(resource.message.SerializePartialToString()).hex(), []).extend(
-            calls
-        )
+        key = PROCESSES + hasher.digest(resource.message.SerializePartialToString()).hex()
+        by_process.setdefault(key, []).extend(calls)
     for key, calls in by_process.items():
         process = state.get(key, Process) if state else None
         if process is not None or not all(span.message.parent_span_id for span in calls):
@@ -137,14 +137,14 @@ def _is_model_span(span: SpanRecord) -> bool:
 
 
 def _summarize(span: SpanRecord, call: Call, hasher: Hasher) -> Summary:
-    message, span_id = span.message, span.message.span_id
+    message, span_id, scope = span.message, span.message.span_id, span.scope.name
     return Summary(
         call.kind,
         span_id,
         message.parent_span_id,
         message.start_time_unix_nano,
         message.end_time_unix_nano,
-        _hash_of_scope(hasher, span.scope.name),
+        _hash_of_scope(hasher, scope) if len(scope) <= _LONGEST_CACHED else hasher.key(scope),
         () if call.by_order else tuple([key for key in call.keys if key != span_id]),
         span.attributes.integer(names.OUTPUT_TOKENS) or 0,
         call.failed,

@@ -28,6 +28,7 @@ _MEMO_BYTES = 2 * 2**20
 _LONGEST_REMEMBERED = 2048
 _LONG_TEXT = 8192
 _FINDING_BYTES = 200
+_HIT_BYTES = 100
 _LABEL = itemgetter(1)
 
 
@@ -130,7 +131,8 @@ class Finder:
         region = whole[begin:end]
         setting = begin == 0, end == len(whole), tuple([(at - begin, label) for at, label in hits])
         if len(region) <= _LONGEST_REMEMBERED and len(whole) > _LONG_TEXT:
-            found = self.memo.results({region}, lambda _: {region: self._read(region, *setting)}, setting)[region]
+            size = _HIT_BYTES * len(hits)
+            found = self.memo.results({region}, lambda _: {region: self._read(region, *setting)}, setting, size)[region]
         else:
             found = self._read(region, *setting)
         if not (found and begin):

@@ -21,13 +21,18 @@ class Memo(Generic[T, V]):
         self._by_scope: dict[Hashable, tuple[set[T], dict[T, V]]] = {}
         self._bytes = 0
 
-    def results(self, texts: set[T], work_out: Callable[[set[T]], Mapping[T, V]], scope: Hashable = None) -> dict[T, V]:
-        """Of the texts that have a result, which most do not. `scope` is what else a result depends on."""
+    def results(
+        self, texts: set[T], work_out: Callable[[set[T]], Mapping[T, V]], scope: Hashable = None, scope_bytes: int = 0
+    ) -> dict[T, V]:
+        """Of the texts that have a result, which most do not.
+
+        `scope` is what else a result depends on, and `scope_bytes` its size if that can be large.
+        """
         if self._bytes > self._most_bytes:
             self.clear()
         if (entry := self._by_scope.get(scope)) is None:
             entry = self._by_scope[scope] = set(), {}
-            self._bytes += _SCOPE_BYTES
+            self._bytes += _SCOPE_BYTES + scope_bytes
         seen, results = entry
         if new := texts - seen:
             results.update(new_results := work_out(new))

@@ -5,6 +5,9 @@ from ....collector.transcripts.reader import SCOPE
 from ..adapter import Adapter, Arrival
 from ..spans import conform, describe
 
+_LONGEST_RUNTIME = 64
+"""The name is the sender's, and `health` stores it, caches it and repeats it in each record."""
+
 
 class Transcript(Adapter):
     name = "transcript"
@@ -15,6 +18,7 @@ class Transcript(Adapter):
 
     def normalize(self, record: Record, arrival: Arrival) -> None:
         assert isinstance(record, SpanRecord)
-        record.source = f"{record.scope.name.removeprefix(SCOPE)}/{self.version}"
+        if len(runtime := record.scope.name.removeprefix(SCOPE)) <= _LONGEST_RUNTIME:
+            record.source = f"{runtime}/{self.version}"
         conform(record)
         describe(record, self.key)
