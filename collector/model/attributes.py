@@ -124,7 +124,7 @@ class Attributes:
         return len(self._index)
 
     def keys(self) -> KeysView[str]:
-        """In the order of the message's pairs."""
+        """In the order of the message's pairs. The view follows later changes."""
         return self._index.keys()
 
     def items(self) -> list[tuple[str, Value]]:
@@ -248,8 +248,9 @@ class Attributes:
             if new not in index:
                 position = index[new] = index.pop(old)
                 keys[position] = self._pairs[position].key = new
-        self._index = _positions(keys)
-        if left := [old for old, _ in present if old in self._index]:
+        index.clear()
+        index.update(zip(keys, count()))
+        if left := [old for old, _ in present if old in index]:
             self.remove(left)
 
     def _renumber_from(self, position: int) -> None:
@@ -259,8 +260,4 @@ class Attributes:
         kept = [self._pairs[position] for position in self._index.values()]
         del self._pairs[:]
         self._pairs.extend(kept)
-        self._index = _positions(self._index)
-
-
-def _positions(keys: Iterable[str]) -> dict[str, int]:
-    return dict(zip(keys, count()))
+        self._index = dict(zip(self._index, count()))

@@ -50,6 +50,14 @@ def test_changes_reach_the_message_in_any_order():
     assert stored(span) == attributes.items() == [("z", 1), ("c", 3), ("e", 6)]
 
 
+def test_a_view_of_the_keys_follows_every_change():
+    attributes = Attributes(span_with(("a", 1), ("b", 2), ("c", 3)).attributes)
+    keys = attributes.keys()
+    attributes.rename({"a": "z", "b": "c"})
+    attributes["d"] = 4
+    assert list(keys) == ["z", "c", "d"]
+
+
 @pytest.mark.parametrize(("value", "integer"), [("12", 12), (12.0, 12), ("nan", None), ("1e99", None), (True, None)])
 def test_numbers_are_read_whatever_their_type(value, integer):
     assert Attributes(span_with(("n", value)).attributes).integer("n") == integer
