@@ -83,8 +83,10 @@ class State:
 
     def put(self, key: str, value: object, due: int | None = None) -> None:
         """Keep a value, with the time from which `due` returns its key."""
+        if due is not None and not 0 <= due <= _LATEST:
+            due = _LATEST if due > 0 else 0
         self._values[key] = value
-        self._changed[key] = None if due is None else int(due) if 0 <= due <= _LATEST else _LATEST if due > 0 else 0
+        self._changed[key] = None if due is None else int(due)
 
     def delete(self, key: str) -> None:
         self.put(key, None)

@@ -151,7 +151,10 @@ def emit(batch: Batch, record: HealthRecord, tracked: TrackedRun, time: int, has
 
 @lru_cache(_CACHED)
 def _serialized_attribute(key: str, value: Value) -> bytes:
-    """A log record with this one attribute. Parsing many of them joined is far faster than setting each."""
+    """A log record with this one attribute. Parsing many of them joined is far faster than setting each.
+
+    To the cache 0, 0.0 and False are one, so each key must always come with the same type.
+    """
     if value in (None, "", ()):
         return b""
     if type(value) is float and value:  # Most are new, and differ from a zero only in the last eight bytes.

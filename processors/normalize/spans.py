@@ -209,10 +209,10 @@ def describe(span: SpanRecord, key: Callable[..., Key]) -> Fact:
 
 def hash_payloads(fact: Fact, attributes: Attributes, key: Callable[..., Key]) -> None:
     """Hash a tool call's content before it is redacted, cut or dropped."""
-    if names.TOOL_ARGUMENTS in attributes and not is_withheld(
-        as_text(arguments := attributes.get(names.TOOL_ARGUMENTS))
-    ):
-        fact.arguments = key(from_json(arguments))
+    if names.TOOL_ARGUMENTS in attributes:
+        arguments = attributes.get(names.TOOL_ARGUMENTS)
+        if not is_withheld(as_text(arguments)):
+            fact.arguments = key(from_json(arguments))
     if names.TOOL_RESULT in attributes and not is_withheld(result := attributes.text(names.TOOL_RESULT)):
         fact.result = key(comparable(result))
 

@@ -99,17 +99,16 @@ def _each(write: _Writer | None) -> _Writer:
 
 def _pairs(pairs: Pairs) -> list[dict[str, object]]:
     """Most of a request is attributes, and most of those are strings and integers."""
-    return [
-        {
-            "key": pair.key,
-            "value": {"stringValue": text}
-            if (text := (value := pair.value).string_value)
-            else {"intValue": str(number)}
-            if (number := value.int_value)
-            else _message(value),
-        }
-        for pair in pairs[:]
-    ]
+    written: list[dict[str, object]] = []
+    for pair in pairs[:]:
+        value = pair.value
+        if text := value.string_value:
+            written.append({"key": pair.key, "value": {"stringValue": text}})
+        elif number := value.int_value:
+            written.append({"key": pair.key, "value": {"intValue": str(number)}})
+        else:
+            written.append({"key": pair.key, "value": _message(value)})
+    return written
 
 
 def _double(number: float) -> float | str:
