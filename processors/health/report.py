@@ -149,12 +149,9 @@ def emit(batch: Batch, record: HealthRecord, tracked: TrackedRun, time: int, has
     batch.spans.append(SpanRecord(span, resource, scope))
 
 
-@lru_cache(_CACHED)
+@lru_cache(_CACHED, typed=True)
 def _serialized_attribute(key: str, value: Value) -> bytes:
-    """A log record with this one attribute. Parsing many of them joined is far faster than setting each.
-
-    To the cache 0, 0.0 and False are one, so each key must always come with the same type.
-    """
+    """A log record with this one attribute. Parsing many of them joined is far faster than setting each."""
     if value in (None, "", ()):
         return b""
     if type(value) is float and value:  # Most are new, and differ from a zero only in the last eight bytes.

@@ -12,7 +12,7 @@ _MOST_SCOPES = 50
 OTHERS = "(others)"
 # A scope's name comes from the telemetry and is not redacted here, so it is shown only if it reads like a library's.
 _WORD = r"[A-Za-z]{1,30}\d{0,2}"
-_LIBRARY = re.compile(rf"[@_]{{0,2}}{_WORD}([./_ -]{{1,2}}{_WORD}){{0,11}}_{{0,2}}")
+is_name_of_software = re.compile(rf"[@_]{{0,2}}{_WORD}([./_ -]{{1,2}}{_WORD}){{0,11}}_{{0,2}}").fullmatch
 
 
 class NotUnderstood:
@@ -38,7 +38,7 @@ class NotUnderstood:
         if not name:
             return "(unnamed)"
         return (
-            name if name in self._logged or (len(self._logged) < _MOST_SCOPES and _LIBRARY.fullmatch(name)) else OTHERS
+            name if name in self._logged or (len(self._logged) < _MOST_SCOPES and is_name_of_software(name)) else OTHERS
         )
 
 

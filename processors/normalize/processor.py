@@ -14,13 +14,12 @@ from .adapters.normalized import Normalized
 from .config import NormalizeConfig
 from .cost.pricing import Pricing
 from .dispatch import Dispatch
-from .not_understood import OTHERS, NotUnderstood, may_be_an_agents
+from .not_understood import OTHERS, NotUnderstood, is_name_of_software, may_be_an_agents
 
 # What another agentcol wrote stands under the runtime's resource, and is not the runtime's.
 _OWN_SCOPES = ("agentcol.findings", "agentcol.health", "agentcol.metrics")
 _FORWARDED = f"{Normalized.name}/{Normalized.version}"
 _MOST_LABELS = 100
-_LONGEST_LABEL = 64
 _UNKNOWN_FORMAT = "neither OTLP nor an event that agentcol knows; a plain event is an object with `type` and `agent`"
 
 
@@ -146,8 +145,8 @@ class Normalize(Processor[NormalizeConfig]):
                 self.context.stats.count(Stat.RECOGNIZED, count, source=self._label(source.partition("/")[0]))
 
     def _label(self, runtime: str) -> str:
-        """An imported or forwarded record's runtime is whatever its sender says, and each label's counter stays."""
-        if runtime not in self._labels and len(self._labels) < _MOST_LABELS and len(runtime) <= _LONGEST_LABEL:
+        """An imported or forwarded record's runtime is whatever its sender says, unredacted, and its counter stays."""
+        if runtime not in self._labels and len(self._labels) < _MOST_LABELS and is_name_of_software(runtime):
             self._labels.add(runtime)
         return runtime if runtime in self._labels else OTHERS
 

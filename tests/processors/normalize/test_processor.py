@@ -31,6 +31,11 @@ def test_a_sender_cannot_make_counters_without_end():
     assert output.spans[149][names.SOURCE] == "runtime149/1"
 
 
+def test_a_runtime_that_a_sender_names_is_a_label_only_if_it_reads_like_software():
+    output = replay([request(chat(1), scope=f"{SCOPE}dana@example.org")], config="processors: {normalize: }")
+    assert recognized(output) == {"(others)": 1}
+
+
 def test_the_cache_of_keys_stays_small_and_right():
     cache = prefixed("a")
     keys = [f"{letter}{number}" for number in range(5000) for letter in "ab"]
