@@ -14,6 +14,19 @@ gc.set_threshold(50_000)
 os.environ["AGENTCOL_CLAUDE_MANAGED_DIR"] = os.devnull
 
 
+@pytest.hookimpl(trylast=True)
+def pytest_collection_modifyitems(items):
+    """The tests of one recording come together, so that one worker replays it for them all."""
+
+    def recording_of(item):
+        if item.path.name not in ("test_golden.py", "test_forwarding.py", "test_recordings.py"):
+            return ""
+        parameters = item.callspec.params if hasattr(item, "callspec") else {}
+        return parameters.get("case") or parameters.get("name") or ""
+
+    items.sort(key=recording_of)
+
+
 @pytest.fixture
 def backend():
     from support.backend import Backend

@@ -31,7 +31,16 @@ def place(tmp_path_factory):
     sources = copy_sources(place / "sources"), shutil.copytree(ROOT / "examples/own-adapter", place / "adapter")
     run(*PIP, "wheel", "--no-index", "--no-deps", "--no-build-isolation", "--wheel-dir", place, *sources)
     venv.create(place / "venv", symlinks=True)
-    run(*PIP, "--python", place / "venv/bin/python", "install", "--no-index", "--no-deps", *place.glob("*.whl"))
+    run(
+        *PIP,
+        "--python",
+        place / "venv/bin/python",
+        "install",
+        "--no-compile",
+        "--no-index",
+        "--no-deps",
+        *place.glob("*.whl"),
+    )
     (packages,) = place.glob("venv/lib/*/site-packages")
     (packages / "borrowed.pth").write_text("\n".join(path for path in sys.path if path.endswith("-packages")))
     return place
