@@ -30,7 +30,7 @@ from .signals import Signals
 T = TypeVar("T", bound=Component[Any])
 
 _OBSERVER = "exec"
-_CHAIN: tuple[str, ...] = ("normalize", "identity", "redact", "assemble", "findings", "truncate", "health")
+_CHAIN = ("normalize", "identity", "redact", "assemble", "findings", "truncate", "health")
 # An empty list of observations says that `health` has judged these calls here, so the next collector need not warn.
 _MARK_AS_JUDGED = {
     "include": {"match_type": "regexp", "span_names": [".*"], "attributes": [{"key": names.SOURCE}]},
@@ -76,7 +76,7 @@ async def with_private_collector(
 
 def plain_configuration(onward: Connection | None) -> Configuration:
     """For a command that has no file. It keeps nothing, but may pass all on to another collector."""
-    processors: dict[str, object] = dict.fromkeys(_CHAIN)
+    processors: dict[str, Any] = {name: {} for name in _CHAIN}
     exporters: dict[str, object] = {}
     if onward:
         processors["attributes/judged"] = _MARK_AS_JUDGED
