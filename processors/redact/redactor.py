@@ -139,7 +139,7 @@ class Redactor:
         """`text[start:end]`, without the values that lie in it or across either end."""
         lead, wanted = text[max(0, start - _MARGIN) : start].encode(), text[start:end].encode()
         if start > _MARGIN:
-            lead = header_before(text[: start - _MARGIN].encode(), lead) + lead
+            lead = header_before(text, start - _MARGIN, lead) + lead
         window = lead + wanted + text[end : end + _MARGIN].encode()
         reading = self.finder.find([window]).get(0)
         values = [

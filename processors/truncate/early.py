@@ -50,7 +50,8 @@ def _keep_ends(text: str, budget: int, excerpt: Excerpt) -> str:
         tail *= 2
     if 2 * (head + tail) > len(text):
         return text
-    return excerpt(text, 0, head) + note(byte_length(text[head:-tail])) + excerpt(text, len(text) - tail, len(text))
+    gone = byte_length(text) - byte_length(text[:head] + text[-tail:])  # A slice of the middle would copy nearly all.
+    return excerpt(text, 0, head) + note(gone) + excerpt(text, len(text) - tail, len(text))
 
 
 def _cut_value(value: list[Raw] | dict[str, Raw] | str, budget: int, excerpt: Excerpt, depth: int) -> Any:

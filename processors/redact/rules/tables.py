@@ -134,15 +134,17 @@ def read_tables(text: bytes, start: int, stop: int) -> Iterator[Candidate]:
                 yield candidate
 
 
-def header_before(earlier: bytes, rows: bytes) -> bytes:
-    """Of the raw text before some rows, the last line that may be their header. Empty if they are no table's."""
+def header_before(text: str, end: int, rows: bytes) -> bytes:
+    """Of the raw text up to `end`, the last line that may be the header of some rows. Empty if they are no table's."""
     lines = rows.split(b"\n")[1:-1][-8:]
     counts = [(min(line.count(each) for line in lines), each) for each in _DELIMITERS] if lines else []
     least, delimiter = max(counts, default=(0, 0))
+    if not least:
+        return b""
     # Few lines have no value with a digit or an @, so this finds few that are not a header.
     without_values = rb"\n((?:[^\n\d@%(d)b]*+\d?%(d)b){%(n)d,}+[^\n\d@]*+\d?\r?)(?=\n)"
     pattern = without_values % {b"d": re.escape(bytes([delimiter])), b"n": least}
-    for line in reversed(re.findall(pattern, b"\n" + earlier)[:_MOST_HEADERS]) if least else ():
+    for line in reversed(re.findall(pattern, b"\n" + text[:end].encode())[:_MOST_HEADERS]):
         if _columns([cell.strip(b' "\r') for cell in line.split(bytes([delimiter]))]):
             return line + b"\n"
     return b""
