@@ -31,7 +31,7 @@ def _some_of(name: str, choices: Iterable[str], help: str):
 @click.command()
 @_some_of("load", [*LOADS, *events.SESSIONS, _REST, _SCALING], "What is sent. `rest` is start-up and idling.")
 @_some_of("packing", PACKINGS, "Up to 512 records a request, or the few that the recorded client sent in one.")
-@_some_of("encoding", ENCODINGS, "Of the requests.")
+@_some_of("encoding", ENCODINGS, "Of the requests. The peers get only the first.")
 @_some_of("contender", CONTENDERS, "The program to run.")
 @click.option("--size", default=1.0, type=click.FloatRange(0.1), help="A factor for the number of sessions in a load.")
 @click.option("--repeats", default=1, type=click.IntRange(1), help="Run each case this often, and keep the quickest.")
@@ -81,7 +81,8 @@ def _compare(
         packed = traffic(sessions, packing)
         for encoding in encodings:
             run = partial(measure, warm_up=warm_up, load=packed, encoding=encoding)
-            yield from _in_turns([Case(name, packing, encoding, each) for each in contenders], run, repeats)
+            chosen = contenders if encoding == encodings[0] else _whole_chains(contenders)
+            yield from _in_turns([Case(name, packing, encoding, each) for each in chosen], run, repeats)
 
 
 def _compare_on_events(
@@ -91,8 +92,11 @@ def _compare_on_events(
     author, write = Author(_SEED), events.one_file if name == "replay" else events.one_by_one
     loads = {"warm_up": write(author, _WARM_UP_SESSIONS), "load": write(author, round(events.SESSIONS[name] * size))}
     run = partial(measure_replay, **loads) if name == "replay" else partial(measure, **loads, encoding="json")
-    cases = [Case(name, "", "", each) for each in contenders if CONTENDERS[each].job is Job.WHOLE_CHAIN]
-    return _in_turns(cases, run, repeats)
+    return _in_turns([Case(name, "", "", each) for each in _whole_chains(contenders)], run, repeats)
+
+
+def _whole_chains(contenders: Sequence[str]) -> list[str]:
+    return [each for each in contenders if CONTENDERS[each].job is Job.WHOLE_CHAIN]
 
 
 def _in_turns(cases: Sequence[Case], run: Callable[[Contender], Result], repeats: int) -> Iterator[tuple[Case, Result]]:
