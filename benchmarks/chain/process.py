@@ -26,7 +26,7 @@ class Process:
     def __init__(self, contender: Contender, backend: str, directory: Path) -> None:
         self._title = contender.title
         self._log = directory / "log"
-        places = {"HTTP": _free_address(), "GRPC": _free_address(), "BACKEND": backend, "DIRECTORY": str(directory)}
+        places = _free_addresses() | {"BACKEND": backend, "DIRECTORY": str(directory)}
         command = [part.format(**places) if isinstance(part, str) else part for part in contender.command]
         self.address = places["HTTP"]
         self._connection = http.client.HTTPConnection(places["HTTP"], timeout=_PATIENCE_SECONDS)
@@ -101,6 +101,7 @@ def on_one_core(command: Sequence[str | Path]) -> list[str | Path]:
     return ["taskset", "-c", str(max(os.sched_getaffinity(0))), *command]
 
 
-def _free_address() -> str:
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        return f"127.0.0.1:{listener.getsockname()[1]}"
+def _free_addresses() -> dict[str, str]:
+    """Both are held at once, or the system may give one port twice."""
+    with socket.create_server(("127.0.0.1", 0)) as first, socket.create_server(("127.0.0.1", 0)) as second:
+        return {name: f"127.0.0.1:{each.getsockname()[1]}" for name, each in (("HTTP", first), ("GRPC", second))}
